@@ -1,0 +1,40 @@
+"""How every kernel is compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_HERE = Path(__file__).parent
+# numba notices a change to a kernel's own file only, not to its callees', so the cache folder is
+# named after all of them.
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_HERE.glob("*.py"))))
+_CACHE = Path(numba.config.CACHE_DIR or _HERE / "__pycache__") / _SOURCES.hexdigest()[:12]
+
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract"},  # enough for SIMD; the other flags break NaN checks
+    "_nrt": False,  # no allocation, hence no atomic reference counts around each call
+}
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the machine code for later processes."""
+    compiled = numba.njit(**_OPTIONS, no_cfunc_wrapper=True)(function)
+    users_choice, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
+    with suppress(RuntimeError):  # nowhere is writable: compile in each process
+        compiled.enable_caching()
+    numba.config.CACHE_DIR = users_choice
+    return cast(Function, compiled)

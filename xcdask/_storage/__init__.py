@@ -1,0 +1,1 @@
+"""Bytes on disk, as Zarr, to and from arrays in memory."""
