@@ -1,0 +1,239 @@
+"""Rows and labels, in whatever form they come, as Dask arrays of one plain kind of chunk."""
+
+import sys
+import uuid
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import scipy.sparse as sp
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Task, TaskRef
+
+
+def as_csr(chunk: Any) -> sp.csr_array:
+    """Return a matrix as float32 CSR with sorted columns, no duplicates and no stored zeros.
+
+    Takes SciPy, pydata sparse and NumPy matrices. The input is never modified, and its buffers
+    are shared when they are already in this form.
+    """
+    matrix = _plain(chunk)
+    if sp.issparse(matrix) and matrix.format == "csr":
+        rows = csr_view(matrix.data, matrix.indices, matrix.indptr, matrix.shape[1])
+    else:
+        # Floats first, so that duplicates of a narrow integer type do not wrap when summed.
+        rows = sp.csr_array(matrix if matrix.dtype == np.float32 else _as_float64(matrix))
+    if rows.nnz and not 0 <= rows.indices.min() <= rows.indices.max() < rows.shape[1]:
+        raise ValueError(f"X has a column index outside its {rows.shape[1]} columns")
+    if not rows.has_canonical_format:
+        data = rows.data.astype(np.float64)
+        rows = csr_view(data, rows.indices.copy(), rows.indptr.copy(), rows.shape[1])
+        rows.sum_duplicates()
+    with np.errstate(over="ignore"):
+        data = rows.data.astype(np.float32, copy=False)
+    if not np.isfinite(data).all():
+        raise ValueError("X contains NaN, infinity or a value too large for float32")
+    rows = csr_view(data, rows.indices, rows.indptr, rows.shape[1])
+    if not data.all():
+        rows = rows.copy()
+        rows.eliminate_zeros()
+    return rows
+
+
+def csr_view(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int) -> sp.csr_array:
+    """Wrap buffers as they are: SciPy's constructor copies a small slice of a large array."""
+    rows = sp.csr_array((len(indptr) - 1, width), dtype=np.float32)
+    index_type = np.int32 if max(width, len(indptr), int(indptr[-1])) < 2**31 else np.int64
+    if indices.dtype == np.int64:
+        index_type = np.int64
+    rows.indptr = np.ascontiguousarray(indptr, dtype=index_type)
+    rows.indices = np.ascontiguousarray(indices[: indptr[-1]], dtype=index_type)
+    rows.data = np.ascontiguousarray(data[: indptr[-1]])
+    return rows
+
+
+def row_cuts(indptr: np.ndarray, max_values: int) -> list[int]:
+    """Return the bounds of runs of rows with at most `max_values` values and as many rows.
+
+    A row that is longer than that makes a run of its own. No rows make one empty run.
+    """
+    n_rows = len(indptr) - 1
+    cuts = [0]
+    while cuts[-1] < n_rows:
+        start = cuts[-1]
+        # A key of another type would make searchsorted convert the whole of indptr.
+        last_value = indptr.dtype.type(min(int(indptr[start]) + max_values, int(indptr[-1])))
+        stop = int(np.searchsorted(indptr, last_value, side="right")) - 1
+        cuts.append(min(max(stop, start + 1), start + max_values))
+    return cuts if n_rows else [0, 0]
+
+
+def row_chunks(X: Any, max_values: int) -> da.Array:
+    """Return X as a Dask array of `as_csr` chunks, cut along rows only, at known sizes.
+
+    A Dask array keeps its row chunks, and is computed here only if their sizes are unknown.
+    Anything else is cut, without a copy of CSR or NumPy input, into chunks of about `max_values`.
+    """
+    if dask.is_dask_collection(X):
+        return _from_dask(X if isinstance(X, da.Array) else X.to_dask_array())
+    matrix = _plain(X)
+    n_rows, width = matrix.shape
+    name = f"rows-{uuid.uuid4().hex}"
+    # Each task holds views of its own rows, and pickling a view copies only what it shows.
+    if sp.issparse(matrix):
+        if matrix.format != "csr":
+            matrix = as_csr(matrix)
+        cuts = row_cuts(matrix.indptr, max_values)
+        calls: list[tuple[Any, ...]] = []
+        for start, stop in pairwise(cuts):
+            indptr = matrix.indptr[start : stop + 1]
+            values = slice(indptr[0], indptr[-1])
+            calls.append((_from_views, matrix.data[values], matrix.indices[values], indptr, width))
+    else:
+        cuts = [*range(0, max(n_rows, 1), max(max_values // max(width, 1), 1)), n_rows]
+        calls = [(as_csr, matrix[start:stop]) for start, stop in pairwise(cuts)]
+    return lazy_rows(name, calls, np.diff(cuts), width)
+
+
+def aligned(values: Any, X: da.Array, name: str) -> da.Array:
+    """Return one value a row as a Dask array of NumPy chunks that match the row chunks of X."""
+    if not dask.is_dask_collection(values):
+        values = np.asarray(values)
+    elif not isinstance(values, da.Array):
+        values = values.to_dask_array()
+    if values.ndim != 1:
+        raise ValueError(f"{name} should be a 1d array, one value a row, not shape {values.shape}")
+    lazy = isinstance(values, da.Array)
+    sizes = _known_chunks(values)[0] if lazy else values.shape
+    if sum(sizes) != X.shape[0]:
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: "
+            f"X has {X.shape[0]} rows, but {name} has {sum(sizes)} values"
+        )
+    bounds = np.cumsum((0, *sizes))
+    calls: list[tuple[Any, ...]] = []
+    for start, stop in pairwise(np.cumsum((0, *X.chunks[0]))):
+        if not lazy:
+            calls.append((np.asarray, values[start:stop]))
+        elif start == stop:
+            calls.append((np.asarray, np.empty(0, values.dtype)))
+        else:
+            first = int(np.searchsorted(bounds, start, side="right")) - 1
+            last = int(np.searchsorted(bounds, stop, side="left"))
+            sources = [TaskRef((values.name, i)) for i in range(first, last) if sizes[i]]
+            calls.append((_join_values, start - bounds[first], stop - bounds[first], *sources))
+    key = f"{name}-{uuid.uuid4().hex}"
+    return lazy_values(key, calls, X.chunks[0], values.dtype, [values] if lazy else [])
+
+
+def lazy_rows(
+    name: str,
+    calls: Iterable[tuple[Any, ...]],
+    sizes: Iterable[int],
+    width: int,
+    sources: Sequence[da.Array] = (),
+) -> da.Array:
+    """Return the Dask array whose CSR chunks are the results of `(function, *arguments)` calls."""
+    tasks = {(name, i, 0): Task((name, i, 0), *call) for i, call in enumerate(calls)}
+    graph = HighLevelGraph.from_collections(name, tasks, dependencies=sources)
+    chunks = (tuple(map(int, sizes)), (int(width),))
+    return da.Array(graph, name, chunks, meta=sp.csr_array((0, 0), dtype=np.float32))
+
+
+def lazy_values(
+    name: str,
+    calls: Iterable[tuple[Any, ...]],
+    sizes: Iterable[int],
+    dtype: np.dtype,
+    sources: Sequence[da.Array] = (),
+) -> da.Array:
+    """Return the 1-D Dask array whose chunks are the results of `(function, *arguments)` calls."""
+    tasks = {(name, i): Task((name, i), *call) for i, call in enumerate(calls)}
+    graph = HighLevelGraph.from_collections(name, tasks, dependencies=sources)
+    return da.Array(graph, name, (tuple(map(int, sizes)),), meta=np.empty(0, dtype))
+
+
+def _plain(matrix: Any) -> Any:
+    """Return a real 2-D matrix as SciPy or NumPy, on the same buffers where that is possible."""
+    pydata = sys.modules.get("sparse")  # slow to import, and loaded already if this is its array
+    is_pydata = pydata is not None and isinstance(matrix, pydata.SparseArray)
+    if not (is_pydata or sp.issparse(matrix)):
+        matrix = np.asarray(matrix)
+        if matrix.dtype.kind in "OSU":
+            matrix = matrix.astype(np.float64)
+    _check_dimensions(matrix.shape)
+    if matrix.dtype.kind == "c":
+        raise ValueError("Complex data not supported: X must hold real numbers")
+    if not is_pydata:
+        return matrix
+    if matrix.fill_value != 0:
+        raise ValueError(f"X is a sparse array with fill_value {matrix.fill_value}; it must be 0")
+    if hasattr(matrix, "to_coo"):  # DOK, which has no buffers
+        matrix = matrix.to_coo()
+    data = matrix.data
+    if data.dtype == np.float16:  # SciPy has no such type
+        data = data.astype(np.float32)
+    if hasattr(matrix, "coords"):
+        return sp.coo_array((data, tuple(matrix.coords)), shape=matrix.shape)
+    if matrix.compressed_axes == (0,):
+        return csr_view(data, matrix.indices, matrix.indptr, matrix.shape[1])
+    return sp.csc_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def _as_float64(matrix: Any) -> Any:
+    if sp.issparse(matrix):
+        entries = matrix.tocoo()  # SciPy's astype would sum duplicates before converting them
+        return sp.coo_array((entries.data.astype(np.float64), entries.coords), shape=matrix.shape)
+    return matrix.astype(np.float64, copy=False)
+
+
+def _check_dimensions(shape: tuple[Any, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"X must be 2-D, rows by columns, but has shape {shape}. "
+            "Reshape your data with X.reshape(1, -1) if it is a single row."
+        )
+
+
+def _known_chunks(array: da.Array) -> tuple[tuple[int, ...], ...]:
+    """Return the chunk sizes, computing those that are unknown and leaving the array as it is."""
+    if not np.isnan(sum(array.shape, 0.0)):
+        return array.chunks
+    blocks = array.to_delayed()
+    edges = [
+        np.moveaxis(blocks, axis, 0).reshape(n, -1)[:, 0] for axis, n in enumerate(blocks.shape)
+    ]
+    shapes = dask.compute(*([block.shape for block in edge] for edge in edges))
+    return tuple(tuple(int(shape[axis]) for shape in edge) for axis, edge in enumerate(shapes))
+
+
+def _from_dask(X: da.Array) -> da.Array:
+    _check_dimensions(X.shape)
+    heights, widths = _known_chunks(X)
+    calls = [
+        (_join_columns, (height, sum(widths)), *map(TaskRef, keys))
+        for height, keys in zip(heights, X.__dask_keys__(), strict=True)
+    ]
+    return lazy_rows(f"rows-{uuid.uuid4().hex}", calls, heights, sum(widths), [X])
+
+
+def _from_views(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int
+) -> sp.csr_array:
+    return as_csr(csr_view(data, indices, indptr - indptr[0], width))
+
+
+def _join_columns(shape: tuple[int, int], *chunks: Any) -> sp.csr_array:
+    pieces = [as_csr(chunk) for chunk in chunks]
+    rows = pieces[0] if len(pieces) == 1 else as_csr(sp.hstack(pieces, format="csr"))
+    if rows.shape != shape:
+        raise ValueError(f"A chunk of X has shape {rows.shape}, but its Dask array says {shape}")
+    return rows
+
+
+def _join_values(start: int, stop: int, *chunks: Any) -> np.ndarray:
+    values = np.asarray(chunks[0]) if len(chunks) == 1 else np.concatenate(chunks)
+    return values[start:stop]
