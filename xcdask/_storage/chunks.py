@@ -55,6 +55,13 @@ def csr_view(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: i
     return rows
 
 
+def row_slice(rows: sp.csr_array, start: int, stop: int) -> sp.csr_array:
+    """Return a run of rows on the same buffers. Pickling it copies those rows only."""
+    indptr = rows.indptr[start : stop + 1]
+    values = slice(indptr[0], indptr[-1])
+    return csr_view(rows.data[values], rows.indices[values], indptr - indptr[0], rows.shape[1])
+
+
 def row_cuts(indptr: np.ndarray, max_values: int) -> list[int]:
     """Return the bounds of runs of rows with at most `max_values` values and as many rows.
 
@@ -82,16 +89,11 @@ def row_chunks(X: Any, max_values: int) -> da.Array:
     matrix = _plain(X)
     n_rows, width = matrix.shape
     name = f"rows-{uuid.uuid4().hex}"
-    # Each task holds views of its own rows, and pickling a view copies only what it shows.
     if sp.issparse(matrix):
         if matrix.format != "csr":
             matrix = as_csr(matrix)
         cuts = row_cuts(matrix.indptr, max_values)
-        calls: list[tuple[Any, ...]] = []
-        for start, stop in pairwise(cuts):
-            indptr = matrix.indptr[start : stop + 1]
-            values = slice(indptr[0], indptr[-1])
-            calls.append((_from_views, matrix.data[values], matrix.indices[values], indptr, width))
+        calls = [(as_csr, row_slice(matrix, start, stop)) for start, stop in pairwise(cuts)]
     else:
         cuts = [*range(0, max(n_rows, 1), max(max_values // max(width, 1), 1)), n_rows]
         calls = [(as_csr, matrix[start:stop]) for start, stop in pairwise(cuts)]
@@ -218,12 +220,6 @@ def _from_dask(X: da.Array) -> da.Array:
         for height, keys in zip(heights, X.__dask_keys__(), strict=True)
     ]
     return lazy_rows(f"rows-{uuid.uuid4().hex}", calls, heights, sum(widths), [X])
-
-
-def _from_views(
-    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int
-) -> sp.csr_array:
-    return as_csr(csr_view(data, indices, indptr - indptr[0], width))
 
 
 def _join_columns(shape: tuple[int, int], *chunks: Any) -> sp.csr_array:
