@@ -2,6 +2,7 @@
 
 import sys
 import uuid
+import warnings
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -105,7 +106,9 @@ def aligned(values: Any, X: da.Array, name: str) -> da.Array:
     if not dask.is_dask_collection(values):
         values = np.asarray(values)
     elif not isinstance(values, da.Array):
-        values = values.to_dask_array()
+        with warnings.catch_warnings():  # objects are just what strings should become
+            warnings.filterwarnings("ignore", "Dask currently has limited support")
+            values = values.to_dask_array()
     if values.ndim != 1:
         raise ValueError(f"{name} should be a 1d array, one value a row, not shape {values.shape}")
     lazy = isinstance(values, da.Array)
@@ -136,10 +139,12 @@ def lazy_rows(
     calls: Iterable[tuple[Any, ...]],
     sizes: Iterable[int],
     width: int,
-    sources: Sequence[da.Array] = (),
+    sources: Sequence[Any] = (),
 ) -> da.Array:
     """Return the Dask array whose CSR chunks are the results of `(function, *arguments)` calls."""
-    tasks = {(name, i, 0): Task((name, i, 0), *call) for i, call in enumerate(calls)}
+    tasks: dict[Any, Task] = {
+        (name, i, 0): Task((name, i, 0), *call) for i, call in enumerate(calls)
+    }
     graph = HighLevelGraph.from_collections(name, tasks, dependencies=sources)
     chunks = (tuple(map(int, sizes)), (int(width),))
     return da.Array(graph, name, chunks, meta=sp.csr_array((0, 0), dtype=np.float32))
@@ -150,10 +155,10 @@ def lazy_values(
     calls: Iterable[tuple[Any, ...]],
     sizes: Iterable[int],
     dtype: np.dtype,
-    sources: Sequence[da.Array] = (),
+    sources: Sequence[Any] = (),
 ) -> da.Array:
     """Return the 1-D Dask array whose chunks are the results of `(function, *arguments)` calls."""
-    tasks = {(name, i): Task((name, i), *call) for i, call in enumerate(calls)}
+    tasks: dict[Any, Task] = {(name, i): Task((name, i), *call) for i, call in enumerate(calls)}
     graph = HighLevelGraph.from_collections(name, tasks, dependencies=sources)
     return da.Array(graph, name, (tuple(map(int, sizes)),), meta=np.empty(0, dtype))
 
@@ -215,9 +220,10 @@ def _known_chunks(array: da.Array) -> tuple[tuple[int, ...], ...]:
 def _from_dask(X: da.Array) -> da.Array:
     _check_dimensions(X.shape)
     heights, widths = _known_chunks(X)
+    columns = range(len(widths))
     calls = [
-        (_join_columns, (height, sum(widths)), *map(TaskRef, keys))
-        for height, keys in zip(heights, X.__dask_keys__(), strict=True)
+        (_join_columns, (height, sum(widths)), *(TaskRef((X.name, i, j)) for j in columns))
+        for i, height in enumerate(heights)
     ]
     return lazy_rows(f"rows-{uuid.uuid4().hex}", calls, heights, sum(widths), [X])
 

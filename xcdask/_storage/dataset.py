@@ -131,8 +131,8 @@ def lazy_arrays(store: Store) -> tuple[da.Array, Any]:
     X = lazy_rows(f"read-rows-{token}", calls, sizes, width)
     if label_type is None:
         return X, None
-    calls = [(_read_labels, folder, part, label_type) for part in parts]
-    return X, lazy_values(f"read-labels-{token}", calls, sizes, np.dtype(label_type))
+    label_calls = [(_read_labels, folder, part, label_type) for part in parts]
+    return X, lazy_values(f"read-labels-{token}", label_calls, sizes, np.dtype(label_type))
 
 
 def _plain_labels(labels: np.ndarray) -> np.ndarray:

@@ -245,9 +245,10 @@ def _write_array(place: Folder, array: np.ndarray) -> None:
         chunks[0] = max(len(array) * _CHUNK_BYTES // array.nbytes, 1)
     if array.dtype.kind == "U":  # Zarr specifies strings of variable length only
         array = array.astype(np.dtypes.StringDType())
-    zarr.create_array(
+    stored = zarr.create_array(
         place.url,
-        data=array,
+        shape=array.shape,
+        dtype=array.dtype,
         chunks=tuple(chunks),
         compressors=_CODECS,
         chunk_key_encoding={"name": "default", "separator": "."},
@@ -255,14 +256,14 @@ def _write_array(place: Folder, array: np.ndarray) -> None:
         zarr_format=3,
         storage_options=place.options,
     )
+    stored[...] = array
 
 
 def _read_array(place: Folder, description: dict[str, Any]) -> np.ndarray:
-    try:
+    # Zarr's errors are not chained to ours, as some cannot be pickled on their way from a worker.
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError, RuntimeError):
         stored = zarr.open_array(place.url, mode="r", zarr_format=3, storage_options=place.options)
         array = np.asarray(stored[...]).astype(description["dtype"], copy=False)
-    except (FileNotFoundError, ValueError, KeyError, TypeError, RuntimeError) as error:
-        raise DamagedStoreError(f"{place.url} is missing, cut short or altered") from error
-    if _describe(array) != description:  # Zarr reads a missing chunk as zeros
-        raise DamagedStoreError(f"{place.url} has a missing or altered chunk")
-    return array
+        if _describe(array) == description:  # Zarr reads a missing chunk as zeros
+            return array
+    raise DamagedStoreError(f"{place.url} is missing, or has a missing, short or altered chunk")
