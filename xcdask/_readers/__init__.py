@@ -1,0 +1,1 @@
+"""Text files of rows, turned into data stores."""
