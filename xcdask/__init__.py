@@ -1,0 +1,12 @@
+"""Exact linear multi-class SVMs for very many classes, out of core, on Dask."""
+
+from ._estimators.svc import CrammerSingerSVC, TopKSVC, WestonWatkinsSVC
+from ._storage.dataset import from_zarr, to_zarr
+
+__all__ = [
+    "CrammerSingerSVC",
+    "TopKSVC",
+    "WestonWatkinsSVC",
+    "from_zarr",
+    "to_zarr",
+]

@@ -8,11 +8,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES = 64  # classes scored at once: eight AVX registers, enough to hide the latency of an FMA
-PROBE = 16  # list entries compared at once
+LINE = 16  # four-byte values in a cache line
 
 _I32 = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -37,14 +36,9 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any
     return builder.bitcast(builder.gep(data, [args[1]]), pointee.as_pointer())
 
 
-def _repeat(builder: Any, scalar: Any, vector: Any) -> Any:
-    single = builder.insert_element(vector(None), scalar, _I32(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(_I32, vector.count)(None))
-
-
-def _first_true(builder: Any, flags: Any) -> Any:
-    bits = builder.bitcast(flags, ir.IntType(flags.type.count))
-    return builder.zext(builder.cttz(bits, cgutils.false_bit), ir.IntType(64))
+def _repeat(builder: Any, scalar: Any) -> Any:
+    single = builder.insert_element(_FLOATS(None), scalar, _I32(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(_I32, LANES)(None))
 
 
 @intrinsic
@@ -59,7 +53,7 @@ def multiply_add(_: Any, array: Any, at: Any, factor: Any, total: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         loaded = builder.load(_address(context, builder, signature, args, _FLOATS), align=4)
-        product = builder.fmul(loaded, _repeat(builder, args[2], _FLOATS), flags=["contract"])
+        product = builder.fmul(loaded, _repeat(builder, args[2]), flags=["contract"])
         return builder.fadd(product, args[3], flags=["contract"])
 
     return _LANES(array, types.intp, types.float32, _LANES), generate
@@ -76,28 +70,16 @@ def store_lanes(_: Any, array: Any, at: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def first_above(_: Any, array: Any, at: Any, floor: Any) -> Any:
-    """The position of the first value over `floor` in `array[at : at + LANES]`, or LANES."""
+def any_above(_: Any, array: Any, at: Any, floor: Any) -> Any:
+    """Whether any of `array.flat[at : at + LANES]` is over `floor`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         loaded = builder.load(_address(context, builder, signature, args, _FLOATS), align=4)
-        floors = _repeat(builder, args[2], _FLOATS)
-        return _first_true(builder, builder.fcmp_ordered(">", loaded, floors))
+        flags = builder.fcmp_ordered(">", loaded, _repeat(builder, args[2]))
+        bits = builder.bitcast(flags, ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
 
-    return types.intp(array, types.intp, types.float32), generate
-
-
-@intrinsic
-def first_equal(_: Any, array: Any, at: Any, wanted: Any) -> Any:
-    """The position of `wanted` in the uint16 `array[at : at + PROBE]`, or PROBE."""
-    shorts = ir.VectorType(ir.IntType(16), PROBE)
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        loaded = builder.load(_address(context, builder, signature, args, shorts), align=2)
-        repeated = _repeat(builder, args[2], shorts)
-        return _first_true(builder, builder.icmp_unsigned("==", loaded, repeated))
-
-    return types.intp(array, types.intp, types.uint16), generate
+    return types.boolean(array, types.intp, types.float32), generate
 
 
 @intrinsic

@@ -1,0 +1,1 @@
+"""scikit-learn's conventions: check the arguments, call a solver, hold the result."""

@@ -1,0 +1,238 @@
+"""What every estimator takes, and how its `fit` gets from the user's data to a solver."""
+
+import warnings
+from dataclasses import asdict
+from numbers import Integral, Real
+from os import PathLike
+from typing import Any, NamedTuple, Self
+
+import dask.array as da
+import numpy as np
+from dask.utils import parse_bytes
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state, check_scalar, column_or_1d
+
+from .._graph import find_workers
+from .._kernels.columns import ColumnMap
+from .._model import Model
+from .._plan import Plan, check_floor, make_plan
+from .._solvers import keys
+from .._solvers.fit import Solver
+from .._solvers.loop import Result, Task, solve
+from .._solvers.regroup import Source
+from .._solvers.survey import Survey, survey
+from .._storage.checkpoint import Checkpoint, Snapshot
+from .._storage.chunks import aligned, row_chunks
+from .._storage.parcels import Stored
+from .._storage.workspace import Workspace
+from .predictor import CHUNK_VALUES, Predictor
+
+Location = str | PathLike[str] | None
+_PANEL_BLOW_UP = 3  # weights and all their panels take about this many times the weights alone
+
+
+class _Warm(NamedTuple):
+    """What `warm_start` keeps of the last fit."""
+
+    problem: dict[str, Any]
+    snapshot: Snapshot
+    workspace: Workspace
+
+
+class BaseSVC(Predictor):
+    """A linear SVM trained to a certified duality gap. Subclasses name the solver."""
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        tol: float = 0.05,
+        max_iter: int = 10_000,
+        fit_intercept: bool = False,
+        class_weight: dict[Any, float] | str | None = None,
+        warm_start: bool = False,
+        random_state: Any = None,
+        verbose: bool | str = "auto",
+        n_blocks: int | str = "auto",
+        memory_limit: int | str = "auto",
+        checkpoint: Location = None,
+        work_dir: Location = None,
+        storage_options: dict[str, Any] | None = None,
+    ) -> None:
+        self.C = C
+        self.tol = tol
+        self.max_iter = max_iter
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_blocks = n_blocks
+        self.memory_limit = memory_limit
+        self.checkpoint = checkpoint
+        self.work_dir = work_dir
+        self.storage_options = storage_options
+
+    def _solver(self) -> Solver:
+        raise NotImplementedError
+
+    def plan(self, X: Any, y: Any) -> Plan:
+        """Read the data once, and return how `fit` would cut it up. Print the result."""
+        self._check_parameters()
+        workspace = Workspace(self.work_dir, self.storage_options)
+        try:
+            return self._task(X, y, None, workspace).plan
+        finally:
+            workspace.close()
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on the Dask scheduler in force: local threads, or the current `Client`.
+
+        X is a Dask array, or a SciPy, pydata sparse or NumPy matrix. y and `sample_weight` have
+        one value a row, and need not be chunked as X is.
+        """
+        self._check_parameters()
+        checkpoint = None
+        if self.checkpoint is not None:
+            checkpoint = Checkpoint(self.checkpoint, self._settings(), self.storage_options)
+        warm = getattr(self, "_warm", None)
+        suits = self.warm_start and warm and warm.problem == self._problem()
+        workspace = Workspace(self.work_dir, self.storage_options)
+        try:
+            task = self._task(X, y, sample_weight, workspace)
+            result = solve(task, checkpoint, warm.snapshot if warm and suits else None)
+            self._keep(task, result, workspace)
+        except BaseException:
+            workspace.close()
+            raise
+        if self.duality_gap_ > self.tol:
+            warnings.warn(self._shortfall(result), ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _check_parameters(self) -> None:
+        for name in ("C", "tol"):
+            check_scalar(getattr(self, name), name, Real)
+            if not 0 < getattr(self, name) < np.inf:
+                raise ValueError(f"{name} must be positive and finite, not {getattr(self, name)}")
+        check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
+        for name in ("fit_intercept", "warm_start"):
+            check_scalar(getattr(self, name), name, (bool, np.bool_))
+        if self.n_blocks != "auto":
+            check_scalar(self.n_blocks, "n_blocks", Integral, min_val=1)
+        if self.verbose != "auto":
+            check_scalar(self.verbose, "verbose", (Integral, np.bool_))
+        if not (self.class_weight in (None, "balanced") or isinstance(self.class_weight, dict)):
+            raise ValueError(
+                f"class_weight must be a dict or 'balanced', not {self.class_weight!r}"
+            )
+        self._memory_limit()
+        self._solver()
+
+    def _memory_limit(self) -> int | None:
+        if self.memory_limit == "auto":
+            return None
+        try:
+            return check_scalar(parse_bytes(self.memory_limit), "memory_limit", int, min_val=1)
+        except (ValueError, AttributeError, OverflowError):
+            raise ValueError(
+                f"memory_limit must be 'auto' or a size such as '2GB', not {self.memory_limit!r}"
+            ) from None
+
+    def _problem(self) -> dict[str, Any]:
+        """What must stay the same for one fit to start from another."""
+        fields = asdict(self._solver())  # type: ignore[call-overload]
+        del fields["C"]
+        intercept = bool(self.fit_intercept)
+        return {"estimator": type(self).__name__, "fit_intercept": intercept} | fields
+
+    def _settings(self) -> dict[str, Any]:
+        """What must stay the same for a checkpoint to lead to the same weights."""
+        numbers = {"n_blocks": self.n_blocks, "random_state": self.random_state}
+        numbers = {name: int(n) if isinstance(n, Integral) else None for name, n in numbers.items()}
+        return self._problem() | {"C": float(self.C), "tol": float(self.tol)} | numbers
+
+    def _task(self, X: Any, y: Any, sample_weight: Any, workspace: Workspace) -> Task:
+        workers = find_workers(self._memory_limit(), workspace.folder)
+        check_floor(workers)
+        X, y, sample_weight = _in_chunks(X, y, sample_weight)
+        found = survey(X, y, sample_weight, self.fit_intercept)
+        n_blocks = None if self.n_blocks == "auto" else int(self.n_blocks)
+        plan = make_plan(found.shape, workers, n_blocks)
+        columns = ColumnMap.of(found.columns, self.fit_intercept)
+        return Task(
+            self._solver(),
+            Source(X, y, sample_weight, found.classes, self._class_weights(found), columns),
+            found.shape,
+            workers,
+            plan,
+            workspace.folder,
+            int(check_random_state(self.random_state).randint(2**31)),
+            float(self.tol),
+            int(self.max_iter),
+            self.verbose,
+        )
+
+    def _class_weights(self, found: Survey) -> np.ndarray:
+        if self.class_weight == "balanced":
+            mass = found.class_mass
+            share = mass.sum() / np.count_nonzero(mass)
+            return np.divide(share, mass, out=np.zeros_like(mass), where=mass > 0)
+        given: Any = self.class_weight or {}
+        classes = found.classes.tolist()
+        # As in scikit-learn: a fold may lack some classes, but a mistyped label is an error.
+        if (unknown := given.keys() - set(classes)) and set(classes) - given.keys():
+            raise ValueError(f"class_weight names {unknown.pop()!r}, which is not a class of y")
+        weights = np.array([given.get(label, 1) for label in classes], "f8")
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError("class_weight must be finite, and not negative")
+        return weights
+
+    def _keep(self, task: Task, result: Result, workspace: Workspace) -> None:
+        """Hold the result, and delete every work file that it does not need."""
+        ledger, plan, certificate = result.fit.ledger, result.fit.plan, result.certificate
+        weights = {
+            keys.weights(block): ledger.parcels[keys.weights(block)] for block in plan.blocks
+        }
+        blocks = tuple(weights.values())
+        roomy = _PANEL_BLOW_UP * sum(block.nbytes for block in blocks) <= plan.resident_bytes
+        source = task.source
+        model = Model(
+            blocks, certificate.scale, source.columns, source.classes, plan.block_bytes, roomy
+        )
+        needed = result.snapshot.parcels if self.warm_start else weights
+        if any(isinstance(parcel, Stored) for parcel in needed.values()):
+            ledger.update(dict.fromkeys(ledger.parcels.keys() - needed.keys()))
+            model.owner = workspace
+        else:
+            workspace.close()
+        self._set_model(model, source.X.shape[1])
+        self._warm = _Warm(self._problem(), result.snapshot, workspace) if self.warm_start else None
+        self.plan_, self.history_, self.n_iter_ = plan, result.history, len(result.history)
+        self.primal_objective_, self.dual_objective_ = certificate.primal, certificate.dual
+        self.duality_gap_ = certificate.gap
+
+    def _shortfall(self, result: Result) -> str:
+        length = np.sqrt(result.fit.rows.mean_square)
+        advice = "Raise max_iter or tol, or lower C."
+        if length > 3:
+            advice = f"The likely cause is that rows have length {length:.3g}: scale them to 1."
+        return (
+            f"Stopped after {self.n_iter_} passes at a duality gap of {self.duality_gap_:.3g}, "
+            f"short of tol={self.tol:g}. {advice}"
+        )
+
+
+def _in_chunks(X: Any, y: Any, sample_weight: Any) -> tuple[da.Array, da.Array, da.Array]:
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None")
+    rows = row_chunks(X, CHUNK_VALUES)
+    for count, what in zip(rows.shape, ("sample(s)", "feature(s)"), strict=True):
+        if count == 0:
+            raise ValueError(
+                f"Found array with 0 {what} (shape={rows.shape}) while a minimum of 1 is required."
+            )
+    if not hasattr(y, "dask"):
+        y = column_or_1d(y, warn=True)
+    if sample_weight is None:
+        return rows, aligned(y, rows, "y"), da.ones(rows.shape[0], chunks=rows.chunks[:1])
+    return rows, aligned(y, rows, "y"), aligned(sample_weight, rows, "sample_weight")

@@ -1,0 +1,142 @@
+"""What every fitted estimator can do: predict, from memory or lazily from Dask."""
+
+import uuid
+from collections.abc import Callable
+from functools import cached_property, partial
+from numbers import Integral
+from operator import itemgetter
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from .._model import Model
+from .._solvers.survey import plain_labels
+from .._storage.chunks import aligned, as_csr, row_chunks
+
+CHUNK_VALUES = 2**19
+_RESULT_VALUES = 2**21  # rows are cut finer where a chunk's result would be larger than this
+_FEW_ROWS = 256  # these are quicker to score than to hand to Dask
+
+
+class Predictor(ClassifierMixin, BaseEstimator):
+    """A linear classifier whose weights are a `Model`."""
+
+    _model: Model
+    n_features_in_: int
+
+    @cached_property
+    def coef_(self) -> sp.csr_array:
+        """The weights, classes by columns. Built on first use, in memory, whatever the limit."""
+        return self._fitted_model().coefficients(self.n_features_in_)
+
+    @cached_property
+    def intercept_(self) -> np.ndarray:
+        """The intercept of each class: zeros unless `fit_intercept`."""
+        return self._fitted_model().intercepts()
+
+    def predict(self, X: Any) -> Any:
+        """The best class of each row: a lazy Dask array for Dask input, else a NumPy array."""
+        return self.predict_top_k(X, k=1)[0][:, 0]
+
+    def predict_top_k(self, X: Any, k: int = 5) -> tuple[Any, Any]:
+        """The `k` best classes of each row, best first, and their scores: two (rows, k) arrays.
+
+        The search is exact, and never holds all of rows × classes. With fewer than `k` classes,
+        it returns them all.
+        """
+        classes = self._fitted_model().classes
+        if not isinstance(k, Integral) or k < 1:
+            raise ValueError(f"k must be a positive integer, not {k!r}")
+        k = min(int(k), len(classes))
+        labels, scores = self._apply("top-k", partial(Model.top_k, k=k), X, k, classes.dtype, "f4")
+        return labels, scores
+
+    def decision_function(self, X: Any) -> Any:
+        """The score of every class, (rows, classes). Lazy for Dask input.
+
+        With two classes it is, as in scikit-learn, the second score less the first, (rows,).
+        """
+        n_classes = len(self._fitted_model().classes)
+        (scores,) = self._apply("scores", _all_scores, X, n_classes, "f4")
+        return scores[:, 1] - scores[:, 0] if n_classes == 2 else scores
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. Labels that training never saw count as errors."""
+        predicted = self.predict(row_chunks(X, CHUNK_VALUES))
+        hits = da.map_blocks(_hits, predicted, aligned(y, predicted, "y"), meta=np.empty(0, bool))
+        if sample_weight is not None:
+            sample_weight = aligned(sample_weight, predicted, "sample_weight")
+        return float(da.average(hits, weights=sample_weight))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle is whole: it holds the weights, wherever they were."""
+        state = {k: v for k, v in super().__getstate__().items() if k not in ("coef_", "_warm")}
+        return state | ({"_model": self._model.in_memory()} if "_model" in state else {})
+
+    def _set_model(self, model: Model, n_features: int) -> None:
+        for cached in ("coef_", "intercept_"):
+            vars(self).pop(cached, None)
+        self._model, self.classes_, self.n_features_in_ = model, model.classes, n_features
+
+    def _fitted_model(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+        return self._model
+
+    def _apply(
+        self, name: str, function: Callable[..., Any], X: Any, width: int, *dtypes: Any
+    ) -> Any:
+        """The (rows, width) arrays that `function(model, rows)` gives, for all of X."""
+        lazy = dask.is_dask_collection(X)
+        if not lazy and 0 < getattr(X, "shape", (0,))[0] <= _FEW_ROWS:
+            return function(self._model, self._checked(as_csr(X)))
+        rows = self._checked(row_chunks(X, CHUNK_VALUES))
+        step, token = max(_RESULT_VALUES // width, 1), uuid.uuid4().hex
+        sizes = [min(step, n - at) for n in rows.chunks[0] for at in range(0, max(n, 1), step)]
+        rows = (
+            rows.rechunk({0: tuple(sizes)}, method="tasks") if step < max(rows.chunks[0]) else rows
+        )
+        # One key for the model, so that a cluster gets it once and not with every chunk.
+        model = dask.delayed(self._model, name=f"model-{token}", traverse=False)
+        chunks = (rows.chunks[0], (width,))
+        results = da.map_blocks(
+            function, model, rows, name=f"{name}-{token}", chunks=chunks, meta=np.empty((0, 0))
+        )
+        arrays = [
+            results.map_blocks(itemgetter(i), meta=np.empty((0, 0), dtype))
+            for i, dtype in enumerate(dtypes)
+        ]
+        return arrays if lazy else dask.compute(*arrays)
+
+    def _checked(self, X: Any) -> Any:
+        if X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. For a LIBSVM file, pass "
+                f"n_features={self.n_features_in_} to read_svmlight."
+            )
+        return X
+
+
+def _all_scores(model: Model, X: sp.csr_array) -> tuple[np.ndarray]:
+    return (model.scores(X),)
+
+
+def _hits(predicted: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    labels = plain_labels(labels)
+    if len(labels) and (labels.dtype.kind == "U") != (predicted.dtype.kind == "U"):
+        raise ValueError("One of y and the model's classes is text, and the other is numbers")
+    return predicted == labels

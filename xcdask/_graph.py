@@ -1,0 +1,172 @@
+"""Turn a round of jobs into a layer of Dask tasks, and run it on the scheduler in force.
+
+Jobs never see each other. Each reads parcels by key and puts new ones; the `Ledger` knows which
+parcel is current for every key. So a task is pure, and one whose worker is lost just runs again
+from parcels that still exist: no chain of futures ever has to be replayed.
+"""
+
+import importlib.util
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+from dask.base import get_scheduler
+from dask.core import flatten
+from dask.system import CPU_COUNT
+from dask.task_spec import Task, TaskRef
+
+from ._plan import Workers
+from ._storage.parcels import Arrays, Held, Parcel
+from ._storage.workspace import Folder
+
+Key = tuple[Any, ...]  # a kind of parcel, then numbers
+_AUTO_SHARE = 0.5  # of a process's memory: Dask's workers begin to spill and pause above this
+
+
+class Desk:
+    """A task's view of the parcels: those that it was given, and those that it puts."""
+
+    def __init__(self, given: dict[Key, Parcel], folder: Folder, keep_bytes: int) -> None:
+        self._given, self._folder, self._keep_bytes = given, folder, keep_bytes
+        self.changes: dict[Key, Parcel | None] = {}
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._given
+
+    def __getitem__(self, key: Key) -> Arrays:
+        return self._given[key].load()
+
+    def put(self, key: Key, arrays: Arrays | None, *, spill: bool = False) -> None:
+        """Replace a parcel, or remove it. It stays in memory if the task's share has room."""
+        if arrays is None:
+            self.changes[key] = None
+        elif not spill and Held(arrays).nbytes <= self._keep_bytes:
+            self._keep_bytes -= Held(arrays).nbytes
+            self.changes[key] = Held(arrays)
+        else:
+            self.changes[key] = self._folder.put("-".join(map(str, key)), arrays)
+
+
+class Job(NamedTuple):
+    """`call(desk, *chunks)`, which may read these keys."""
+
+    call: Callable[..., Any]
+    keys: Iterable[Key]
+
+
+class Ledger:
+    """The current parcels of a fit, and the means to run jobs on them."""
+
+    def __init__(self, folder: Folder, concurrency: int, resident_bytes: int) -> None:
+        self.folder, self._concurrency, self._resident_bytes = folder, concurrency, resident_bytes
+        self.parcels: dict[Key, Parcel] = {}
+        self._held_bytes = 0
+
+    def run(self, name: str, jobs: Sequence[Job], arrays: Sequence[da.Array] = ()) -> list[Any]:
+        """Run jobs as one layer, keyed `name-…`. Job i also gets chunk i of each of the arrays."""
+        if not jobs:
+            return []
+        keep_bytes = (self._resident_bytes - self._held_bytes) // len(jobs)
+        calls = []
+        for job in jobs:
+            given = {key: self.parcels[key] for key in job.keys if key in self.parcels}
+            calls.append(partial(_do, job.call, given, self.folder, keep_bytes))
+        graph, keys = _layer(name, calls, arrays)
+        outcomes = _compute(graph, keys, self._concurrency)
+        for _, changes in outcomes:
+            self.update(changes)
+        return [result for result, _ in outcomes]
+
+    def update(self, changes: dict[Key, Any]) -> None:
+        """Make these parcels current, and delete those that they replace."""
+        replaced = [self.parcels.pop(key) for key in changes if key in self.parcels]
+        self.parcels.update({key: new for key, new in changes.items() if new is not None})
+        self._held_bytes += _held_bytes(changes.values()) - _held_bytes(replaced)
+        self.folder.discard(replaced)
+
+
+def _held_bytes(parcels: Iterable[Parcel | None]) -> int:
+    return sum(parcel.nbytes for parcel in parcels if isinstance(parcel, Held))
+
+
+def _do(
+    call: Callable[..., Any], given: dict[Key, Parcel], folder: Folder, keep: int, *chunks: Any
+) -> tuple[Any, dict[Key, Parcel | None]]:
+    folder.check()
+    desk = Desk(given, folder, keep)
+    return call(desk, *chunks), desk.changes
+
+
+def reduce_chunks(
+    name: str, summarise: Callable[..., Any], merge: Callable[..., Any], arrays: Sequence[da.Array]
+) -> Any:
+    """Summarise matching chunks of the arrays, and merge the summaries in pairs down to one."""
+    graph, keys = _layer(name, [summarise] * arrays[0].numblocks[0], arrays)
+    while len(keys) > 1:
+        pairs, keys = zip(keys[::2], keys[1::2], strict=False), keys[len(keys) // 2 * 2 :]
+        for at, pair in enumerate(pairs):
+            key = (f"{name}-merge-{pair[0][0].rpartition('-')[2]}", len(graph))
+            graph[key] = Task(key, merge, *map(TaskRef, pair))
+            keys.insert(at, key)
+    return _compute(graph, keys, None)[0]
+
+
+def _layer(
+    name: str, calls: Sequence[Callable[..., Any]], arrays: Sequence[da.Array]
+) -> tuple[dict[Any, Any], list[Any]]:
+    graph: dict[Any, Any] = {}
+    for array in arrays:
+        graph.update(array.__dask_graph__())
+    chunks = [list(flatten(array.__dask_keys__())) for array in arrays]
+    layer = f"{name}-{uuid.uuid4().hex}"
+    for i, call in enumerate(calls):
+        graph[layer, i] = Task((layer, i), call, *(TaskRef(keys[i]) for keys in chunks))
+    return graph, [(layer, i) for i in range(len(calls))]
+
+
+def _scheduler() -> Any:
+    return get_scheduler(cls=da.Array)
+
+
+def _client() -> Any:
+    return getattr(_scheduler(), "__self__", None)
+
+
+def _compute(graph: dict[Any, Any], keys: list[Any], concurrency: int | None) -> Sequence[Any]:
+    return _scheduler()(graph, keys, **({} if _client() else {"num_workers": concurrency}))
+
+
+def find_workers(memory_limit: int | None, folder: Folder) -> Workers:
+    """What the scheduler in force runs on. Raises if a worker could not take part."""
+    client = _client()
+    if client is None:
+        threads = dask.config.get("num_workers", None) or CPU_COUNT
+        threads = 1 if _scheduler() is dask.local.get_sync else threads
+        in_process = _scheduler() in (dask.local.get_sync, dask.threaded.get)
+        limit = memory_limit or int(_AUTO_SHARE * _machine_memory())
+        return Workers(threads, threads, limit, in_process)
+    client.wait_for_workers(1)
+    found = client.run(importlib.util.find_spec, "xcdask")
+    found["the scheduler"] = client.run_on_scheduler(importlib.util.find_spec, "xcdask")
+    if lacking := [address for address, spec in found.items() if spec is None]:
+        raise ModuleNotFoundError(
+            f"xcdask is not installed on {', '.join(lacking)}. Install it in the environment of "
+            "the scheduler and of every worker, then restart them."
+        )
+    threads, memory = zip(*client.run(_describe_worker, folder).values(), strict=True)
+    limit = memory_limit or int(_AUTO_SHARE * min(memory))
+    return Workers(sum(threads), max(threads), limit, shared_memory=False)
+
+
+def _describe_worker(folder: Folder, dask_worker: Any) -> tuple[int, int]:
+    folder.check()
+    return dask_worker.state.nthreads, dask_worker.memory_manager.memory_limit or _machine_memory()
+
+
+def _machine_memory() -> int:
+    from distributed.system import memory_limit  # slow to import; knows of cgroups
+
+    return memory_limit()

@@ -1,0 +1,82 @@
+"""The named bundles of arrays that kernels work on."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+ENTRY_BYTES = 8  # an index and a value
+
+# What the solver knows of a row, besides its duals. See `steps` for the notation.
+ROW_STATE = np.dtype([("total", "f8"), ("own", "f4"), ("level", "f4")])
+
+
+class Csr(NamedTuple):
+    """A compressed sparse matrix. A line names an index at most once, in any order.
+
+    Rows are lines of columns. Duals are lines of rows, one line for each class of a block.
+    """
+
+    indptr: np.ndarray  # int64 (lines + 1,)
+    indices: np.ndarray  # uint32 (entries,)
+    data: np.ndarray  # float32 (entries,)
+
+    @classmethod
+    def empty(cls, n_lines: int, n_entries: int = 0) -> "Csr":
+        """Lines that are all empty, with room for some entries."""
+        return cls(
+            np.zeros(n_lines + 1, "i8"), np.empty(n_entries, "u4"), np.empty(n_entries, "f4")
+        )
+
+    @classmethod
+    def of(cls, matrix: csr_array) -> "Csr":
+        """From SciPy."""
+        indices = matrix.indices.astype("i4", copy=False).view("u4")
+        return cls(matrix.indptr.astype("i8"), indices, matrix.data)
+
+    def matrix(self, width: int) -> csr_array:
+        """To SciPy, sharing the entries."""
+        indptr = self.indptr.astype("i4" if self.indptr[-1] < 2**31 else "i8")
+        return csr_array((self.data, self.indices.view("i4"), indptr), (len(indptr) - 1, width))
+
+    def trim(self) -> None:
+        """Give back the room past the last line."""
+        for array in (self.indices, self.data):
+            array.resize(self.indptr[-1], refcheck=False)
+
+
+class Slab(NamedTuple):
+    """Training rows of one block of classes, in order of class."""
+
+    indptr: np.ndarray  # as in Csr
+    indices: np.ndarray
+    data: np.ndarray
+    labels: np.ndarray  # int32 (rows,): the class, counted over all blocks
+    weights: np.ndarray  # float32 (rows,): s_i, positive
+    squares: np.ndarray  # float32 (rows,): q_i = ‖x_i‖², positive
+
+    @property
+    def rows(self) -> Csr:
+        """The matrix alone."""
+        return Csr(self.indptr, self.indices, self.data)
+
+
+class Weights(NamedTuple):
+    """The weight vectors of a block's classes, stored in the order of their last update."""
+
+    indptr: np.ndarray  # as in Csr
+    indices: np.ndarray
+    data: np.ndarray
+    lines: np.ndarray  # int32 (classes,): the line that holds each class
+
+    @classmethod
+    def of(cls, by_class: Csr) -> "Weights":
+        """From lines that are in order of class."""
+        return cls(*by_class, np.arange(len(by_class.indptr) - 1, dtype="i4"))
+
+    def matrix(self, n_columns: int, classes: slice = slice(None)) -> csr_array:
+        """A copy, as classes by columns."""
+        return Csr(*self[:3]).matrix(n_columns)[self.lines[classes]]
+
+
+Lines = Csr | Slab | Weights

@@ -1,0 +1,126 @@
+"""What is kept of a scan: each row's best classes, and the sums of its margin violations."""
+
+import numpy as np
+
+from .arrays import Csr
+from .jit import inner, kernel
+from .open_class import span
+from .scan import Scores
+from .simd import LANES, any_above
+
+NO_CLASS = 0xFFFFFFFF
+
+
+def shortlists(sizes: np.ndarray, floors: np.ndarray) -> Csr:
+    """For each row, room for its `sizes[i]` best classes that score over `floors[i]`.
+
+    Each line is a min-heap of scores, whose unused places hold the floor and NO_CLASS.
+    """
+    indptr = np.concatenate([[0], np.cumsum(sizes, dtype="i8")])
+    return Csr(indptr, np.full(indptr[-1], NO_CLASS, "u4"), np.repeat(floors.astype("f4"), sizes))
+
+
+@kernel
+def keep_best(scores: Scores, best: Csr) -> None:
+    """Fold scores into the rows' shortlists."""
+    for r in range(len(scores.values)):
+        row = scores.values[r]
+        begin, end = span(best, scores.first_row + r)
+        if begin == end:
+            continue
+        heap, classes = best.data[begin:end], best.indices[begin:end]
+        for tile in range(0, len(row), LANES):
+            if any_above(row, tile, heap[0]):
+                lanes, least = row[tile : tile + LANES], heap[0]
+                for lane in range(LANES):
+                    if lanes[lane] > least:
+                        _replace_least(heap, classes, lanes[lane], scores.first_class + tile + lane)
+                        least = heap[0]
+
+
+@inner
+def _replace_least(heap: np.ndarray, classes: np.ndarray, score: float, c: int) -> None:
+    at = 0
+    while 2 * at + 1 < len(heap):
+        child = 2 * at + 1
+        child += child + 1 < len(heap) and heap[child + 1] < heap[child]
+        if heap[child] >= score:
+            break
+        heap[at], classes[at] = heap[child], classes[child]
+        at = child
+    heap[at], classes[at] = score, c
+
+
+@kernel
+def hide_own_class(scores: Scores, labels: np.ndarray) -> None:
+    """Leave only rivals among the scores."""
+    for r in range(len(scores.values)):
+        c = labels[scores.first_row + r] - scores.first_class
+        if 0 <= c < scores.n_classes:
+            scores.values[r, c] = -np.inf
+
+
+@kernel
+def add_hinges(
+    scores: Scores, floors: np.ndarray, weights: np.ndarray, shifts: np.ndarray, sums: np.ndarray
+) -> None:
+    """sums[s] += Σ_ic weights[i] max(0, score_ic − floors[i] − shifts[s]), for rising shifts."""
+    for r in range(len(scores.values)):
+        row, i = scores.values[r], scores.first_row + r
+        for tile in range(0, len(row), LANES):
+            lanes = row[tile : tile + LANES]
+            for s in range(len(shifts)):
+                floor, total = floors[i] + shifts[s], 0.0
+                if not any_above(row, tile, floor):
+                    break
+                for lane in range(LANES):
+                    total += np.float64(lanes[lane] - floor if lanes[lane] > floor else 0)
+                sums[s] += weights[i] * total
+
+
+def admitted(duals: Csr, best: Csr, first: int) -> Csr:
+    """The duals against the block that begins at class `first`, with the shortlisted pairs too."""
+    n_classes, n_rows = len(duals.indptr) - 1, len(best.indptr) - 1
+    counts = np.zeros(n_classes + 1, "i8")
+    _count_by_class(best, first, counts)
+    ends = np.cumsum(counts)
+    rows = np.empty(ends[-1], "u4")
+    merged = Csr.empty(n_classes, len(duals.data) + len(rows))
+    _merge(duals, best, first, ends, rows, np.full(n_rows, -1, "i4"), merged)
+    merged.trim()
+    return merged
+
+
+@kernel
+def _count_by_class(best: Csr, first: int, counts: np.ndarray) -> None:
+    for c in best.indices:
+        if c != NO_CLASS:
+            counts[c - first + 1] += 1
+
+
+@kernel
+def _merge(
+    duals: Csr,
+    best: Csr,
+    first: int,
+    ends: np.ndarray,
+    rows: np.ndarray,
+    last_class: np.ndarray,
+    merged: Csr,
+) -> None:
+    for i in range(len(last_class)):  # a counting sort by class: `ends` begins as the starts
+        for k in range(*span(best, i)):
+            if best.indices[k] != NO_CLASS:
+                rows[ends[best.indices[k] - first]] = i
+                ends[best.indices[k] - first] += 1
+    at = 0
+    for c in range(len(ends) - 1):
+        for k in range(*span(duals, c)):
+            merged.indices[at], merged.data[at] = duals.indices[k], duals.data[k]
+            last_class[duals.indices[k]] = c
+            at += 1
+        for i in rows[ends[c - 1] if c else 0 : ends[c]]:
+            if last_class[i] != c:
+                merged.indices[at], merged.data[at] = i, 0
+                at += 1
+        merged.indptr[c + 1] = at

@@ -1,0 +1,103 @@
+"""Score rows against every class. Training, the certificate and prediction all scan this way."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Csr
+from .jit import inner, kernel
+from .open_class import span
+from .panels import DENSE, PANEL_CLASSES, Panel, aligned_zeros
+from .simd import LANES, LINE, multiply_add, prefetch, store_lanes, zero_lanes
+
+BATCH_ROWS = 1024
+BATCH_VALUES = 2**17
+SCAN_BYTES = 4 * BATCH_ROWS * PANEL_CLASSES + 16 * BATCH_VALUES
+
+
+class Scores(NamedTuple):
+    """The scores of a batch of rows against a panel of classes."""
+
+    first_row: int
+    first_class: int
+    n_classes: int
+    values: np.ndarray  # float32 (rows, whole tiles): minus infinity past the last class
+
+
+def scan(rows: Csr, panels: Iterable[Panel]) -> Iterator[Scores]:
+    """All the scores, a piece at a time. Each piece is overwritten by the next."""
+    n_rows = len(rows.indptr) - 1
+    batch_rows = min(n_rows, BATCH_ROWS)
+    longest = int(np.diff(rows.indptr).max(initial=0))
+    room = max(min(len(rows.data), BATCH_VALUES), longest)
+    dense, listed = Csr.empty(batch_rows, room + 1), Csr.empty(batch_rows, room + 1)
+    space = aligned_zeros(batch_rows, PANEL_CLASSES).ravel()
+    for panel in panels:
+        done, width = 0, len(panel.tiles) * LANES
+        while done < n_rows:
+            values = space[: batch_rows * width].reshape(batch_rows, width)
+            count = _score(rows, done, panel, dense, listed, values)
+            yield Scores(done, panel.first, panel.n_classes, values[:count])
+            done += count
+        del panel  # before the next one is built
+
+
+@kernel
+def _score(rows: Csr, begin: int, panel: Panel, dense: Csr, listed: Csr, out: np.ndarray) -> int:
+    """Score as many rows from `begin` on as there is room for, and return their count."""
+    count = _divide(rows, begin, panel, dense, listed)
+    _score_tiles(dense, panel, out[:count])
+    _add_lists(listed, panel, out[:count])
+    return count
+
+
+@inner
+def _divide(rows: Csr, begin: int, panel: Panel, dense: Csr, listed: Csr) -> int:
+    """Sort a batch's values into those of dense columns, by slot, and those of lists."""
+    n_dense = n_listed = np.uint64(0)
+    count = min(len(dense.indptr) - 1, len(rows.indptr) - 1 - begin)
+    for r in range(count):
+        if rows.indptr[begin + r + 1] - rows.indptr[begin] >= len(dense.data):
+            return r
+        for k in range(*span(rows, begin + r)):  # written to both: a branch would be mispredicted
+            column = panel.columns[rows.indices[k]]
+            dense.indices[n_dense], dense.data[n_dense] = column.start, rows.data[k]
+            listed.indices[n_listed], listed.data[n_listed] = rows.indices[k], rows.data[k]
+            n_dense += np.uint64(column.stop == DENSE)
+            n_listed += np.uint64((column.stop != DENSE) & (column.stop != column.start))
+        dense.indptr[r + 1], listed.indptr[r + 1] = n_dense, n_listed
+    return count
+
+
+@inner
+def _score_tiles(dense: Csr, panel: Panel, out: np.ndarray) -> None:
+    """One tile serves the whole batch while it is in the cache; the next is fetched meanwhile."""
+    n_tiles, tile_size = panel.tiles.shape
+    lines_a_row = min(tile_size // LINE, dense.indptr[len(out)]) // len(out)
+    for t in range(n_tiles):
+        tile, ahead = panel.tiles[t], tile_size if t + 1 < n_tiles else -t * tile_size
+        for r in range(len(out)):
+            for _ in range(lines_a_row):
+                prefetch(tile, ahead)
+                ahead += LINE
+            total = zero_lanes()
+            for k in range(*span(dense, r)):
+                total = multiply_add(tile, dense.indices[k], dense.data[k], total)
+            store_lanes(out[r], t * LANES, total)
+
+
+@inner
+def _add_lists(listed: Csr, panel: Panel, out: np.ndarray) -> None:
+    last = np.uint64(max(listed.indptr[len(out)] - 1, 0))
+    for r in range(len(out)):
+        scores = out[r]
+        for k in range(*span(listed, r)):
+            later = panel.columns[listed.indices[min(k + np.uint64(6), last)]].start
+            prefetch(panel.classes, later)
+            prefetch(panel.values, later)
+            column, value = panel.columns[listed.indices[k]], listed.data[k]
+            for at in range(np.uint64(column.start), np.uint64(column.stop)):
+                scores[panel.classes[at]] += panel.values[at] * value
+        for c in range(panel.n_classes, len(scores)):
+            scores[c] = -np.inf

@@ -1,0 +1,92 @@
+"""Fitted weights, and the predictions that they make for a chunk of rows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ._kernels.arrays import Weights
+from ._kernels.columns import ColumnMap
+from ._kernels.panels import Panel, panels
+from ._kernels.rivals import keep_best, shortlists
+from ._kernels.scan import Scores, scan
+from ._storage.parcels import Held, Parcel
+
+
+@dataclass
+class Model:
+    """The weights `scale * blocks`, which may be in memory or in Zarr."""
+
+    blocks: tuple[Parcel, ...]  # `Weights`, in order of class
+    scale: float
+    columns: ColumnMap
+    classes: np.ndarray
+    block_bytes: int  # the most that a panel may take
+    keeps_panels: bool  # there is memory for all the panels at once
+    owner: Any = field(default=None, repr=False)  # keeps stored blocks from being removed
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers get the handles, but neither the panels nor the duty to remove the files."""
+        return {name: value for name, value in vars(self).items() if name != "_panels"} | {
+            "owner": None
+        }
+
+    def in_memory(self) -> "Model":
+        """The same model, needing no files."""
+        return replace(self, blocks=tuple(Held(block.load()) for block in self.blocks), owner=None)
+
+    def scores(self, X: sp.csr_array) -> np.ndarray:
+        """w_c·x for every row and class."""
+        table = np.empty((X.shape[0], len(self.classes)), "f4")
+        for row, first, n_classes, values in self._scan(X):
+            table[row : row + len(values), first : first + n_classes] = values[:, :n_classes]
+        table *= self.scale
+        return table
+
+    def top_k(self, X: sp.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The k best classes of every row, best first, and their scores."""
+        best = shortlists(np.full(X.shape[0], k), np.full(X.shape[0], -np.inf))
+        for scores in self._scan(X):
+            keep_best(scores, best)
+        classes, values = best.indices.reshape(-1, k), best.data.reshape(-1, k)
+        if not np.isfinite(values).all():
+            raise ValueError("X has values so large that their scores overflow float32")
+        order = np.arange(len(values))[:, None], np.lexsort((classes, -values))
+        return self.classes[classes[order]], values[order] * np.float32(self.scale)
+
+    def coefficients(self, n_features: int) -> sp.csr_array:
+        """The weights as classes by the user's columns, without the intercept."""
+        originals = self.columns.originals.astype("i4" if n_features < 2**31 else "i8")
+        parts = []
+        for weights in self._weights():
+            part = weights.matrix(self.columns.n_columns)[:, : len(originals)]
+            arrays = part.data * np.float32(self.scale), originals[part.indices], part.indptr
+            parts.append(sp.csr_array(arrays, shape=(part.shape[0], n_features)))
+            parts[-1].sort_indices()
+        return sp.vstack(parts, format="csr")
+
+    def intercepts(self) -> np.ndarray:
+        """The weights of the constant column: the scores of a row without values."""
+        if not self.columns.intercept:
+            return np.zeros(len(self.classes), "f4")
+        return self.scores(sp.csr_array((1, 1), dtype="f4"))[0]
+
+    def _weights(self) -> Iterator[Weights]:
+        return (Weights(*block.load()) for block in self.blocks)
+
+    def _scan(self, X: sp.csr_array) -> Iterator[Scores]:
+        each: Iterable[Panel] = self._panels if self.keeps_panels else self._build_panels()
+        return scan(self.columns.encode(X), each)
+
+    @cached_property
+    def _panels(self) -> list[Panel]:
+        return list(self._build_panels())
+
+    def _build_panels(self) -> Iterator[Panel]:
+        first = 0
+        for weights in self._weights():
+            yield from panels(weights, first, self.columns.n_columns, self.block_bytes)
+            first += len(weights.lines)

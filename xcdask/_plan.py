@@ -1,0 +1,206 @@
+"""How large a block and a slab may be, and where the cuts between blocks go."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ._kernels.arrays import ENTRY_BYTES
+from ._kernels.scan import SCAN_BYTES
+
+ROW_ENTRIES = 12  # what a row takes besides its values (state, shortlist, ...), in entries
+_RESERVE = 24 * 10**6  # graphs, handles, Zarr's buffers and the allocator's slack
+_LARGEST_BLOCK = 512 * 10**6
+_SMALLEST_BLOCK = 10**6
+_SLAB_SHARE, _DUALS_SHARE = 4, 12  # a slab, and its duals against a block, are this much smaller
+_TASK_BLOCKS = 4  # two blocks, a new version or a panel, and as much again for slabs and duals
+_SMALLEST_SLAB = 2**17  # entries: any fewer would not repay a read
+_FEWEST_CLASSES = 48  # a block with fewer would not repay its matches
+_GROWTH = 4  # weights for each stored value of the rows, as first guessed
+_FIRST_FILL, SPLIT_FILL = 0.8, 0.9
+
+
+class Shape(NamedTuple):
+    """What the plan needs to know of the data."""
+
+    class_rows: np.ndarray  # (classes,)
+    class_values: np.ndarray  # (classes,): stored values in each class's rows
+    n_columns: int  # columns used
+    longest_row: int
+
+    @property
+    def class_entries(self) -> np.ndarray:
+        """The size of each class's rows, in entries."""
+        return self.class_values + ROW_ENTRIES * self.class_rows
+
+    @property
+    def class_weights(self) -> np.ndarray:
+        """A guess at the number of non-zero weights of each class."""
+        return np.minimum(_GROWTH * self.class_entries, self.n_columns)
+
+
+class Workers(NamedTuple):
+    """What there is to run on."""
+
+    threads: int  # in all
+    threads_a_process: int
+    memory_limit: int  # bytes that a fit may add to a process
+    shared_memory: bool  # all are threads of this process
+
+
+class Block(NamedTuple):
+    """A run of classes, and how many slabs hold their rows."""
+
+    first: int
+    n_classes: int
+    n_slabs: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a fit is cut up. Print it to see the blocks, slabs, tasks, memory and disk."""
+
+    blocks: tuple[Block, ...]
+    n_columns: int
+    block_bytes: int  # the most that a block's weights may take
+    # The rest follows the workers, and has no effect on the result.
+    memory_limit: int = 0
+    concurrency: int = 0  # tasks at once in a process
+    resident_bytes: int = 0  # how much may stay in memory between rounds
+    peak_bytes: int = 0
+    rows_bytes: int = 0
+    weights_bytes: int = 0
+
+    @property
+    def block_entries(self) -> int:
+        """The most weights that a block may have."""
+        return self.block_bytes // ENTRY_BYTES
+
+    @property
+    def duals_entries(self) -> int:
+        """The most pairs that a slab may have with a block."""
+        return self.block_entries // _DUALS_SHARE
+
+    @property
+    def slab_entries(self) -> int:
+        """The most that a slab should hold."""
+        return self.block_entries // _SLAB_SHARE
+
+    @property
+    def n_classes(self) -> int:
+        """How many classes the blocks hold."""
+        return sum(block.n_classes for block in self.blocks)
+
+    def __str__(self) -> str:
+        spills = self.weights_bytes * 2 > self.resident_bytes
+        lines = {
+            "classes": f"{self.n_classes:,}, over {self.n_columns:,} columns",
+            "blocks": f"{len(self.blocks):,}, each split if it nears {_mb(self.block_bytes)}",
+            "slabs": f"{sum(block.n_slabs for block in self.blocks):,}, {_mb(self.rows_bytes)}",
+            "tasks a round": f"{max(len(self.blocks) // 2, 1):,}, {self.concurrency} at once "
+            "in a process",
+            "weights": f"about {_mb(self.weights_bytes)}, in {'Zarr' if spills else 'memory'}",
+            "memory": f"at most {_mb(self.peak_bytes)} a process, of {_mb(self.memory_limit)}",
+            "disk": f"about {_mb(2 * self.rows_bytes + spills * 2 * self.weights_bytes)}",
+        }
+        return "\n".join(f"{name:<15}{text}" for name, text in lines.items())
+
+
+def _mb(n_bytes: float) -> str:
+    return f"{np.ceil(n_bytes / 1e6):,.0f} MB"
+
+
+def _process_bytes(shape: Shape) -> int:
+    """What a process holds whatever runs in it: mostly the column map and the classes."""
+    return _RESERVE + 24 * shape.n_columns + 64 * len(shape.class_rows)
+
+
+def _task_bytes(shape: Shape, block_bytes: int) -> int:
+    return _TASK_BLOCKS * block_bytes + SCAN_BYTES + 12 * shape.n_columns
+
+
+def _concurrency(shape: Shape, workers: Workers, block_bytes: int) -> int:
+    """How many tasks a process can run at once. Only local threads can be told to stay idle."""
+    needed = 1 if workers.shared_memory else workers.threads_a_process
+    task = _task_bytes(shape, block_bytes)
+    floor = _process_bytes(shape) + needed * task
+    if workers.memory_limit < floor:
+        raise ValueError(
+            f"memory_limit is {_mb(workers.memory_limit)}, below this fit's floor of {_mb(floor)}: "
+            f"{_mb(_process_bytes(shape))} for the column map and bookkeeping, and {_mb(task)} for "
+            f"one slab and two blocks of classes in each of {needed} thread(s). Raise memory_limit."
+        )
+    return min(workers.threads_a_process, (workers.memory_limit - _process_bytes(shape)) // task)
+
+
+def smallest_block(shape: Shape) -> int:
+    """Bytes for one class with a weight in every column, or for a slab of the longest rows."""
+    entries = max(shape.n_columns + shape.longest_row, 2 * _SLAB_SHARE * shape.longest_row)
+    return max(_SMALLEST_BLOCK, ENTRY_BYTES * entries)
+
+
+def check_floor(workers: Workers) -> None:
+    """Refuse a limit that is too low for any data at all, before reading some."""
+    _concurrency(Shape(np.zeros(0), np.zeros(0), 0, 0), workers, _SMALLEST_BLOCK)
+
+
+def make_plan(shape: Shape, workers: Workers, n_blocks: int | None) -> Plan:
+    """Cut a fit into `n_blocks`, or about two a thread; into more where memory demands it."""
+    smallest = smallest_block(shape)
+    share = (workers.memory_limit - _process_bytes(shape)) // _concurrency(shape, workers, smallest)
+    affordable = (share * 0.97 - _task_bytes(shape, 0)) // _TASK_BLOCKS
+    plan = Plan((), shape.n_columns, int(max(min(affordable, _LARGEST_BLOCK), smallest)))
+    n_classes = len(shape.class_rows)
+    if n_blocks is None:
+        n_blocks = max(min(2 * workers.threads, n_classes // _FEWEST_CLASSES // 2 * 2), 1)
+    needed = int(np.ceil(shape.class_weights.sum() / (_FIRST_FILL * plan.block_entries)))
+    if needed > n_blocks:
+        cuts = _even_cuts(shape.class_weights, needed + needed % 2)
+    else:
+        cuts = _even_cuts(shape.class_entries, n_blocks)
+    blocks = tuple(_block(shape, plan, *ends) for ends in pairwise(cuts))
+    return for_workers(replace(plan, blocks=blocks), shape, workers)
+
+
+def for_workers(plan: Plan, shape: Shape, workers: Workers) -> Plan:
+    """The same cuts, with as much running at once, and staying in memory, as the limit allows."""
+    concurrency = _concurrency(shape, workers, plan.block_bytes)
+    busy = _process_bytes(shape) + concurrency * _task_bytes(shape, plan.block_bytes)
+    resident = workers.memory_limit - busy if workers.shared_memory else 0
+    return replace(
+        plan,
+        memory_limit=workers.memory_limit,
+        concurrency=concurrency,
+        resident_bytes=resident,
+        peak_bytes=busy + resident,
+        rows_bytes=ENTRY_BYTES * int(shape.class_values.sum() + 3 * shape.class_rows.sum()),
+        weights_bytes=ENTRY_BYTES * int(shape.class_weights.sum()),
+    )
+
+
+def halves(block: Block, shape: Shape) -> tuple[Block, Block]:
+    """A block that has grown too large, as two. Each row stays in the slab of the same number."""
+    middle = _even_cuts(shape.class_weights[block.first : block.first + block.n_classes], 2)[1]
+    return (
+        Block(block.first, middle, block.n_slabs),
+        Block(block.first + middle, block.n_classes - middle, block.n_slabs),
+    )
+
+
+def _block(shape: Shape, plan: Plan, first: int, end: int) -> Block:
+    """Slabs just large enough to repay going through the block's weights once for each."""
+    worthwhile = max(_SMALLEST_SLAB, int(shape.class_weights[first:end].sum()))
+    entries = min(worthwhile, 0.9 * plan.slab_entries)  # rows are dealt at random: leave some room
+    return Block(first, end - first, int(np.ceil(shape.class_entries[first:end].sum() / entries)))
+
+
+def _even_cuts(sizes: np.ndarray, n_parts: int) -> list[int]:
+    """Cut into runs that are not empty, each as near as can be to an equal share of the rest."""
+    ends, cuts = np.cumsum(sizes), [0]
+    middles = ends - sizes / 2
+    for remaining in range(min(n_parts, len(sizes)), 1, -1):
+        done = ends[cuts[-1] - 1] if cuts[-1] else 0
+        cut = int(np.searchsorted(middles, done + (ends[-1] - done) / remaining))
+        cuts.append(min(max(cut, cuts[-1] + 1), len(sizes) - remaining + 1))
+    return [*cuts, len(sizes)]

@@ -1,0 +1,1 @@
+"""The optimisation problems, and the outer loop that they share."""

@@ -1,0 +1,175 @@
+"""Regroup the rows by block into slabs, never holding more than a slab's worth in a task.
+
+Dealing every chunk straight to every slab would make chunks × slabs small files. So rows are
+dealt into a few piles, and each pile again, until every pile is one slab. A row's slab depends on
+its class, its number and the seed alone: not on how the input was chunked.
+"""
+
+from collections import defaultdict
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+from scipy.sparse import csr_array
+
+from .._graph import Desk, Job, Key, Ledger
+from .._kernels.arrays import ENTRY_BYTES, Csr, Slab
+from .._kernels.columns import ColumnMap
+from .._kernels.open_class import squared_lengths
+from .._plan import Block, Plan
+from .._storage.chunks import csr_view, row_cuts
+from .._storage.parcels import Arrays, Stored, checksum
+from . import keys
+from .survey import plain_labels
+
+_PILES = 16
+_CODES: Key = ("codes",)
+
+
+class Source(NamedTuple):
+    """The training data, in matching chunks, and how to put it in the model's terms."""
+
+    X: da.Array
+    y: da.Array
+    sample_weight: da.Array
+    classes: np.ndarray
+    class_weight: np.ndarray
+    columns: ColumnMap
+
+    def outline(self) -> list[int]:
+        """What tells training sets apart, besides their slabs."""
+        checksums = (checksum([self.classes]), checksum([self.columns.originals]))
+        return [*self.X.shape, *checksums]
+
+
+class Regrouped(NamedTuple):
+    """What is known of the rows once they are in slabs."""
+
+    mass: float  # Σ s_i
+    empty_mass: float  # Σ s_i over rows without values, which no slab holds
+    mean_square: float  # of the lengths of the others
+
+
+def regroup(ledger: Ledger, source: Source, plan: Plan, seed: int) -> Regrouped:
+    """Fill the ledger with the plan's slabs."""
+    slabs = [keys.slab(block, s) for block in plan.blocks for s in range(block.n_slabs)]
+    width = 1  # slabs in a pile
+    while width * _PILES < len(slabs):
+        width *= _PILES
+    codes = (source.classes, source.class_weight, source.columns.originals, source.columns.table)
+    ledger.update({_CODES: ledger.folder.put("codes", codes)})
+    deal = partial(_deal_chunk, plan=plan, seed=seed, width=width)
+    starts = np.cumsum((0, *source.X.chunks[0]))[:-1]
+    jobs = [Job(partial(deal, start=int(start)), [_CODES]) for start in starts]
+    sums = ledger.run("regroup", jobs, [source.X, source.y, source.sample_weight])
+    ledger.update({_CODES: None})
+    while width > 1:
+        width //= _PILES
+        armfuls = [a for pile in _piles(ledger).values() for a in _armfuls(ledger, pile, plan)]
+        ledger.run(
+            "regroup", [Job(partial(_deal_again, pieces=a, width=width), a) for a in armfuls]
+        )
+    piles = _piles(ledger).items()
+    ledger.run("regroup", [Job(partial(_stack, pieces=p, slab=slabs[n]), p) for n, p in piles])
+    mass, empty_mass, squares, n_rows = np.sum(sums, axis=0)
+    return Regrouped(float(mass), float(empty_mass), float(squares / max(n_rows, 1)))
+
+
+def fingerprint(ledger: Ledger) -> list[int]:
+    """The checksums of the slabs, which tell one training set from another."""
+    slabs = sorted(item for item in ledger.parcels.items() if item[0][0] == "slab")
+    return [parcel.checksum for _, parcel in slabs if isinstance(parcel, Stored)]
+
+
+def take(slab: Slab, rows: np.ndarray) -> Slab:
+    """Some of a slab's rows, in the order given."""
+    matrix = Csr.of(slab.rows.matrix(2**31 - 1)[rows])
+    return Slab(*matrix, *(array[rows] for array in slab[3:]))
+
+
+def _piles(ledger: Ledger) -> dict[int, list[Key]]:
+    """The pieces of each pile, in the order of their rows. A key is (.., pile, first row, ..)."""
+    piles = defaultdict(list)
+    for key in sorted(key for key in ledger.parcels if key[0] == "piece"):
+        piles[key[1]].append(key)
+    return piles
+
+
+def _armfuls(ledger: Ledger, pile: list[Key], plan: Plan) -> list[list[Key]]:
+    """Runs of a pile's pieces, each about as large as a slab may be."""
+    before = np.cumsum([0] + [ledger.parcels[key].nbytes for key in pile[:-1]])
+    armfuls = defaultdict(list)
+    for key, number in zip(pile, before // (ENTRY_BYTES * plan.slab_entries), strict=True):
+        armfuls[number].append(key)
+    return list(armfuls.values())
+
+
+def _deal_chunk(
+    desk: Desk,
+    X: csr_array,
+    y: np.ndarray,
+    sample_weight: np.ndarray,
+    *,
+    start: int,
+    plan: Plan,
+    seed: int,
+    width: int,
+) -> np.ndarray:
+    classes, class_weight, originals, table = desk[_CODES]
+    columns = ColumnMap(originals, table, plan.n_columns > len(originals))
+    sums = np.zeros(4)
+    for begin, end in pairwise(row_cuts(X.indptr, plan.slab_entries) if len(y) else []):
+        names = plain_labels(y[begin:end])
+        labels = np.searchsorted(classes, names).astype("i4")
+        if (classes.take(labels, mode="clip") != names).any():
+            raise ValueError("y changed between two computations: store the data with to_zarr")
+        indptr, at = X.indptr[begin : end + 1], X.indptr[begin]
+        rows = columns.encode(csr_view(X.data[at:], X.indices[at:], indptr - at, X.shape[1]))
+        weights = (sample_weight[begin:end].astype("f8") * class_weight[labels]).astype("f4")
+        squares = squared_lengths(rows)
+        kept = (weights > 0) & (squares > 0)
+        empty = weights[squares == 0]
+        sums += [weights.sum(dtype="f8"), empty.sum(dtype="f8"), squares[kept].sum(), kept.sum()]
+        numbers = np.arange(start + begin, start + end)
+        bound_for = np.where(kept, _slab_numbers(plan.blocks, labels, numbers, seed), -1)
+        _deal(desk, Slab(*rows, labels, weights, squares), bound_for, start + begin, width)
+    return sums
+
+
+def _slab_numbers(
+    blocks: tuple[Block, ...], labels: np.ndarray, row_numbers: np.ndarray, seed: int
+) -> np.ndarray:
+    firsts, _, n_slabs = np.array(blocks).T
+    block = np.searchsorted(firsts, labels, side="right") - 1
+    mixed = row_numbers.astype("u8") + np.uint64(seed)
+    for _ in range(3):
+        mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+    lots = (mixed >> np.uint64(32)).astype("i8")
+    return (np.cumsum(n_slabs) - n_slabs)[block] + lots % n_slabs[block]
+
+
+def _deal(desk: Desk, rows: Slab, bound_for: np.ndarray, order: int, width: int) -> None:
+    piles = bound_for // width
+    for pile in np.unique(piles[piles >= 0]).tolist():
+        chosen = np.flatnonzero(piles == pile)
+        desk.put(("piece", pile, order, width), (*take(rows, chosen), bound_for[chosen]))
+
+
+def _gather(desk: Desk, pieces: list[Key]) -> tuple[Slab, np.ndarray]:
+    parts: list[Arrays] = [desk[key] for key in pieces]
+    for key in pieces:
+        desk.put(key, None)
+    indptr = np.cumsum(np.concatenate([[0], *(np.diff(part[0]) for part in parts)]))
+    *arrays, bound_for = (np.concatenate(same) for same in list(zip(*parts, strict=True))[1:])
+    return Slab(indptr, *arrays), bound_for
+
+
+def _deal_again(desk: Desk, pieces: list[Key], width: int) -> None:
+    _deal(desk, *_gather(desk, pieces), pieces[0][2], width)
+
+
+def _stack(desk: Desk, pieces: list[Key], slab: Key) -> None:
+    rows, _ = _gather(desk, pieces)
+    desk.put(slab, take(rows, np.argsort(rows.labels, kind="stable")), spill=True)
