@@ -4,6 +4,7 @@ import gzip
 import lzma
 import re
 import warnings
+import zipfile
 
 import dask
 import fsspec
@@ -178,6 +179,18 @@ def test_lists_globs_and_urls(tmp_path):
         read_svmlight(tmp_path / "*.txt")
     with pytest.raises(IsADirectoryError, match="name its files"):
         read_svmlight(tmp_path)
+
+
+def test_no_member_of_an_archive_is_silently_left_out(tmp_path):
+    path = tmp_path / "rows.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("a.svm", "1 1:1")
+    assert read_svmlight(path)[1].compute().tolist() == [1]
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("b.svm", "2 1:1")
+    with pytest.raises(ValueError, match="2 members; name those to read"):
+        read_svmlight(path)
+    assert read_svmlight(f"zip://*.svm::{path}")[1].compute().tolist() == [1, 2]
 
 
 def test_rows_and_line_numbers_are_right_in_every_piece(read, monkeypatch):

@@ -21,6 +21,8 @@ def read_label(written: bytes, multilabel: str) -> str:
         raise ValueError("has no label; pass labels=False to read rows for prediction")
     if len(written) > MAX_LABEL_BYTES:
         raise ValueError(f"has a label longer than the limit of {MAX_LABEL_BYTES:,} bytes")
+    if written.isdigit():
+        return written.decode()
     names = (name.strip(" \t") for name in written.decode("utf-8", "surrogateescape").split(","))
     first, *others = [name for name in names if name] or [""]
     if not first or _INVISIBLE.search(first):

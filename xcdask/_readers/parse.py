@@ -55,8 +55,7 @@ def parse(piece: Piece, settings: Settings) -> tuple[sp.csr_array, np.ndarray | 
     n_rows, fault, position = scanner.scan(text, out)
     starts = out.label_starts[:n_rows].tolist()
     stops = out.label_stops[:n_rows].tolist()
-    written = [piece.text[start:stop] for start, stop in zip(starts, stops, strict=True)]
-    names = _read_labels(piece, written, starts, settings)  # first, as these lines come first
+    names, codes = _read_labels(piece, starts, stops, settings)  # on the lines before any fault
     if fault:
         raise _refusal(piece, position, _WORD, _CAUSES[fault])
 
@@ -65,8 +64,7 @@ def parse(piece: Piece, settings: Settings) -> tuple[sp.csr_array, np.ndarray | 
     width = int(indices.max(initial=-1)) + 1
     rows = _select_columns(piece, csr_view(data, indices, indptr, width), starts, settings)
 
-    kinds = {label: kind_of(name) if name else INTEGER for label, name in names.items()}
-    row_kinds = np.array([kinds[label] for label in written], np.int8)
+    row_kinds = np.array([kind_of(name) if name else INTEGER for name in names], np.int8)[codes]
     is_bare = np.diff(indptr) == 0
     bare_words = np.flatnonzero(is_bare & (row_kinds == WORD))
     summary = Summary(
@@ -78,23 +76,27 @@ def parse(piece: Piece, settings: Settings) -> tuple[sp.csr_array, np.ndarray | 
         bare_word=_quote(piece, starts[bare_words[0]], _LINE) if len(bare_words) else "",
         row_number_column=_row_number_column(rows),
     )
-    labels = np.array([names[label] for label in written], str) if settings.labels else None
-    return rows, labels, summary
+    return rows, np.array(names, str)[codes] if settings.labels else None, summary
 
 
 def _read_labels(
-    piece: Piece, written: list[bytes], starts: list[int], settings: Settings
-) -> dict[bytes, str]:
-    """Return the label that each distinct text stands for."""
+    piece: Piece, starts: list[int], stops: list[int], settings: Settings
+) -> tuple[list[str], np.ndarray]:
+    """Return the label of each distinct text, and each row's position in that list."""
+    text = piece.text
+    distinct: dict[bytes, int] = {}
+    codes = [
+        distinct.setdefault(text[start:stop], len(distinct))
+        for start, stop in zip(starts, stops, strict=True)
+    ]
     multilabel = settings.multilabel if settings.labels else "first"
-    names = dict.fromkeys(written, "")
-    for label in names:
-        if label or settings.labels:
-            try:
-                names[label] = read_label(label, multilabel)
-            except ValueError as cause:
-                raise _refusal(piece, starts[written.index(label)], _LINE, str(cause)) from None
-    return names
+    names = []
+    for code, written in enumerate(distinct):
+        try:
+            names.append(read_label(written, multilabel) if written or settings.labels else "")
+        except ValueError as cause:
+            raise _refusal(piece, starts[codes.index(code)], _LINE, str(cause)) from None
+    return names, np.array(codes, np.intp)
 
 
 def _select_columns(

@@ -1,6 +1,7 @@
 """Text files, compressed or not, as a stream of pieces that each hold whole lines."""
 
 import os
+import zipfile
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TextIO
 
@@ -51,12 +52,28 @@ def find_files(paths: Address | Iterable[Address], storage_options: Options) -> 
 
 def read_pieces(file: OpenFile) -> Iterator[Piece]:
     """Read a file once, from start to end."""
+    if file.compression == "zip":
+        _check_one_member(file)
     line = 1
     with file as stream:
         while text := _read_lines(stream, file, line):
             piece = Piece(file.path, line, text)
             line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
             yield piece
+
+
+def _check_one_member(file: OpenFile) -> None:
+    """fsspec would read the first member of an archive and ignore the rest."""
+    try:
+        with file.fs.open(file.path) as stream:
+            n_members = len(zipfile.ZipFile(stream).namelist())
+    except zipfile.BadZipFile as error:
+        raise ValueError(f"{file.path}: cannot be read as zip; is it cut short?") from error
+    if n_members != 1:
+        raise ValueError(
+            f"{file.path}: the archive has {n_members} members; "
+            f"name those to read, as in zip://*.svm::{file.path}"
+        )
 
 
 def _read_lines(stream: TextIO, file: OpenFile, first_line: int) -> bytes:
