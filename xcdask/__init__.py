@@ -1,6 +1,7 @@
 """Exact linear multi-class SVMs for very many classes, out of core, on Dask."""
 
 from ._estimators.svc import CrammerSingerSVC, TopKSVC, WestonWatkinsSVC
+from ._readers.svmlight import read_svmlight
 from ._storage.dataset import from_zarr, to_zarr
 
 __all__ = [
@@ -8,5 +9,6 @@ __all__ = [
     "TopKSVC",
     "WestonWatkinsSVC",
     "from_zarr",
+    "read_svmlight",
     "to_zarr",
 ]

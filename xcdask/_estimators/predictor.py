@@ -88,7 +88,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     def _set_model(self, model: Model, n_features: int) -> None:
         for cached in ("coef_", "intercept_"):
-            vars(self).pop(cached, None)
+            self.__dict__.pop(cached, None)
         self._model, self.classes_, self.n_features_in_ = model, model.classes, n_features
 
     def _fitted_model(self) -> Model:

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 ENTRY_BYTES = 8  # an index and a value
 
 # What the solver knows of a row, besides its duals. See `steps` for the notation.
-ROW_STATE = np.dtype([("total", "f8"), ("own", "f4"), ("level", "f4")])
+ROW_STATE = np.dtype([("total", "f8"), ("own", "f4"), ("level", "f4"), ("least", "f4")])
 
 
 class Csr(NamedTuple):

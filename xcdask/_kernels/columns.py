@@ -35,8 +35,10 @@ class ColumnMap(NamedTuple):
         """A canonical float32 matrix in the model's columns. Unknown columns are left out."""
         rows = Csr.empty(X.shape[0], X.nnz + X.shape[0] * self.intercept)
         # One type for each argument, writable and aligned, so that numba compiles one version.
-        indptr, indices = (np.require(array, "i8", "CAW") for array in (X.indptr, X.indices))
-        _encode(self, indptr, indices, np.require(X.data, "f4", "CAW"), rows)
+        indptr, indices = (
+            np.require(array, "i8", ["C", "A", "W"]) for array in (X.indptr, X.indices)
+        )
+        _encode(self, indptr, indices, np.require(X.data, "f4", ["C", "A", "W"]), rows)
         rows.trim()
         return rows
 

@@ -12,6 +12,10 @@ multiplier z_i (`level`) and the penalty ½ ρ q_i (A_i − τ_i)², where q_i =
     for τ_i:   ζ_i − w_{y_i}·x_i        the own class should score the target
 
 and each has curvature (1 + ρ) q_i. So a step reads and writes one class, and one row's state.
+
+A row knows only its active rivals. If its own score sank below 1 plus the scores of the others,
+thousands of margins would be violated at once, and a few such rows would spoil the certificate.
+So each scan leaves a bound, `least`, that is slack at the optimum, and τ_i is raised to meet it.
 """
 
 from typing import NamedTuple
@@ -32,7 +36,8 @@ from .open_class import (
 )
 from .simd import prefetch
 
-_CLEAR = 0.03  # a pair whose dual is zero is dropped once its margin is clear by this much
+RHO = 0.8
+_CLEAR = 0.01  # a pair whose dual is zero is dropped once its margin is clear by this much
 _DROPPED = -1.0
 
 
@@ -41,7 +46,6 @@ class Rules(NamedTuple):
 
     box: float
     budget: float
-    rho: float
     pace: float  # the share of a full multiplier step that each match takes
 
 
@@ -69,12 +73,10 @@ class _Work(NamedTuple):
     tally: np.ndarray  # float64 (2,): the residual, and the steps left out
 
 
-def targets(side: Side, rules: Rules) -> np.ndarray:
+def targets(side: Side) -> np.ndarray:
     """ζ for every row."""
     state = side.state
-    return (
-        state["level"] + rules.rho * side.slab.squares * (state["total"] - state["own"])
-    ).astype("f4")
+    return (state["level"] + RHO * side.slab.squares * (state["total"] - state["own"])).astype("f4")
 
 
 def class_starts(slab: Slab, first: int, n_classes: int) -> np.ndarray:
@@ -155,11 +157,9 @@ def _push(pairs: np.ndarray, duals: Csr, side: Side, rules: Rules, work: _Work, 
             fetch(slab, duals.indices[pairs[k + 2]])
         i, alpha = duals.indices[pairs[k]], duals.data[pairs[k]]
         row, q, box = side.state[i], slab.squares[i], rules.box * slab.weights[i]
-        gradient = (
-            1 + dot(work.vector.w, slab, i) - row.level - rules.rho * q * (row.total - row.own)
-        )
+        gradient = 1 + dot(work.vector.w, slab, i) - row.level - RHO * q * (row.total - row.own)
         residual += box * max(gradient, 0) - alpha * gradient
-        stepped = np.float32(min(max(alpha + gradient / ((1 + rules.rho) * q), 0), box))
+        stepped = np.float32(min(max(alpha + gradient / ((1 + RHO) * q), 0), box))
         if stepped != alpha:
             if n_fresh + slab.indptr[i + 1] - slab.indptr[i] > room:
                 work.tally[1] += 1
@@ -182,8 +182,10 @@ def _pull(rows: np.ndarray, side: Side, rules: Rules, work: _Work, room: int, n_
             fetch(slab, rows[k + 2])
         i = rows[k]
         row, q, budget = side.state[i], slab.squares[i], rules.budget * slab.weights[i]
-        gradient = row.level + rules.rho * q * (row.total - row.own) - dot(work.vector.w, slab, i)
-        stepped = np.float32(min(max(row.own + gradient / ((1 + rules.rho) * q), 0), budget))
+        score = dot(work.vector.w, slab, i)
+        gradient = row.level + RHO * q * (row.total - row.own) - score
+        step = max(gradient / (1 + RHO), row.least - score) / q
+        stepped = np.float32(min(max(row.own + step, 0), budget))
         if stepped != row.own:
             if n_fresh + slab.indptr[i + 1] - slab.indptr[i] > room:
                 work.tally[1] += 1
@@ -192,7 +194,7 @@ def _pull(rows: np.ndarray, side: Side, rules: Rules, work: _Work, room: int, n_
             if stepped == 0:
                 clear_residue(work.vector.w, row.own, slab, i)
             row.own = stepped
-        row.level += rules.pace * rules.rho * q * (row.total - row.own)
+        row.level = max(row.level + rules.pace * RHO * q * (row.total - row.own), row.least)
     return n_fresh
 
 

@@ -16,7 +16,8 @@ from .._kernels.rivals import add_hinges, admitted, keep_best, shortlists
 from .._kernels.steps import Rules, Side, class_starts
 from .._plan import Block, Plan
 from . import keys
-from .match import load_duals, load_side, put_duals, rival_shortlists, scan_block
+from .parts import load_duals, load_side, put_duals
+from .scouting import rival_shortlists, scan_block
 
 # A slightly larger multiple of W clears many small violations, so the best of these is returned.
 # Since max(0, 1 − s m) = s max(0, 1 − m − (1 − 1/s)), one scan prices them all.
@@ -42,7 +43,7 @@ class Certificate(NamedTuple):
 
 
 def slab_losses(
-    desk: Desk, block: Block, number: int, plan: Plan, rules: Rules, top_k: int | None
+    desk: Desk, block: Block, number: int, plan: Plan, top_k: int | None
 ) -> tuple[np.ndarray, frozenset[Block]]:
     """Σ s_i L_i over a slab, for each of SCALES; and the blocks that had no room for more duals.
 
@@ -55,7 +56,7 @@ def slab_losses(
     for rivals in plan.blocks:
         key = keys.duals(block, number, rivals)
         duals = load_duals(desk, key, rivals)
-        best, has_room = rival_shortlists(side, duals, plan, rules)
+        best, has_room = rival_shortlists(side, duals, plan)
         for scores in scan_block(slab, Weights(*desk[keys.weights(rivals)]), rivals, plan):
             keep_best(scores, best)
             if top_k:

@@ -23,7 +23,7 @@ class Fit:
 
 
 class Solver(Protocol):
-    """An optimisation problem and its steps. A frozen dataclass, whose fields define the problem."""
+    """An optimisation problem and its steps. A dataclass, whose fields are the problem's."""
 
     @property
     def C(self) -> float:
@@ -42,4 +42,4 @@ class Solver(Protocol):
         """
 
     def certify(self, fit: Fit) -> Certificate:
-        """Bound the optimum. Leaves the weights as they are, and admits new duals as a scan does."""
+        """Bound the optimum. Leaves the weights alone, and admits new duals as a scan does."""

@@ -1,22 +1,17 @@
 """One task of the tournament: two blocks meet, and each one's rows step against the other."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from .._graph import Desk, Key
-from .._kernels.arrays import ROW_STATE, Csr, Slab, Weights
+from .._kernels.arrays import Weights
 from .._kernels.open_class import squared_norm
-from .._kernels.panels import panels
-from .._kernels.rivals import admitted, hide_own_class, keep_best, shortlists
-from .._kernels.scan import Scores, scan
-from .._kernels.steps import Rules, Side, step_block, targets
+from .._kernels.steps import Rules, step_block
 from .._plan import Block, Plan
 from . import keys
-
-_NEW_RIVALS = 12  # a row may gain this many in a pass, and as many again as it has
-_NEAR = 0.02  # rivals this near the margin are taken too: they are likely to cross it
+from .parts import load_duals, load_side, put_duals
+from .scouting import scout
 
 
 class Outcome(NamedTuple):
@@ -51,12 +46,8 @@ def play_match(
             visitors, key = sides[visiting], keys.duals(visiting, number, home)
             duals = load_duals(desk, key, home)
             if scans and len(visitors.state):
-                best, has_room = rival_shortlists(visitors, duals, plan, rules)
-                for scores in scan_block(visitors.slab, weights[home], home, plan):
-                    keep_best(scores, best)
-                duals = admitted(duals, best, home.first)
+                duals, has_room = scout(visitors, duals, weights[home], home, plan, rules)
                 crowded |= set() if has_room else {home}
-                del best, scores
             stepped = step_block(
                 weights.pop(home),
                 home.first,
@@ -82,51 +73,3 @@ def play_match(
     if one == other:
         objective -= squared_norm(weights[one].data) / 2
     return Outcome(residual, objective, frozenset(crowded))
-
-
-def rival_shortlists(side: Side, duals: Csr, plan: Plan, rules: Rules) -> tuple[Csr, bool]:
-    """Room for each row's strongest rivals in a block, and whether memory allows the full quota.
-
-    The quota doubles with the rivals that a row has, since at small C it can need thousands.
-    """
-    n_classes, n_active = (
-        len(duals.indptr) - 1,
-        np.bincount(duals.indices, minlength=len(side.state)),
-    )
-    fresh = max(_NEW_RIVALS // len(plan.blocks), 2)
-    sizes = np.minimum(2 * n_active + fresh, n_classes)
-    room, wanted = plan.duals_entries - len(duals.data), int(sizes.sum())
-    has_room = wanted <= room or n_classes == 1
-    if not has_room:
-        sizes = sizes * max(room, 0) // wanted
-    return shortlists(sizes, targets(side, rules) - 1 - _NEAR), has_room
-
-
-def scan_block(slab: Slab, weights: Weights, block: Block, plan: Plan) -> Iterator[Scores]:
-    """The scores of a slab's rows against their rivals in a block."""
-    for scores in scan(slab.rows, panels(weights, block.first, plan.n_columns, plan.block_bytes)):
-        hide_own_class(scores, slab.labels)
-        yield scores
-
-
-def load_side(desk: Desk, block: Block, number: int) -> Side:
-    """A slab, which may have no rows, and a private copy of its state."""
-    if keys.slab(block, number) not in desk:
-        nothing = Slab(*Csr.empty(0), np.empty(0, "i4"), np.empty(0, "f4"), np.empty(0, "f4"))
-        return Side(nothing, np.empty(0, ROW_STATE))
-    slab = Slab(*desk[keys.slab(block, number)])
-    if keys.state(block, number) in desk:
-        return Side(slab, desk[keys.state(block, number)][0].copy())
-    state = np.zeros(len(slab.labels), ROW_STATE)
-    state["level"] = 1  # the least own score that clears rivals whose weights are zero
-    return Side(slab, state)
-
-
-def load_duals(desk: Desk, key: Key, rivals: Block) -> Csr:
-    """A slab's duals against a block."""
-    return Csr(*desk[key]) if key in desk else Csr.empty(rivals.n_classes)
-
-
-def put_duals(desk: Desk, key: Key, duals: Csr) -> None:
-    """Keep duals, if there are any."""
-    desk.put(key, duals if len(duals.data) else None)

@@ -19,32 +19,35 @@ class Pacing:
     sweeps: int = 0  # since the last scan or certificate
     residual: float = math.inf  # of the last pass, relative to the objective
     fresh_residual: float = math.inf  # of the first pass with the latest rivals
-    gap_a_residual: float = 0.2  # as the last certificate found it
+    unseen: float = math.inf  # the residual that the next scan is likely to turn up
+    gap_a_residual: float = 0.4  # as the last certificate found it
     certified_at: int = 0
 
     @property
     def estimate(self) -> float:
         """A guess at the gap. It decides when to certify, never when to stop."""
-        return self.gap_a_residual * self.residual
+        return self.gap_a_residual * (self.residual + self.unseen)
 
     def scan_due(self) -> bool:
         """Whether the next pass should look for new rivals."""
         if self.passes == 0 or self.passes == self.certified_at:
             return self.passes == 0
         settled = self.residual <= _SETTLED * self.fresh_residual
-        return settled or self.sweeps >= min(2 * self.scans - 1, _MOST_SWEEPS)
+        return settled or self.sweeps >= min(self.scans + 1, _MOST_SWEEPS)
 
     def certificate_due(self, tol: float) -> bool:
         """When it is likely to pass; and now and then anyway, in case the estimate is far out."""
         waited = self.passes - self.certified_at
         likely = self.estimate <= tol and waited >= max(2, self.certified_at // 16)
-        return self.scans >= 2 and (likely or waited >= max(40, self.certified_at // 2))
+        return self.scans >= 3 and (likely or waited >= max(40, self.certified_at // 2))
 
     def played(self, scanned: bool, residual: float, objective: float) -> None:
         """Take note of a pass."""
+        before = self.residual
         self.residual = residual / objective if objective > 0 else math.inf if residual else 0.0
         if scanned or self.passes == self.certified_at:
             self.fresh_residual = self.residual
+            self.unseen = max(self.residual - 0.7 * before, 0) / 3
         self.passes += 1
         self.scans += scanned
         self.sweeps = 0 if scanned else self.sweeps + 1
@@ -53,4 +56,4 @@ class Pacing:
         """Take note of a certificate."""
         self.certified_at, self.sweeps = self.passes, 0
         if 0 < self.residual < math.inf:
-            self.gap_a_residual = min(gap / self.residual, 4 * self.gap_a_residual)
+            self.gap_a_residual = min(gap / (self.residual + self.unseen), 4 * self.gap_a_residual)

@@ -9,7 +9,7 @@ from .._graph import Desk, Job, Ledger
 from .._kernels.arrays import Csr, Weights
 from .._plan import Block, Plan, Shape, halves
 from . import keys
-from .match import load_duals, load_side, put_duals
+from .parts import load_duals, load_side, put_duals
 from .regroup import take
 
 Parts = dict[Block, tuple[Block, ...]]

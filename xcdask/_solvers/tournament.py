@@ -22,9 +22,7 @@ from .fit import Fit
 from .match import Outcome, match_keys, play_match
 from .split import split_blocks
 
-_RHO = 0.7
-_PACE = 2
-_MOST = 1.0
+_FIRST_PULLS = 3
 
 
 @dataclass(frozen=True)
@@ -38,11 +36,12 @@ class Tournament:
         """Pull each class towards its own rows, so that the first scan can tell rivals apart."""
         zeros = [Job(partial(_zero_weights, block=block), []) for block in fit.plan.blocks]
         fit.ledger.run("start", zeros)
-        self._play_round(fit, [(block, block) for block in fit.plan.blocks], False, 0)
+        for _ in range(_FIRST_PULLS):
+            self._play_round(fit, [(block, block) for block in fit.plan.blocks], False, 0)
 
     def adapt(self, fit: Fit, earlier_C: float) -> None:
         """Make the duals of a fit at another C feasible for this one."""
-        if self.C < earlier_C:
+        if earlier_C > self.C:
             chosen = [key for key in fit.ledger.parcels if key[0] != "slab"]
             shrink = partial(_shrink, factor=self.C / earlier_C)
             fit.ledger.run("start", [Job(partial(shrink, key=key), [key]) for key in chosen])
@@ -52,7 +51,7 @@ class Tournament:
         blocks = fit.plan.blocks
         *away, home = ([(blocks[a], blocks[b]) for a, b in each] for each in rounds(len(blocks)))
         order = np.random.default_rng([fit.seed, number]).permutation(len(away))
-        residual, crowded = 0.0, set()
+        residual, crowded = 0.0, set[Block]()
         for matches in [*(away[r] for r in order), home]:
             matches = [match for match in matches if scans or _worth_sweeping(fit, *match)]
             outcomes = self._play_round(fit, matches, scans, number)
@@ -74,9 +73,7 @@ class Tournament:
         dual, regulariser = np.sum(fit.ledger.run("certify-dual", jobs), axis=0)
         jobs = [
             Job(
-                partial(
-                    slab_losses, block=block, number=s, plan=plan, rules=rules, top_k=self.top_k
-                ),
+                partial(slab_losses, block=block, number=s, plan=plan, top_k=self.top_k),
                 [*map(keys.weights, plan.blocks), *keys.of_slab(block, s, *plan.blocks)],
             )
             for block in plan.blocks
@@ -94,11 +91,12 @@ class Tournament:
         return Certificate(*map(float, (primals[best], dual + constant, baseline, SCALES[best])))
 
     def _rules(self, fit: Fit) -> Rules:
-        # Each block plays once a round, so the multipliers move about two full steps a pass.
-        pace = min(_MOST, _PACE / len(fit.plan.blocks))
+        # Each block plays once a round, so this makes one full multiplier step a pass. More
+        # than that makes Crammer-Singer oscillate on dense data.
+        pace = 1 / len(fit.plan.blocks)
         if self.top_k is None:
-            return Rules(self.C, self.C * (fit.plan.n_classes - 1), _RHO, pace)
-        return Rules(self.C / self.top_k, self.C, _RHO, pace)
+            return Rules(self.C, self.C * (fit.plan.n_classes - 1), pace)
+        return Rules(self.C / self.top_k, self.C, pace)
 
     def _play_round(
         self, fit: Fit, matches: list[tuple[Block, Block]], scans: bool, number: int

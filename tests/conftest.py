@@ -1,0 +1,59 @@
+import subprocess
+import sys
+from functools import partial
+
+import dask
+import pytest
+from distributed import Client
+
+import xcdask
+
+ESTIMATORS = {
+    "weston-watkins": xcdask.WestonWatkinsSVC,
+    "crammer-singer": xcdask.CrammerSingerSVC,
+    "top-3": partial(xcdask.TopKSVC, k=3),
+}
+
+
+@pytest.fixture(params=ESTIMATORS)
+def estimator(request):
+    """Each estimator in turn, seeded."""
+    return partial(ESTIMATORS[request.param], random_state=0)
+
+
+class Cluster:
+    """`dask scheduler` and `dask worker` processes, started as a user would, on loopback."""
+
+    def __init__(self, folder):
+        self.file, self.processes = str(folder / "scheduler.json"), []
+        self._start("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0")
+        self.client = Client(scheduler_file=self.file, set_as_default=False, timeout=60)
+
+    def add_worker(self, *options):
+        quiet = ["--no-nanny", "--dashboard-address", "127.0.0.1:0"]
+        return self._start("worker", "--nthreads", "1", *quiet, *options)
+
+    def _start(self, role, *options):
+        command = [sys.executable, "-m", "dask", role, "--scheduler-file", self.file]
+        command += ["--host", "127.0.0.1", *options]
+        process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        self.processes.append(process)
+        return process
+
+    def __enter__(self):
+        self._default = dask.config.set(scheduler=self.client.get)
+        return self
+
+    def __exit__(self, *error):
+        self._default.__exit__(*error)
+        self.client.close()
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler with no workers yet, in force."""
+    with Cluster(tmp_path) as running:
+        yield running

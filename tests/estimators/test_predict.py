@@ -1,0 +1,78 @@
+import pickle
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from sklearn.exceptions import NotFittedError
+
+import xcdask
+from tests.problems import text_like
+
+X, y = text_like(900, 150, 700)
+TRAIN, TEST = slice(500), slice(500, None)
+
+
+@pytest.fixture
+def model(estimator):
+    return estimator(fit_intercept=True).fit(X[TRAIN], 3 * y[TRAIN])
+
+
+def test_predictions_follow_from_coef(model):
+    expected = (X[TEST] @ model.coef_.T).toarray() + model.intercept_
+    assert np.abs(model.intercept_).max() > 0
+    np.testing.assert_allclose(model.decision_function(X[TEST]), expected, atol=1e-5)
+    labels, scores = model.predict_top_k(X[TEST], k=4)
+    np.testing.assert_allclose(scores, -np.sort(-expected)[:, :4], atol=1e-5)
+    chosen = np.take_along_axis(expected, np.searchsorted(model.classes_, labels), axis=1)
+    np.testing.assert_allclose(scores, chosen, atol=1e-5)
+    np.testing.assert_array_equal(model.predict(X[TEST]), labels[:, 0])
+    assert model.predict(X[[500]]) == labels[0, 0]
+
+
+def test_unseen_labels_count_as_errors(model):
+    labels = 3 * y[TRAIN] + (np.arange(500) < 100)
+    assert model.score(X[TRAIN], labels) == np.mean(model.predict(X[TRAIN]) == labels) <= 0.8
+    assert model.score(X[TRAIN], labels, sample_weight=np.arange(500) < 100) == 0
+
+
+def test_dask_input_stays_lazy_and_the_model_is_in_the_graph_once(model):
+    def refuse(*args, **kwargs):
+        raise AssertionError("computed early")
+
+    rows = da.from_array(X[TEST].toarray(), chunks=((150, 0, 250), -1))
+    with dask.config.set(scheduler=refuse):
+        labels, scores = model.predict(rows), model.decision_function(rows)
+    assert sum(str(key).startswith("model-") for key in labels.dask) == 1
+    np.testing.assert_array_equal(labels.compute(), model.predict(X[TEST]))
+    np.testing.assert_array_equal(scores.compute(), model.decision_function(X[TEST]))
+
+
+def test_scores_of_many_rows_come_in_small_chunks():
+    model = xcdask.WestonWatkinsSVC().fit(X, y)
+    scores = model.decision_function(da.zeros((100_000, 700), chunks=-1))
+    assert scores.shape == (100_000, len(model.classes_))
+    assert np.prod(scores.chunksize) <= 2**21
+
+
+def test_a_pickle_is_whole(model):
+    copy = pickle.loads(pickle.dumps(model))
+    np.testing.assert_array_equal(copy.decision_function(X), model.decision_function(X))
+
+
+def test_mistakes_are_named(model, estimator):
+    with pytest.raises(ValueError, match="n_features=700"):
+        model.predict(X[:, :10])
+    with pytest.raises(ValueError, match="k must be"):
+        model.predict_top_k(X, k=0)
+    with pytest.raises(ValueError, match="text"):
+        model.score(X, y.astype(str))
+    with pytest.raises(NotFittedError):
+        estimator().predict(X)
+
+
+def test_progress_shows_the_gap_only_when_asked(capsys):
+    xcdask.WestonWatkinsSVC().fit(X, y)
+    assert capsys.readouterr() == ("", "")
+    model = xcdask.WestonWatkinsSVC(verbose=True).fit(X, y)
+    assert f"pass {model.n_iter_}, gap = {model.duality_gap_:.3g}" in capsys.readouterr().err

@@ -1,0 +1,33 @@
+"""Seeded training sets for the tests."""
+
+import numpy as np
+import scipy.sparse as sp
+
+
+def awkward(seed=0, n_classes=7, n_rows=45, n_columns=12):
+    """Unequal row lengths, empty rows, equal rows of different classes, a class of one row."""
+    rng = np.random.default_rng(seed)
+    y = np.concatenate([np.arange(n_classes), rng.integers(n_classes - 1, size=n_rows - n_classes)])
+    X = rng.normal(size=(n_classes, n_columns))[y] + rng.normal(size=(n_rows, n_columns))
+    X *= (rng.random(X.shape) < 0.5) * rng.uniform(0.1, 0.8, size=(n_rows, 1))
+    X[[10, 11]] = 0
+    X[1] = X[0]
+    return sp.csr_array(X.astype("f4")), y
+
+
+def text_like(n_rows=1500, n_classes=120, n_columns=4000, length=20, seed=0, giant=0.0):
+    """Rows of length 1, half of common words and half of their class's. `giant` share is class 0."""
+    rng = np.random.default_rng(seed)
+    y = np.where(rng.random(n_rows) < giant, 0, rng.integers(n_classes, size=n_rows))
+    common = (n_columns * rng.random((n_rows, length // 2)) ** 4).astype(int)
+    topics = rng.integers(n_columns, size=(n_classes, 3 * length))
+    own = topics[y[:, None], rng.integers(3 * length, size=common.shape)]
+    columns = np.hstack([common, own])
+    rows = np.repeat(np.arange(n_rows), columns.shape[1])
+    X = sp.csr_array((np.ones(len(rows)), (rows, columns.ravel())), shape=(n_rows, n_columns))
+    return sp.csr_array(X / np.sqrt(X.power(2).sum(axis=1))[:, None], dtype="f4"), y
+
+
+def same_weights(one, other):
+    """Bit for bit."""
+    return one.coef_.nnz > 0 and (one.coef_ != other.coef_).nnz == 0

@@ -1,0 +1,169 @@
+"""Nothing is lost when something dies."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import zarr
+from sklearn.exceptions import ConvergenceWarning
+
+import xcdask
+from tests.problems import same_weights, text_like
+
+X, y = text_like()
+SETTINGS = {"random_state": 0, "n_blocks": 3, "tol": 0.002}
+
+
+def fit(X=X, y=y, **parameters):
+    return xcdask.WestonWatkinsSVC(**SETTINGS | parameters).fit(X, y)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def undisturbed():
+    return fit()
+
+
+@pytest.fixture
+def checkpoint(tmp_path):
+    """Of a fit that stopped after five passes."""
+    with pytest.warns(ConvergenceWarning):
+        fit(checkpoint=tmp_path / "checkpoint", max_iter=5)
+    return tmp_path / "checkpoint"
+
+
+def start_client(tmp_path, preamble=""):
+    program = f"""
+import xcdask, tests.problems
+{preamble}
+model = xcdask.WestonWatkinsSVC(
+    **{SETTINGS}, checkpoint={str(tmp_path / "checkpoint")!r}, work_dir={str(tmp_path / "work")!r}
+).fit(*tests.problems.text_like())
+"""
+    root = Path(__file__).parents[2]
+    return subprocess.Popen([sys.executable, "-c", program], cwd=root, stderr=subprocess.PIPE)
+
+
+def test_going_on_gives_the_same_weights_even_without_a_seed(estimator, tmp_path):
+    with pytest.warns(ConvergenceWarning):
+        estimator(
+            tol=0.002, random_state=np.random.RandomState(0), max_iter=2, checkpoint=tmp_path
+        ).fit(X, y)
+    resumed = estimator(tol=0.002, random_state=None, checkpoint=tmp_path).fit(X, y)
+    assert same_weights(resumed, estimator(tol=0.002).fit(X, y))
+    assert len(list(tmp_path.glob("pass-*"))) == 1
+    again = estimator(tol=0.002, random_state=None, checkpoint=tmp_path).fit(X, y)
+    assert same_weights(again, resumed) and again.n_iter_ == resumed.n_iter_
+
+
+# The client kills itself when it is about to touch a file for the nth time, as audit hooks tell.
+KILL = """
+import itertools, os, sys
+count = itertools.count(1)
+def hook(event, args):
+    if event == {event!r} and {path!r} in str(args[0]) and next(count) == {nth}:
+        os.kill(os.getpid(), 9)
+sys.addaudithook(hook)
+"""
+
+
+@pytest.mark.parametrize(
+    "event, path, nth, passes_saved",
+    [
+        ("os.rename", "zarr.json.draft", 1, 0),  # making the checkpoint's folder
+        ("open", "/slab-", 100, None),  # in a round
+        ("open", "pass-000000004-", 9, 3),  # among a generation's chunks
+        ("os.rename", "pass-000000004-", 1, 3),  # just before its manifest counts
+        ("os.remove", "pass-000000003-", 1, 4),  # before the old one is dropped
+        ("os.remove", "pass-000000003-", 2, 4),  # with the old one half dropped
+    ],
+)
+def test_kill_9(tmp_path, undisturbed, event, path, nth, passes_saved):
+    client = start_client(tmp_path, KILL.format(event=event, path=path, nth=nth))
+    client.communicate(timeout=120)
+    assert client.returncode == -signal.SIGKILL
+    whole = [int(p.parent.name.split("-")[1]) for p in tmp_path.glob("checkpoint/*/manifest.json")]
+    assert passes_saved in (None, max(whole, default=0))
+    assert same_weights(fit(checkpoint=tmp_path / "checkpoint"), undisturbed)
+    assert len(list(tmp_path.glob("checkpoint/pass-*"))) == 1
+
+
+def test_ctrl_c_removes_the_work_files_and_keeps_the_checkpoint(tmp_path, undisturbed):
+    client = start_client(tmp_path)
+    while client.poll() is None and len(list(tmp_path.glob("checkpoint/pass-*"))) < 2:
+        time.sleep(0.001)
+    client.send_signal(signal.SIGINT)
+    assert b"KeyboardInterrupt" in client.communicate(timeout=60)[1]
+    assert not list((tmp_path / "work").iterdir())
+    assert list(tmp_path.glob("checkpoint/*/manifest.json"))
+    assert same_weights(fit(checkpoint=tmp_path / "checkpoint"), undisturbed)
+
+
+def test_a_write_that_fails_leaves_the_last_checkpoint(tmp_path, checkpoint, undisturbed):
+    before = contents(checkpoint)
+    largest = max(map(len, before.values()))  # the weights are larger than any slab
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({largest // 2},) * 2)"
+    errors = start_client(tmp_path, limit).communicate(timeout=120)[1]
+    assert b"File too large" in errors and b"_export" in errors
+    assert contents(checkpoint) == before
+    assert not list((tmp_path / "work").iterdir())
+    assert same_weights(fit(checkpoint=checkpoint), undisturbed)
+
+
+@pytest.mark.parametrize(
+    "change, reason",
+    [
+        ({"C": 2}, "C=1.0, not 2.0"),
+        ({"random_state": 1}, "random_state=0"),
+        ({"class_weight": {0: 2}}, "other data"),
+        ({"X": X * 1.0001}, "other data"),
+        ({"X": X[:, ::-1]}, "other data"),
+        ({"y": y + 1}, "other data"),
+        ({"y": np.roll(y, 1)}, "other data"),
+    ],
+)
+def test_another_fit_s_checkpoint_is_refused_and_left(checkpoint, change, reason):
+    before = contents(checkpoint)
+    with pytest.raises(ValueError, match=reason):
+        fit(checkpoint=checkpoint, **change)
+    assert contents(checkpoint) == before
+
+
+def test_other_folders_and_newer_formats_are_refused(tmp_path, checkpoint):
+    with pytest.raises(ValueError, match="not a checkpoint"):
+        fit(checkpoint=tmp_path)
+    group = json.loads((checkpoint / "zarr.json").read_text())
+    group["attributes"]["xcdask"]["version"] = 2
+    (checkpoint / "zarr.json").write_text(json.dumps(group))
+    with pytest.raises(ValueError, match="newer xcdask"):
+        fit(checkpoint=checkpoint)
+
+
+@pytest.mark.parametrize("pattern", ["*/weights-*/c.0", "*/duals-*/c.0", "*/manifest.json"])
+@pytest.mark.parametrize("damage", ["short", "altered", "missing"])
+def test_damage_is_named(checkpoint, pattern, damage):
+    path = next(checkpoint.glob(pattern))
+    data = path.read_bytes()
+    if damage == "missing":
+        if path.name == "manifest.json":
+            pytest.skip("a generation without a manifest was never finished")
+        path.unlink()
+    else:
+        path.write_bytes(data[:-9] if damage == "short" else data.replace(b"5", b"6", 1))
+    with pytest.raises(OSError, match=str(path)):
+        fit(checkpoint=checkpoint)
+
+
+def test_zarr_reads_what_we_write(checkpoint):
+    (generation,) = checkpoint.glob("pass-*")
+    chunk = next(generation.glob("weights-*/c.0"))
+    array = zarr.open_group(checkpoint, mode="r")[f"{generation.name}/{chunk.parent.name}"]
+    assert array[:].tobytes() == chunk.read_bytes()[:-4]

@@ -1,0 +1,87 @@
+"""Real scheduler and worker processes."""
+
+import gc
+import threading
+import time
+
+import dask
+import pytest
+
+import xcdask
+from tests.conftest import ESTIMATORS
+from tests.problems import same_weights, text_like
+
+X, y = text_like(n_classes=200)
+
+
+def on_threads(model):
+    with dask.config.set(scheduler="threads", num_workers=2):
+        return model.fit(X, y)
+
+
+def test_threads_and_two_processes_give_equal_weights(cluster, tmp_path):
+    for _ in range(2):
+        cluster.add_worker("--memory-limit", "3GB")
+    cluster.client.wait_for_workers(2)
+    xcdask.to_zarr(X, y, tmp_path / "rows.zarr")
+    rows, labels = xcdask.from_zarr(tmp_path / "rows.zarr")
+    for estimator in ESTIMATORS.values():
+        model = estimator(random_state=0, work_dir=tmp_path / "work").fit(rows, labels)
+        expected = on_threads(estimator(random_state=0))
+        assert same_weights(model, expected)
+        assert model.plan_.memory_limit == 1.5e9
+        assert model.predict(rows).compute().tolist() == model.predict(X[:]).tolist()
+        assert model.score(rows, labels) == expected.score(X, y)
+    names = cluster.client.run_on_scheduler(lambda dask_scheduler: [*dask_scheduler.task_prefixes])
+    assert "pair-update" in names
+    (folder,) = (tmp_path / "work").iterdir()
+    assert {path.name.split("-")[0] for path in folder.iterdir()} == {"weights", "zarr.json"}
+    del model
+    gc.collect()
+    assert not folder.exists()
+
+
+def test_a_worker_is_killed_mid_round_and_another_joins(cluster):
+    workers = [cluster.add_worker("--name", str(name)) for name in range(2)]
+    cluster.client.wait_for_workers(2)
+    killed = threading.Event()
+
+    def kill_one_at_work():
+        deadline = time.monotonic() + 60
+        while not killed.is_set() and time.monotonic() < deadline:
+            names = cluster.client.scheduler_info()["workers"]
+            for address, keys in cluster.client.processing().items():
+                if not killed.is_set() and any("pair-update" in str(key) for key in keys):
+                    workers[int(names[address]["name"])].kill()
+                    killed.set()
+        cluster.add_worker()
+
+    killer = threading.Thread(target=kill_one_at_work)
+    killer.start()
+    model = xcdask.WestonWatkinsSVC(random_state=0, tol=0.005).fit(X, y)
+    assert killed.is_set()
+    killer.join()
+    assert same_weights(model, on_threads(xcdask.WestonWatkinsSVC(random_state=0, tol=0.005)))
+
+
+@pytest.mark.parametrize("memory_limit", ["auto", "45MB"])
+def test_every_task_may_run_twice(estimator, memory_limit):
+    def twice(graph, keys, **options):
+        dask.threaded.get(graph, keys, **options)
+        return dask.threaded.get(graph, keys, **options)
+
+    with dask.config.set(scheduler=twice, num_workers=2):
+        model = estimator(memory_limit=memory_limit).fit(X, y)
+    assert same_weights(model, on_threads(estimator(memory_limit=memory_limit)))
+
+
+def test_a_worker_that_cannot_see_the_work_files_is_told_so(cluster):
+    cluster.add_worker()
+    with pytest.raises(FileNotFoundError, match="cannot see .* Give work_dir="):
+        xcdask.WestonWatkinsSVC(work_dir="memory://only-in-this-process").fit(X, y)
+
+
+def test_a_worker_without_the_package_is_named(cluster):
+    cluster.add_worker("--preload", "import sys; sys.modules['xcdask'] = None")
+    with pytest.raises(ModuleNotFoundError, match="xcdask is not installed on tcp://127.0.0.1"):
+        xcdask.WestonWatkinsSVC().fit(X, y)

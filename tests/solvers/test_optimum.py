@@ -1,0 +1,90 @@
+"""Every solver against an independent one."""
+
+import numpy as np
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import LinearSVC
+
+import xcdask
+from tests.problems import awkward, same_weights, text_like
+from tests.reference import assert_optimal
+from xcdask._solvers.certificate import Certificate
+
+
+@pytest.mark.parametrize("n_blocks", [1, 2, 3, 4, 7])
+def test_any_number_of_blocks(estimator, n_blocks):
+    X, y = awkward(seed=n_blocks)
+    model = estimator(tol=1e-4, n_blocks=n_blocks).fit(X, y)
+    assert len(model.plan_.blocks) == n_blocks
+    assert_optimal(model, X, y)
+
+
+@pytest.mark.parametrize("C", [0.01, 20])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_small_and_large_C_with_row_and_class_weights(estimator, C, fit_intercept):
+    X, y = awkward()
+    s = np.random.default_rng(0).uniform(0, 2, len(y)).round(1)
+    s[3] = 0
+    model = estimator(C=C, tol=1e-3, n_blocks=2, fit_intercept=fit_intercept, class_weight={2: 3})
+    assert_optimal(model.fit(X, y, sample_weight=s), X, y, s * np.where(y == 2, 3, 1))
+
+
+def test_balanced_classes(estimator):
+    X, y = awkward()
+    model = estimator(tol=1e-4, class_weight="balanced").fit(X, y)
+    assert_optimal(model, X, y, (len(y) / 7 / np.bincount(y))[y])
+
+
+def test_more_classes_than_a_first_shortlist_holds(estimator):
+    X, y = awkward(n_classes=60, n_rows=70, n_columns=8)
+    assert_optimal(estimator(C=0.05, tol=1e-3, n_blocks=2).fit(X, y), X, y)
+
+
+def test_two_classes(estimator):
+    X, y = awkward(n_classes=2)
+    assert_optimal(estimator(tol=1e-4).fit(X, y), X, y)
+
+
+def test_rows_that_are_all_empty(estimator):
+    X, y = awkward()
+    X = X * 0
+    assert_optimal(estimator().fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("C", [0.2, 5])
+def test_warm_start_reaches_the_new_optimum(estimator, C):
+    X, y = awkward()
+    model = estimator(tol=1e-4, n_blocks=3, warm_start=True).fit(X, y)
+    cold = model.n_iter_
+    assert model.fit(X, y).n_iter_ < cold
+    assert_optimal(model.set_params(C=C).fit(X, y), X, y)
+    X, y = awkward(seed=5)
+    assert_optimal(model.fit(X, y), X, y)
+
+
+def test_crammer_singer_is_liblinear_s():
+    X, y = text_like(400, 20, 500)
+    X.indices, X.indptr = X.indices.astype("i4"), X.indptr.astype("i4")
+    ours = xcdask.CrammerSingerSVC(tol=1e-5, n_blocks=2, random_state=0).fit(X, y)
+    theirs = LinearSVC(multi_class="crammer_singer", tol=1e-6, fit_intercept=False).fit(X, y)
+    np.testing.assert_allclose(ours.coef_.toarray(), theirs.coef_, atol=5e-3)
+
+
+def test_top_1_is_crammer_singer():
+    X, y = awkward()
+    top_1 = xcdask.TopKSVC(k=1, random_state=0).fit(X, y)
+    assert same_weights(top_1, xcdask.CrammerSingerSVC(random_state=0).fit(X, y))
+
+
+def test_a_fit_cut_short_warns_with_its_gap_and_the_likely_cause(estimator):
+    X, y = awkward()
+    with pytest.warns(ConvergenceWarning, match="scale them") as caught:
+        model = estimator(tol=1e-6, max_iter=3).fit(X * 100, y)
+    assert model.n_iter_ == 3
+    assert f"gap of {model.duality_gap_:.3g}" in str(caught[0].message)
+
+
+def test_a_model_no_better_than_the_baseline_does_not_pass():
+    assert Certificate(primal=1000, dual=995, baseline=1000, scale=1).gap == 1
+    assert Certificate(primal=100, dual=95, baseline=1000, scale=1).gap == 0.05
+    assert Certificate(primal=7, dual=7, baseline=7, scale=1).gap == 0
