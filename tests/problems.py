@@ -16,7 +16,7 @@ def awkward(seed=0, n_classes=7, n_rows=45, n_columns=12):
 
 
 def text_like(n_rows=1500, n_classes=120, n_columns=4000, length=20, seed=0, giant=0.0):
-    """Rows of length 1, half of common words and half of their class's. `giant` share is class 0."""
+    """Rows of length 1: half common words, half their class's. Class 0 gets a `giant` share."""
     rng = np.random.default_rng(seed)
     y = np.where(rng.random(n_rows) < giant, 0, rng.integers(n_classes, size=n_rows))
     common = (n_columns * rng.random((n_rows, length // 2)) ** 4).astype(int)

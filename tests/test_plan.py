@@ -14,7 +14,7 @@ def skewed(n_classes, n_columns=100_000):
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.integers(2, 3000), st.integers(60, 5000), st.integers(1, 64), st.integers(0, 40))
+@given(st.integers(2, 3000), st.integers(65, 5000), st.integers(1, 64), st.integers(0, 40))
 def test_blocks_cover_the_classes_within_the_limit(n_classes, limit, threads, n_blocks):
     workers = Workers(threads, threads, limit * MB, shared_memory=True)
     plan = make_plan(skewed(n_classes), workers, n_blocks or None)

@@ -5,7 +5,9 @@ parcel is current for every key. So a task is pure, and one whose worker is lost
 from parcels that still exist: no chain of futures ever has to be replayed.
 """
 
+import ctypes
 import importlib.util
+import platform
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -101,7 +103,11 @@ def _do(
 
 
 def reduce_chunks(
-    name: str, summarise: Callable[..., Any], merge: Callable[..., Any], arrays: Sequence[da.Array]
+    name: str,
+    summarise: Callable[..., Any],
+    merge: Callable[..., Any],
+    arrays: Sequence[da.Array],
+    concurrency: int,
 ) -> Any:
     """Summarise matching chunks of the arrays, and merge the summaries in pairs down to one."""
     graph, keys = _layer(name, [summarise] * arrays[0].numblocks[0], arrays)
@@ -111,7 +117,7 @@ def reduce_chunks(
             key = (f"{name}-merge-{pair[0][0].rpartition('-')[2]}", len(graph))
             graph[key] = Task(key, merge, *map(TaskRef, pair))
             keys.insert(at, key)
-    return _compute(graph, keys, None)[0]
+    return _compute(graph, keys, concurrency)[0]
 
 
 def _layer(
@@ -135,16 +141,32 @@ def _client() -> Any:
     return getattr(_scheduler(), "__self__", None)
 
 
-def _compute(graph: dict[Any, Any], keys: list[Any], concurrency: int | None) -> Sequence[Any]:
-    return _scheduler()(graph, keys, **({} if _client() else {"num_workers": concurrency}))
+def _compute(graph: dict[Any, Any], keys: list[Any], concurrency: int) -> Sequence[Any]:
+    return _scheduler()(graph, keys, **at_most(concurrency))
+
+
+def at_most(concurrency: int) -> dict[str, int]:
+    """The options of `compute` that keep local threads to so many."""
+    return {} if _client() else {"num_workers": min(concurrency, _local_threads())}
+
+
+def _local_threads() -> int:
+    if _scheduler() is dask.local.get_sync:
+        return 1
+    return dask.config.get("num_workers", None) or CPU_COUNT
+
+
+def release_memory() -> None:
+    """Have glibc return freed memory, which it otherwise keeps for the thread that freed it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def find_workers(memory_limit: int | None, folder: Folder) -> Workers:
     """What the scheduler in force runs on. Raises if a worker could not take part."""
     client = _client()
     if client is None:
-        threads = dask.config.get("num_workers", None) or CPU_COUNT
-        threads = 1 if _scheduler() is dask.local.get_sync else threads
+        threads = _local_threads()
         in_process = _scheduler() in (dask.local.get_sync, dask.threaded.get)
         limit = memory_limit or int(_AUTO_SHARE * _machine_memory())
         return Workers(threads, threads, limit, in_process)

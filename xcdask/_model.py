@@ -26,6 +26,7 @@ class Model:
     classes: np.ndarray
     block_bytes: int  # the most that a panel may take
     keeps_panels: bool  # there is memory for all the panels at once
+    concurrency: int  # there is memory to score so many chunks at once
     owner: Any = field(default=None, repr=False)  # keeps stored blocks from being removed
 
     def __getstate__(self) -> dict[str, Any]:

@@ -10,14 +10,14 @@ from ._kernels.arrays import ENTRY_BYTES
 from ._kernels.scan import SCAN_BYTES
 
 ROW_ENTRIES = 12  # what a row takes besides its values (state, shortlist, ...), in entries
-_RESERVE = 24 * 10**6  # graphs, handles, Zarr's buffers and the allocator's slack
+_RESERVE = 20 * 10**6  # graphs, handles, Zarr's buffers and the allocator's slack
+_CHUNK_BYTES = 30 * 10**6  # to read, convert and deal or score one chunk of a data store
 _LARGEST_BLOCK = 512 * 10**6
 _SMALLEST_BLOCK = 10**6
 _SLAB_SHARE, _DUALS_SHARE = 4, 12  # a slab, and its duals against a block, are this much smaller
 _TASK_BLOCKS = 4  # two blocks, a new version or a panel, and as much again for slabs and duals
 _SMALLEST_SLAB = 2**18  # entries: any fewer would not repay a read
 _FEWEST_CLASSES = 48  # a block with fewer would not repay its matches
-_GROWTH = 4  # weights for each stored value of the rows, as first guessed
 _FIRST_FILL, SPLIT_FILL = 0.8, 0.9
 
 
@@ -36,8 +36,11 @@ class Shape(NamedTuple):
 
     @property
     def class_weights(self) -> np.ndarray:
-        """A guess at the number of non-zero weights of each class."""
-        return np.minimum(_GROWTH * self.class_entries, self.n_columns)
+        """A guess at the number of non-zero weights of each class.
+
+        Like a vocabulary, it grows more slowly than the text. Blocks split if it is too low.
+        """
+        return np.minimum(90 * np.sqrt(self.class_entries), self.n_columns).astype("i8")
 
 
 class Workers(NamedTuple):
@@ -116,8 +119,14 @@ def _process_bytes(shape: Shape) -> int:
     return _RESERVE + 24 * shape.n_columns + 64 * len(shape.class_rows)
 
 
+def _scratch_bytes(shape: Shape) -> int:
+    return SCAN_BYTES + 12 * shape.n_columns
+
+
 def _task_bytes(shape: Shape, block_bytes: int) -> int:
-    return _TASK_BLOCKS * block_bytes + SCAN_BYTES + 12 * shape.n_columns
+    """The most that any one task takes: a match, or a chunk of rows with a block and a panel."""
+    chunk = _CHUNK_BYTES + 2 * block_bytes
+    return max(_TASK_BLOCKS * block_bytes, chunk) + _scratch_bytes(shape)
 
 
 def _concurrency(shape: Shape, workers: Workers, block_bytes: int) -> int:
@@ -129,7 +138,7 @@ def _concurrency(shape: Shape, workers: Workers, block_bytes: int) -> int:
         raise ValueError(
             f"memory_limit is {_mb(workers.memory_limit)}, below this fit's floor of {_mb(floor)}: "
             f"{_mb(_process_bytes(shape))} for the column map and bookkeeping, and {_mb(task)} for "
-            f"one slab and two blocks of classes in each of {needed} thread(s). Raise memory_limit."
+            f"a chunk or slab of rows and two classes in each of {needed} thread(s). Raise memory_limit."
         )
     return min(workers.threads_a_process, (workers.memory_limit - _process_bytes(shape)) // task)
 
@@ -140,16 +149,17 @@ def smallest_block(shape: Shape) -> int:
     return max(_SMALLEST_BLOCK, ENTRY_BYTES * entries)
 
 
-def check_floor(workers: Workers) -> None:
-    """Refuse a limit that is too low for any data at all, before reading some."""
-    _concurrency(Shape(np.zeros(0), np.zeros(0), 0, 0), workers, _SMALLEST_BLOCK)
+def reading_concurrency(workers: Workers) -> int:
+    """How many chunks may be read at once. Refuses a limit that is too low for any data."""
+    return _concurrency(Shape(np.zeros(0), np.zeros(0), 0, 0), workers, _SMALLEST_BLOCK)
 
 
 def make_plan(shape: Shape, workers: Workers, n_blocks: int | None) -> Plan:
     """Cut a fit into `n_blocks`, or about two a thread; into more where memory demands it."""
     smallest = smallest_block(shape)
     share = (workers.memory_limit - _process_bytes(shape)) // _concurrency(shape, workers, smallest)
-    affordable = (share * 0.97 - _task_bytes(shape, 0)) // _TASK_BLOCKS
+    free = 0.97 * share - _scratch_bytes(shape)  # the rest keeps small parcels in memory
+    affordable = min(free // _TASK_BLOCKS, (free - _CHUNK_BYTES) // 2)
     plan = Plan((), shape.n_columns, int(max(min(affordable, _LARGEST_BLOCK), smallest)))
     n_classes = len(shape.class_rows)
     if n_blocks is None:

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -147,14 +148,17 @@ def test_other_folders_and_newer_formats_are_refused(tmp_path, checkpoint):
         fit(checkpoint=checkpoint)
 
 
-@pytest.mark.parametrize("pattern", ["*/weights-*/c.0", "*/duals-*/c.0", "*/manifest.json"])
-@pytest.mark.parametrize("damage", ["short", "altered", "missing"])
+@pytest.mark.parametrize(
+    "pattern, damage",
+    [
+        *product(["*/weights-*/c.0", "*/duals-*/c.0"], ["short", "altered", "missing"]),
+        *product(["*/manifest.json"], ["short", "altered"]),
+    ],
+)
 def test_damage_is_named(checkpoint, pattern, damage):
     path = next(checkpoint.glob(pattern))
     data = path.read_bytes()
     if damage == "missing":
-        if path.name == "manifest.json":
-            pytest.skip("a generation without a manifest was never finished")
         path.unlink()
     else:
         path.write_bytes(data[:-9] if damage == "short" else data.replace(b"5", b"6", 1))

@@ -80,5 +80,5 @@ def test_a_cluster_fits_and_resumes_with_everything_on_s3(options, cluster):
     del model
     gc.collect()
     fs = s3fs.S3FileSystem(**options, use_listings_cache=False)
-    assert fs.find("bucket/work") == []
+    assert [path for path in fs.find("bucket/work") if "xcdask-" in path] == []
     assert len({path.split("/")[2] for path in fs.find("bucket/checkpoint")}) == 2

@@ -12,10 +12,10 @@ from dask.utils import parse_bytes
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, check_scalar, column_or_1d
 
-from .._graph import find_workers
+from .._graph import find_workers, release_memory
 from .._kernels.columns import ColumnMap
 from .._model import Model
-from .._plan import Plan, check_floor, make_plan
+from .._plan import Plan, make_plan, reading_concurrency
 from .._solvers import keys
 from .._solvers.fit import Solver
 from .._solvers.loop import Result, Task, solve
@@ -105,6 +105,7 @@ class BaseSVC(Predictor):
         except BaseException:
             workspace.close()
             raise
+        release_memory()
         if self.duality_gap_ > self.tol:
             warnings.warn(self._shortfall(result), ConvergenceWarning, stacklevel=2)
         return self
@@ -153,9 +154,9 @@ class BaseSVC(Predictor):
 
     def _task(self, X: Any, y: Any, sample_weight: Any, workspace: Workspace) -> Task:
         workers = find_workers(self._memory_limit(), workspace.folder)
-        check_floor(workers)
+        concurrency = reading_concurrency(workers)
         X, y, sample_weight = _in_chunks(X, y, sample_weight)
-        found = survey(X, y, sample_weight, self.fit_intercept)
+        found = survey(X, y, sample_weight, self.fit_intercept, concurrency)
         n_blocks = None if self.n_blocks == "auto" else int(self.n_blocks)
         plan = make_plan(found.shape, workers, n_blocks)
         columns = ColumnMap.of(found.columns, self.fit_intercept)
@@ -197,7 +198,13 @@ class BaseSVC(Predictor):
         roomy = _PANEL_BLOW_UP * sum(block.nbytes for block in blocks) <= plan.resident_bytes
         source = task.source
         model = Model(
-            blocks, certificate.scale, source.columns, source.classes, plan.block_bytes, roomy
+            blocks,
+            certificate.scale,
+            source.columns,
+            source.classes,
+            plan.block_bytes,
+            roomy,
+            plan.concurrency,
         )
         needed = result.snapshot.parcels if self.warm_start else weights
         if any(isinstance(parcel, Stored) for parcel in needed.values()):

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
+from .._graph import at_most
 from .._model import Model
 from .._solvers.survey import plain_labels
 from .._storage.chunks import aligned, as_csr, row_chunks
@@ -71,7 +72,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         hits = da.map_blocks(_hits, predicted, aligned(y, predicted, "y"), meta=np.empty(0, bool))
         if sample_weight is not None:
             sample_weight = aligned(sample_weight, predicted, "sample_weight")
-        return float(da.average(hits, weights=sample_weight))
+        return float(da.average(hits, weights=sample_weight).compute(**self._threads()))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -119,7 +120,10 @@ class Predictor(ClassifierMixin, BaseEstimator):
             results.map_blocks(itemgetter(i), meta=np.empty((0, 0), dtype))
             for i, dtype in enumerate(dtypes)
         ]
-        return arrays if lazy else dask.compute(*arrays)
+        return arrays if lazy else dask.compute(*arrays, **self._threads())
+
+    def _threads(self) -> dict[str, int]:
+        return at_most(self._model.concurrency)
 
     def _checked(self, X: Any) -> Any:
         if X.shape[1] != self.n_features_in_:

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from .._graph import Desk, Job, Key, Ledger
+from .._graph import Desk, Job, Key, Ledger, release_memory
 from .._plan import Block, Plan, Shape, Workers, for_workers
 from .._storage.checkpoint import Checkpoint, Snapshot
 from .._storage.workspace import Folder
@@ -63,7 +63,7 @@ def solve(task: Task, checkpoint: Checkpoint | None, warm: Snapshot | None) -> R
             return _snapshot(task, fit, notes)
 
         while pacing.passes < task.max_iter and not (certificate and certificate.gap <= task.tol):
-            scans = pacing.scan_due()
+            scans = pacing.scan_due(len(fit.plan.blocks))
             pacing.played(scans, *task.solver.play_pass(fit, pacing.passes + 1, scans))
             history.append({"pass": pacing.passes, "scan": scans, "estimated_gap": pacing.estimate})
             certificate = certify() if pacing.certificate_due(task.tol) else None
@@ -92,7 +92,10 @@ def _begin(
 
 def _regrouped(task: Task, progress: Progress, plan: Plan, seed: int) -> Fit:
     ledger = Ledger(task.folder, plan.concurrency, plan.resident_bytes)
-    return Fit(ledger, plan, task.shape, regroup(ledger, task.source, plan, seed), seed, progress)
+    release_memory()
+    rows = regroup(ledger, task.source, plan, seed)
+    release_memory()
+    return Fit(ledger, plan, task.shape, rows, seed, progress)
 
 
 def _resumed(task: Task, progress: Progress, saved: Snapshot) -> Fit | None:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 _SETTLED = 0.35  # scan again once sweeps have cut the residual to this share
 _MOST_SWEEPS = 16
+_SWEEP_BLOCKS = 40  # at about this many blocks, moving them makes a sweep as dear as a scan
+_AIM = 0.8  # of `tol`: a few more sweeps cost less than a certificate that just fails
 
 
 @dataclass
@@ -20,7 +22,7 @@ class Pacing:
     residual: float = math.inf  # of the last pass, relative to the objective
     fresh_residual: float = math.inf  # of the first pass with the latest rivals
     unseen: float = math.inf  # the residual that the next scan is likely to turn up
-    gap_a_residual: float = 0.4  # as the last certificate found it
+    gap_a_residual: float = 0.45  # as the last certificate found it
     certified_at: int = 0
 
     @property
@@ -28,17 +30,19 @@ class Pacing:
         """A guess at the gap. It decides when to certify, never when to stop."""
         return self.gap_a_residual * (self.residual + self.unseen)
 
-    def scan_due(self) -> bool:
+    def scan_due(self, n_blocks: int) -> bool:
         """Whether the next pass should look for new rivals."""
         if self.passes == 0 or self.passes == self.certified_at:
             return self.passes == 0
         settled = self.residual <= _SETTLED * self.fresh_residual
-        return settled or self.sweeps >= min(self.scans + 1, _MOST_SWEEPS)
+        return settled or self.sweeps >= min(
+            self.scans + 1, _MOST_SWEEPS, _SWEEP_BLOCKS // n_blocks or 1
+        )
 
     def certificate_due(self, tol: float) -> bool:
         """When it is likely to pass; and now and then anyway, in case the estimate is far out."""
         waited = self.passes - self.certified_at
-        likely = self.estimate <= tol and waited >= max(2, self.certified_at // 16)
+        likely = self.estimate <= _AIM * tol and waited >= max(2, self.certified_at // 16)
         return self.scans >= 3 and (likely or waited >= max(40, self.certified_at // 2))
 
     def played(self, scanned: bool, residual: float, objective: float) -> None:

@@ -39,9 +39,13 @@ class Survey(NamedTuple):
     shape: Shape
 
 
-def survey(X: da.Array, y: da.Array, weights: da.Array, intercept: bool) -> Survey:
+def survey(
+    X: da.Array, y: da.Array, weights: da.Array, intercept: bool, concurrency: int
+) -> Survey:
     """Read the data once. Raises ValueError if it cannot be trained on."""
-    classes, columns, longest = reduce_chunks("survey", _summarise, _merge, [X, y, weights])
+    classes, columns, longest = reduce_chunks(
+        "survey", _summarise, _merge, [X, y, weights], concurrency
+    )
     if len(classes.keys) < 2:
         raise ValueError(f"y needs at least two classes, but has {len(classes.keys)} class")
     n_rows, n_values, mass = classes.sums
