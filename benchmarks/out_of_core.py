@@ -74,8 +74,8 @@ def main() -> None:
     source.add_argument("--data", type=Path, help="a folder with train.svm.gz and test.svm.gz")
     source.add_argument("--rows", type=int, nargs="+", help="sizes of the sets to generate")
     parser.add_argument("--limits", nargs="+", default=["auto", "200MB"])
-    parser.add_argument("--classes", type=int, default=300)
-    parser.add_argument("--columns", type=int, default=50_000)
+    parser.add_argument("--classes", type=int, default=200)
+    parser.add_argument("--columns", type=int, default=20_000)
     parser.add_argument("--max-iter", type=int, default=10_000)
     options = parser.parse_args()
     print(

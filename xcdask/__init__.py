@@ -1,5 +1,6 @@
 """Exact linear multi-class SVMs for very many classes, out of core, on Dask."""
 
+from ._estimators.saving import load
 from ._estimators.svc import CrammerSingerSVC, TopKSVC, WestonWatkinsSVC
 from ._readers.svmlight import read_svmlight
 from ._storage.dataset import from_zarr, to_zarr
@@ -9,6 +10,7 @@ __all__ = [
     "TopKSVC",
     "WestonWatkinsSVC",
     "from_zarr",
+    "load",
     "read_svmlight",
     "to_zarr",
 ]

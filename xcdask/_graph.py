@@ -12,13 +12,16 @@ import uuid
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import dask
 import dask.array as da
+import dask.multiprocessing
 from dask.base import get_scheduler
 from dask.core import flatten
 from dask.system import CPU_COUNT
 from dask.task_spec import Task, TaskRef
+from dask.utils import parse_bytes
 
 from ._plan import Workers
 from ._storage.parcels import Arrays, Held, Parcel
@@ -26,6 +29,7 @@ from ._storage.workspace import Folder
 
 Key = tuple[Any, ...]  # a kind of parcel, then numbers
 _AUTO_SHARE = 0.5  # of a process's memory: Dask's workers begin to spill and pause above this
+_KEPT: WeakKeyDictionary[Any, set[Any]] = WeakKeyDictionary()
 
 
 class Desk:
@@ -147,7 +151,15 @@ def _compute(graph: dict[Any, Any], keys: list[Any], concurrency: int) -> Sequen
 
 def at_most(concurrency: int) -> dict[str, int]:
     """The options of `compute` that keep local threads to so many."""
-    return {} if _client() else {"num_workers": min(concurrency, _local_threads())}
+    if _scheduler() not in (dask.threaded.get, dask.multiprocessing.get):
+        return {}
+    return {"num_workers": min(concurrency, _local_threads())}
+
+
+def keep_while_connected(owner: Any) -> None:
+    """Keep an object from being collected while the current client, if there is one, lives."""
+    if owner is not None and (client := _client()):
+        _KEPT.setdefault(client, set()).add(owner)
 
 
 def _local_threads() -> int:
@@ -162,14 +174,30 @@ def release_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def parse_memory_limit(limit: Any) -> int | None:
+    """Bytes, or None for "auto"."""
+    if limit == "auto":
+        return None
+    try:
+        return parse_bytes(limit)
+    except (ValueError, AttributeError, OverflowError):
+        raise ValueError(
+            f"memory_limit must be 'auto' or a size such as '2GB': {limit!r}"
+        ) from None
+
+
+def local_workers(memory_limit: int | None) -> Workers:
+    """The threads of this process."""
+    in_process = _scheduler() in (dask.local.get_sync, dask.threaded.get) or bool(_client())
+    limit = int(_AUTO_SHARE * _machine_memory()) if memory_limit is None else memory_limit
+    return Workers(_local_threads(), _local_threads(), limit, in_process)
+
+
 def find_workers(memory_limit: int | None, folder: Folder) -> Workers:
     """What the scheduler in force runs on. Raises if a worker could not take part."""
     client = _client()
     if client is None:
-        threads = _local_threads()
-        in_process = _scheduler() in (dask.local.get_sync, dask.threaded.get)
-        limit = memory_limit or int(_AUTO_SHARE * _machine_memory())
-        return Workers(threads, threads, limit, in_process)
+        return local_workers(memory_limit)
     client.wait_for_workers(1)
     found = client.run(importlib.util.find_spec, "xcdask")
     found["the scheduler"] = client.run_on_scheduler(importlib.util.find_spec, "xcdask")
@@ -178,13 +206,19 @@ def find_workers(memory_limit: int | None, folder: Folder) -> Workers:
             f"xcdask is not installed on {', '.join(lacking)}. Install it in the environment of "
             "the scheduler and of every worker, then restart them."
         )
-    threads, memory = zip(*client.run(_describe_worker, folder).values(), strict=True)
-    limit = memory_limit or int(_AUTO_SHARE * min(memory))
+    check_visible(folder)
+    threads, memory = zip(*client.run(_describe_worker).values(), strict=True)
+    limit = int(_AUTO_SHARE * min(memory)) if memory_limit is None else memory_limit
     return Workers(sum(threads), max(threads), limit, shared_memory=False)
 
 
-def _describe_worker(folder: Folder, dask_worker: Any) -> tuple[int, int]:
-    folder.check()
+def check_visible(folder: Folder) -> None:
+    """Raise unless every worker sees the folder."""
+    if client := _client():
+        client.run(Folder.check, folder)
+
+
+def _describe_worker(dask_worker: Any) -> tuple[int, int]:
     return dask_worker.state.nthreads, dask_worker.memory_manager.memory_limit or _machine_memory()
 
 

@@ -1,8 +1,8 @@
 """Fitted weights, and the predictions that they make for a chunk of rows."""
 
+import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,28 @@ import scipy.sparse as sp
 
 from ._kernels.arrays import Weights
 from ._kernels.columns import ColumnMap
-from ._kernels.panels import Panel, panels
+from ._kernels.panels import PANEL_CLASSES, Panel, panels
 from ._kernels.rivals import keep_best, shortlists
 from ._kernels.scan import Scores, scan
 from ._storage.parcels import Held, Parcel
+from ._storage.saved_model import SavedBlock
+
+Blocks = tuple[Parcel | SavedBlock, ...]  # of `Weights`, in order of class
+_WITH_PANELS = 3  # weights and their panels take about this many times the weights alone
+
+
+def panels_fit(blocks: Blocks, columns: ColumnMap, n_classes: int, spare_bytes: int) -> bool:
+    """Whether there is memory for the weights and all their panels at once."""
+    weights = sum(block.nbytes for block in blocks)
+    column_tables = 8 * columns.n_columns * (len(blocks) + n_classes // PANEL_CLASSES)
+    return _WITH_PANELS * weights + column_tables <= spare_bytes
 
 
 @dataclass
 class Model:
     """The weights `scale * blocks`, which may be in memory or in Zarr."""
 
-    blocks: tuple[Parcel, ...]  # `Weights`, in order of class
+    blocks: Blocks
     scale: float
     columns: ColumnMap
     classes: np.ndarray
@@ -29,11 +40,14 @@ class Model:
     concurrency: int  # there is memory to score so many chunks at once
     owner: Any = field(default=None, repr=False)  # keeps stored blocks from being removed
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __post_init__(self) -> None:
+        self._turns = threading.Semaphore(self.concurrency)  # whoever computes a lazy result
+        self._building = threading.Lock()
+        self._panels: list[Panel] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
         """Workers get the handles, but neither the panels nor the duty to remove the files."""
-        return {name: value for name, value in vars(self).items() if name != "_panels"} | {
-            "owner": None
-        }
+        return Model, tuple(getattr(self, each.name) for each in fields(self)[:-1])
 
     def in_memory(self) -> "Model":
         """The same model, needing no files."""
@@ -62,12 +76,16 @@ class Model:
         """The weights as classes by the user's columns, without the intercept."""
         originals = self.columns.originals.astype("i4" if n_features < 2**31 else "i8")
         parts = []
-        for weights in self._weights():
-            part = weights.matrix(self.columns.n_columns)[:, : len(originals)]
+        for matrix in self.block_matrices():
+            part = matrix[:, : len(originals)]
             arrays = part.data * np.float32(self.scale), originals[part.indices], part.indptr
             parts.append(sp.csr_array(arrays, shape=(part.shape[0], n_features)))
             parts[-1].sort_indices()
         return sp.vstack(parts, format="csr")
+
+    def block_matrices(self) -> Iterator[sp.csr_array]:
+        """Each block as classes by the model's columns, not yet scaled."""
+        return (weights.matrix(self.columns.n_columns) for weights in self._weights())
 
     def intercepts(self) -> np.ndarray:
         """The weights of the constant column: the scores of a row without values."""
@@ -79,12 +97,15 @@ class Model:
         return (Weights(*block.load()) for block in self.blocks)
 
     def _scan(self, X: sp.csr_array) -> Iterator[Scores]:
-        each: Iterable[Panel] = self._panels if self.keeps_panels else self._build_panels()
-        return scan(self.columns.encode(X), each)
+        with self._turns:
+            yield from scan(self.columns.encode(X), self._each_panel())
 
-    @cached_property
-    def _panels(self) -> list[Panel]:
-        return list(self._build_panels())
+    def _each_panel(self) -> Iterable[Panel]:
+        if not self.keeps_panels:
+            return self._build_panels()
+        with self._building:
+            self._panels = self._panels or list(self._build_panels())
+        return self._panels
 
     def _build_panels(self) -> Iterator[Panel]:
         first = 0

@@ -138,7 +138,7 @@ def _concurrency(shape: Shape, workers: Workers, block_bytes: int) -> int:
         raise ValueError(
             f"memory_limit is {_mb(workers.memory_limit)}, below this fit's floor of {_mb(floor)}: "
             f"{_mb(_process_bytes(shape))} for the column map and bookkeeping, and {_mb(task)} for "
-            f"a chunk or slab of rows and two classes in each of {needed} thread(s). Raise memory_limit."
+            f"a chunk or slab of rows and two classes in each of {needed} thread(s)."
         )
     return min(workers.threads_a_process, (workers.memory_limit - _process_bytes(shape)) // task)
 
@@ -149,9 +149,30 @@ def smallest_block(shape: Shape) -> int:
     return max(_SMALLEST_BLOCK, ENTRY_BYTES * entries)
 
 
+def _largest_block(shape: Shape) -> int:
+    """No more than one block could ever use, so that a small fit can go on in little memory."""
+    n_classes = len(shape.class_rows)
+    weights = 2 * n_classes * shape.n_columns + shape.longest_row
+    slab = 2 * _SLAB_SHARE * int(shape.class_entries.sum())
+    duals = 2 * _DUALS_SHARE * n_classes * int(shape.class_rows.sum())
+    return min(_LARGEST_BLOCK, ENTRY_BYTES * max(weights, slab, duals))
+
+
 def reading_concurrency(workers: Workers) -> int:
     """How many chunks may be read at once. Refuses a limit that is too low for any data."""
     return _concurrency(Shape(np.zeros(0), np.zeros(0), 0, 0), workers, _SMALLEST_BLOCK)
+
+
+def scoring_concurrency(workers: Workers, n_columns: int, block_bytes: int) -> tuple[int, int]:
+    """How many chunks a saved model may score at once, and the memory that this leaves."""
+    shape = Shape(np.zeros(0), np.zeros(0), n_columns, 0)
+    return _at_once(shape, workers, block_bytes)
+
+
+def _at_once(shape: Shape, workers: Workers, block_bytes: int) -> tuple[int, int]:
+    concurrency = _concurrency(shape, workers, block_bytes)
+    busy = _process_bytes(shape) + concurrency * _task_bytes(shape, block_bytes)
+    return concurrency, workers.memory_limit - busy
 
 
 def make_plan(shape: Shape, workers: Workers, n_blocks: int | None) -> Plan:
@@ -160,7 +181,7 @@ def make_plan(shape: Shape, workers: Workers, n_blocks: int | None) -> Plan:
     share = (workers.memory_limit - _process_bytes(shape)) // _concurrency(shape, workers, smallest)
     free = 0.97 * share - _scratch_bytes(shape)  # the rest keeps small parcels in memory
     affordable = min(free // _TASK_BLOCKS, (free - _CHUNK_BYTES) // 2)
-    plan = Plan((), shape.n_columns, int(max(min(affordable, _LARGEST_BLOCK), smallest)))
+    plan = Plan((), shape.n_columns, int(max(min(affordable, _largest_block(shape)), smallest)))
     n_classes = len(shape.class_rows)
     if n_blocks is None:
         n_blocks = max(min(2 * workers.threads, n_classes // _FEWEST_CLASSES // 2 * 2), 1)
@@ -169,21 +190,24 @@ def make_plan(shape: Shape, workers: Workers, n_blocks: int | None) -> Plan:
         cuts = _even_cuts(shape.class_weights, needed + needed % 2)
     else:
         cuts = _even_cuts(shape.class_entries, n_blocks)
-    blocks = tuple(_block(shape, plan, *ends) for ends in pairwise(cuts))
+    # Slabs are just large enough to repay going through a rival block's weights once for each.
+    worthwhile = max(_SMALLEST_SLAB, np.add.reduceat(shape.class_weights, cuts[:-1]).max())
+    slab = min(worthwhile, 0.9 * plan.slab_entries)  # rows are dealt at random: leave some room
+    n_slabs = np.ceil(np.add.reduceat(shape.class_entries, cuts[:-1]) / slab).astype(int).tolist()
+    blocks = tuple(Block(a, b - a, n) for (a, b), n in zip(pairwise(cuts), n_slabs, strict=True))
     return for_workers(replace(plan, blocks=blocks), shape, workers)
 
 
 def for_workers(plan: Plan, shape: Shape, workers: Workers) -> Plan:
     """The same cuts, with as much running at once, and staying in memory, as the limit allows."""
-    concurrency = _concurrency(shape, workers, plan.block_bytes)
-    busy = _process_bytes(shape) + concurrency * _task_bytes(shape, plan.block_bytes)
-    resident = workers.memory_limit - busy if workers.shared_memory else 0
+    concurrency, spare = _at_once(shape, workers, plan.block_bytes)
+    resident = spare if workers.shared_memory else 0
     return replace(
         plan,
         memory_limit=workers.memory_limit,
         concurrency=concurrency,
         resident_bytes=resident,
-        peak_bytes=busy + resident,
+        peak_bytes=workers.memory_limit - spare + resident,
         rows_bytes=ENTRY_BYTES * int(shape.class_values.sum() + 3 * shape.class_rows.sum()),
         weights_bytes=ENTRY_BYTES * int(shape.class_weights.sum()),
     )
@@ -196,13 +220,6 @@ def halves(block: Block, shape: Shape) -> tuple[Block, Block]:
         Block(block.first, middle, block.n_slabs),
         Block(block.first + middle, block.n_classes - middle, block.n_slabs),
     )
-
-
-def _block(shape: Shape, plan: Plan, first: int, end: int) -> Block:
-    """Slabs just large enough to repay going through the block's weights once for each."""
-    worthwhile = max(_SMALLEST_SLAB, int(shape.class_weights[first:end].sum()))
-    entries = min(worthwhile, 0.9 * plan.slab_entries)  # rows are dealt at random: leave some room
-    return Block(first, end - first, int(np.ceil(shape.class_entries[first:end].sum() / entries)))
 
 
 def _even_cuts(sizes: np.ndarray, n_parts: int) -> list[int]:

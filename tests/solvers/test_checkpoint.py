@@ -93,8 +93,10 @@ def test_kill_9(tmp_path, undisturbed, event, path, nth, passes_saved):
     assert client.returncode == -signal.SIGKILL
     whole = [int(p.parent.name.split("-")[1]) for p in tmp_path.glob("checkpoint/*/manifest.json")]
     assert passes_saved in (None, max(whole, default=0))
-    assert same_weights(fit(checkpoint=tmp_path / "checkpoint"), undisturbed)
+    resumed = fit(checkpoint=tmp_path / "checkpoint", work_dir=tmp_path / "work")
+    assert same_weights(resumed, undisturbed)
     assert len(list(tmp_path.glob("checkpoint/pass-*"))) == 1
+    assert len(list(tmp_path.glob("work/*"))) == (0 if whole else 1)
 
 
 def test_ctrl_c_removes_the_work_files_and_keeps_the_checkpoint(tmp_path, undisturbed):

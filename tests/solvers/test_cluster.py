@@ -3,6 +3,7 @@
 import gc
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import dask
 import pytest
@@ -30,7 +31,6 @@ def test_threads_and_two_processes_give_equal_weights(cluster, tmp_path):
         expected = on_threads(estimator(random_state=0))
         assert same_weights(model, expected)
         assert model.plan_.memory_limit == 1.5e9
-        assert model.predict(rows).compute().tolist() == model.predict(X[:]).tolist()
         assert model.score(rows, labels) == expected.score(X, y)
     names = cluster.client.run_on_scheduler(lambda dask_scheduler: [*dask_scheduler.task_prefixes])
     assert "pair-update" in names
@@ -39,6 +39,9 @@ def test_threads_and_two_processes_give_equal_weights(cluster, tmp_path):
     del model
     gc.collect()
     assert not folder.exists()
+    persisted = estimator(random_state=0).fit(rows, labels).predict(rows).persist()
+    gc.collect()
+    assert persisted.compute().tolist() == expected.predict(X).tolist()
 
 
 def test_a_worker_is_killed_mid_round_and_another_joins(cluster):
@@ -64,7 +67,7 @@ def test_a_worker_is_killed_mid_round_and_another_joins(cluster):
     assert same_weights(model, on_threads(xcdask.WestonWatkinsSVC(random_state=0, tol=0.005)))
 
 
-@pytest.mark.parametrize("memory_limit", ["auto", "61MB"])
+@pytest.mark.parametrize("memory_limit", ["auto", "98MB"])
 def test_every_task_may_run_twice(estimator, memory_limit):
     def twice(graph, keys, **options):
         dask.threaded.get(graph, keys, **options)
@@ -75,10 +78,17 @@ def test_every_task_may_run_twice(estimator, memory_limit):
     assert same_weights(model, on_threads(estimator(memory_limit=memory_limit)))
 
 
-def test_a_worker_that_cannot_see_the_work_files_is_told_so(cluster):
+@pytest.mark.parametrize("place", ["work_dir", "checkpoint"])
+def test_a_worker_that_cannot_see_the_files_is_told_so(cluster, place):
     cluster.add_worker()
     with pytest.raises(FileNotFoundError, match="cannot see .* Give work_dir="):
-        xcdask.WestonWatkinsSVC(work_dir="memory://only-in-this-process").fit(X, y)
+        xcdask.WestonWatkinsSVC(**{place: f"memory://{place}-of-this-process"}).fit(X, y)
+
+
+def test_an_executor_may_be_the_scheduler():
+    with ThreadPoolExecutor(2) as pool, dask.config.set(scheduler=pool, num_workers=2):
+        model = xcdask.WestonWatkinsSVC(random_state=0).fit(X, y)
+    assert same_weights(model, on_threads(xcdask.WestonWatkinsSVC(random_state=0)))
 
 
 def test_a_worker_without_the_package_is_named(cluster):

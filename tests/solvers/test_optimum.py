@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
@@ -49,6 +50,11 @@ def test_rows_that_are_all_empty(estimator):
     X, y = awkward()
     X = X * 0
     assert_optimal(estimator().fit(X, y), X, y)
+
+
+def test_rows_that_no_weights_can_tell_apart(estimator):
+    X, y = sp.csr_array([[1.0, 1], [-1, -1], [1, -1], [-1, 1]]), np.array([0, 0, 1, 1])
+    assert_optimal(estimator(max_iter=500).fit(X, y), X, y)
 
 
 @pytest.mark.parametrize("C", [0.2, 5])

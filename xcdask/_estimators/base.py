@@ -8,13 +8,12 @@ from typing import Any, NamedTuple, Self
 
 import dask.array as da
 import numpy as np
-from dask.utils import parse_bytes
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, check_scalar, column_or_1d
 
-from .._graph import find_workers, release_memory
+from .._graph import find_workers, parse_memory_limit, release_memory
 from .._kernels.columns import ColumnMap
-from .._model import Model
+from .._model import Model, panels_fit
 from .._plan import Plan, make_plan, reading_concurrency
 from .._solvers import keys
 from .._solvers.fit import Solver
@@ -26,9 +25,9 @@ from .._storage.chunks import aligned, row_chunks
 from .._storage.parcels import Stored
 from .._storage.workspace import Workspace
 from .predictor import CHUNK_VALUES, Predictor
+from .saving import save
 
 Location = str | PathLike[str] | None
-_PANEL_BLOW_UP = 3  # weights and all their panels take about this many times the weights alone
 
 
 class _Warm(NamedTuple):
@@ -110,6 +109,12 @@ class BaseSVC(Predictor):
             warnings.warn(self._shortfall(result), ConvergenceWarning, stacklevel=2)
         return self
 
+    def save(
+        self, store: Any, *, overwrite: bool = False, storage_options: dict[str, Any] | None = None
+    ) -> None:
+        """Write the fitted model to a path or an fsspec URL, for `xcdask.load`."""
+        save(self, store, overwrite, storage_options)
+
     def _check_parameters(self) -> None:
         for name in ("C", "tol"):
             check_scalar(getattr(self, name), name, Real)
@@ -126,18 +131,8 @@ class BaseSVC(Predictor):
             raise ValueError(
                 f"class_weight must be a dict or 'balanced', not {self.class_weight!r}"
             )
-        self._memory_limit()
+        parse_memory_limit(self.memory_limit)
         self._solver()
-
-    def _memory_limit(self) -> int | None:
-        if self.memory_limit == "auto":
-            return None
-        try:
-            return check_scalar(parse_bytes(self.memory_limit), "memory_limit", int, min_val=1)
-        except (ValueError, AttributeError, OverflowError):
-            raise ValueError(
-                f"memory_limit must be 'auto' or a size such as '2GB', not {self.memory_limit!r}"
-            ) from None
 
     def _problem(self) -> dict[str, Any]:
         """What must stay the same for one fit to start from another."""
@@ -153,7 +148,7 @@ class BaseSVC(Predictor):
         return self._problem() | {"C": float(self.C), "tol": float(self.tol)} | numbers
 
     def _task(self, X: Any, y: Any, sample_weight: Any, workspace: Workspace) -> Task:
-        workers = find_workers(self._memory_limit(), workspace.folder)
+        workers = find_workers(parse_memory_limit(self.memory_limit), workspace.folder)
         concurrency = reading_concurrency(workers)
         X, y, sample_weight = _in_chunks(X, y, sample_weight)
         found = survey(X, y, sample_weight, self.fit_intercept, concurrency)
@@ -175,7 +170,7 @@ class BaseSVC(Predictor):
 
     def _class_weights(self, found: Survey) -> np.ndarray:
         if self.class_weight == "balanced":
-            mass = found.class_mass
+            mass = found.class_mass.astype("f4").astype("f8")  # its last bits follow the chunks
             share = mass.sum() / np.count_nonzero(mass)
             return np.divide(share, mass, out=np.zeros_like(mass), where=mass > 0)
         given: Any = self.class_weight or {}
@@ -195,8 +190,8 @@ class BaseSVC(Predictor):
             keys.weights(block): ledger.parcels[keys.weights(block)] for block in plan.blocks
         }
         blocks = tuple(weights.values())
-        roomy = _PANEL_BLOW_UP * sum(block.nbytes for block in blocks) <= plan.resident_bytes
         source = task.source
+        roomy = panels_fit(blocks, source.columns, plan.n_classes, plan.resident_bytes)
         model = Model(
             blocks,
             certificate.scale,

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from .._graph import at_most
+from .._graph import at_most, keep_while_connected
 from .._model import Model
 from .._solvers.survey import plain_labels
 from .._storage.chunks import aligned, as_csr, row_chunks
@@ -50,11 +50,10 @@ class Predictor(ClassifierMixin, BaseEstimator):
         The search is exact, and never holds all of rows × classes. With fewer than `k` classes,
         it returns them all.
         """
-        classes = self._fitted_model().classes
         if not isinstance(k, Integral) or k < 1:
             raise ValueError(f"k must be a positive integer, not {k!r}")
-        k = min(int(k), len(classes))
-        labels, scores = self._apply("top-k", partial(Model.top_k, k=k), X, k, classes.dtype, "f4")
+        self._outlast_results(X)
+        labels, scores = self._top_k(X, int(k))
         return labels, scores
 
     def decision_function(self, X: Any) -> Any:
@@ -63,12 +62,13 @@ class Predictor(ClassifierMixin, BaseEstimator):
         With two classes it is, as in scikit-learn, the second score less the first, (rows,).
         """
         n_classes = len(self._fitted_model().classes)
+        self._outlast_results(X)
         (scores,) = self._apply("scores", _all_scores, X, n_classes, "f4")
         return scores[:, 1] - scores[:, 0] if n_classes == 2 else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. Labels that training never saw count as errors."""
-        predicted = self.predict(row_chunks(X, CHUNK_VALUES))
+        predicted = self._top_k(row_chunks(X, CHUNK_VALUES), 1)[0][:, 0]
         hits = da.map_blocks(_hits, predicted, aligned(y, predicted, "y"), meta=np.empty(0, bool))
         if sample_weight is not None:
             sample_weight = aligned(sample_weight, predicted, "sample_weight")
@@ -96,6 +96,16 @@ class Predictor(ClassifierMixin, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
         return self._model
+
+    def _outlast_results(self, X: Any) -> None:
+        """A persisted result forgets its graph, and so the model, while workers still read it."""
+        if dask.is_dask_collection(X):
+            keep_while_connected(self._fitted_model().owner)
+
+    def _top_k(self, X: Any, k: int) -> Any:
+        classes = self._fitted_model().classes
+        k = min(k, len(classes))
+        return self._apply("top-k", partial(Model.top_k, k=k), X, k, classes.dtype, "f4")
 
     def _apply(
         self, name: str, function: Callable[..., Any], X: Any, width: int, *dtypes: Any

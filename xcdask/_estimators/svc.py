@@ -8,6 +8,8 @@ from sklearn.utils import check_scalar
 from .._solvers.tournament import Tournament
 from .base import BaseSVC, Location
 
+__all__ = ["CrammerSingerSVC", "TopKSVC", "WestonWatkinsSVC"]
+
 
 class WestonWatkinsSVC(BaseSVC):
     """The Weston-Watkins SVM: a row pays for every rival class that comes within the margin.

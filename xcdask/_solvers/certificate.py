@@ -39,7 +39,7 @@ class Certificate(NamedTuple):
         excess, worth = self.primal - self.dual, min(self.primal, self.baseline - self.dual)
         if excess <= 1e-12 * abs(self.primal):
             return 0.0
-        return excess / worth if worth > 0 else np.inf
+        return excess / max(worth, 1e-12 * excess)
 
 
 def slab_losses(

@@ -1,12 +1,13 @@
 """The outer loop of every solver: regroup, then passes and certificates until the gap is small."""
 
+import math
 import time
 from contextlib import closing
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from .._graph import Desk, Job, Key, Ledger, release_memory
+from .._graph import Desk, Job, Key, Ledger, check_visible, release_memory
 from .._plan import Block, Plan, Shape, Workers, for_workers
 from .._storage.checkpoint import Checkpoint, Snapshot
 from .._storage.workspace import Folder
@@ -44,6 +45,9 @@ class Result(NamedTuple):
 def solve(task: Task, checkpoint: Checkpoint | None, warm: Snapshot | None) -> Result:
     """Go on from the checkpoint if it holds anything; else from `warm` if it suits; else afresh."""
     began = time.perf_counter()
+    if checkpoint:
+        with checkpoint.generation(0) as trial:  # find out now, not after a pass
+            check_visible(trial)
     with closing(Progress(task.verbose, task.tol)) as progress:
         fit, notes = _begin(task, progress, checkpoint, warm)
         pacing, history = Pacing(**notes.get("pacing", {})), notes.get("history", [])
@@ -56,13 +60,17 @@ def solve(task: Task, checkpoint: Checkpoint | None, warm: Snapshot | None) -> R
             pacing.certified(found.gap)
             return found
 
+        def finished() -> bool:
+            converged = certificate is not None and certificate.gap <= task.tol
+            return converged or pacing.passes >= task.max_iter
+
         def report() -> Snapshot:
             history[-1]["seconds"] = time.perf_counter() - began
             progress.pass_played(history[-1])
             notes = {"pacing": asdict(pacing), "history": history, "certificate": certificate}
-            return _snapshot(task, fit, notes)
+            return _snapshot(task, fit, notes | {"finished": finished()})
 
-        while pacing.passes < task.max_iter and not (certificate and certificate.gap <= task.tol):
+        while not finished():
             scans = pacing.scan_due(len(fit.plan.blocks))
             pacing.played(scans, *task.solver.play_pass(fit, pacing.passes + 1, scans))
             history.append({"pass": pacing.passes, "scan": scans, "estimated_gap": pacing.estimate})
@@ -80,9 +88,15 @@ def _begin(
 ) -> tuple[Fit, dict[str, Any]]:
     if checkpoint and (saved := checkpoint.latest()):
         if fit := _resumed(task, progress, saved):
+            if not saved.notes["finished"]:  # else a model may still be using its work files
+                task.folder.remove_sibling(saved.notes["work_folder"])
             return fit, saved.notes
         raise checkpoint.refusal("it was made from other data, labels or weights")
-    if warm and (fit := _resumed(task, progress, warm)):
+    if (
+        warm
+        and warm.notes["block_bytes"] <= task.plan.block_bytes
+        and (fit := _resumed(task, progress, warm))
+    ):
         task.solver.adapt(fit, warm.notes["C"])
         return fit, {}
     fit = _regrouped(task, progress, task.plan, task.seed)
@@ -106,7 +120,8 @@ def _resumed(task: Task, progress: Progress, saved: Snapshot) -> Fit | None:
     blocks = tuple(Block(*block) for block in notes["blocks"])
     plan = replace(task.plan, blocks=blocks, block_bytes=notes["block_bytes"])
     fit = _regrouped(task, progress, for_workers(plan, task.shape, task.workers), notes["seed"])
-    if fingerprint(fit.ledger) != notes["slabs"]:
+    same_mass = math.isclose(fit.rows.empty_mass, notes["empty_mass"])
+    if fingerprint(fit.ledger) != notes["slabs"] or not same_mass:
         fit.ledger.update(dict.fromkeys(fit.ledger.parcels))
         return None
     fit.ledger.update(saved.parcels)  # then copied, since the snapshot may go before the fit ends
@@ -125,6 +140,8 @@ def _snapshot(task: Task, fit: Fit, notes: dict[str, Any]) -> Snapshot:
         "blocks": fit.plan.blocks,
         "block_bytes": fit.plan.block_bytes,
         "outline": task.source.outline(),
+        "empty_mass": fit.rows.empty_mass,
+        "work_folder": task.folder.path,
         "slabs": fingerprint(fit.ledger),
     }
     return Snapshot(notes, {k: p for k, p in fit.ledger.parcels.items() if k[0] != "slab"})

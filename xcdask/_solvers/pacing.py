@@ -3,9 +3,9 @@
 It all follows from counted quantities, never from the clock, so a fit can be repeated exactly.
 """
 
-import math
 from dataclasses import dataclass
 
+_UNKNOWN = 1e30  # not infinity, which JSON cannot hold
 _SETTLED = 0.35  # scan again once sweeps have cut the residual to this share
 _MOST_SWEEPS = 16
 _SWEEP_BLOCKS = 40  # at about this many blocks, moving them makes a sweep as dear as a scan
@@ -19,9 +19,9 @@ class Pacing:
     passes: int = 0
     scans: int = 0
     sweeps: int = 0  # since the last scan or certificate
-    residual: float = math.inf  # of the last pass, relative to the objective
-    fresh_residual: float = math.inf  # of the first pass with the latest rivals
-    unseen: float = math.inf  # the residual that the next scan is likely to turn up
+    residual: float = _UNKNOWN  # of the last pass, relative to the objective
+    fresh_residual: float = _UNKNOWN  # of the first pass with the latest rivals
+    unseen: float = _UNKNOWN  # the residual that the next scan is likely to turn up
     gap_a_residual: float = 0.45  # as the last certificate found it
     certified_at: int = 0
 
@@ -48,7 +48,7 @@ class Pacing:
     def played(self, scanned: bool, residual: float, objective: float) -> None:
         """Take note of a pass."""
         before = self.residual
-        self.residual = residual / objective if objective > 0 else math.inf if residual else 0.0
+        self.residual = residual / objective if objective > 0 else _UNKNOWN if residual else 0.0
         if scanned or self.passes == self.certified_at:
             self.fresh_residual = self.residual
             self.unseen = max(self.residual - 0.7 * before, 0) / 3
@@ -59,5 +59,5 @@ class Pacing:
     def certified(self, gap: float) -> None:
         """Take note of a certificate."""
         self.certified_at, self.sweeps = self.passes, 0
-        if 0 < self.residual < math.inf:
+        if 0 < self.residual < _UNKNOWN:
             self.gap_a_residual = min(gap / (self.residual + self.unseen), 4 * self.gap_a_residual)

@@ -88,6 +88,8 @@ class Tournament:
         primals = SCALES**2 * regulariser + self.C * sum(losses for losses, _ in found) + constant
         best = int(np.argmin(primals))
         baseline = most_loss * fit.rows.mass
+        if baseline <= primals[best]:  # no weights at all may be optimal
+            return Certificate(baseline, float(dual + constant), baseline, scale=0.0)
         return Certificate(*map(float, (primals[best], dual + constant, baseline, SCALES[best])))
 
     def _rules(self, fit: Fit) -> Rules:

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import google_crc32c
 
-from .parcels import Stored, write_file
-from .workspace import GROUP, Folder, filesystem
+from .parcels import Stored, sync_folders, write_file
+from .workspace import GROUP, Folder, exists, filesystem
 
 KIND, VERSION = "checkpoint", 1
 _GENERATION = re.compile(r"pass-\d+-[0-9a-f]+")
@@ -39,7 +39,7 @@ class Checkpoint:
         names = self._names()
         if "zarr.json" in names:
             self._check(self._read(f"{self._path}/zarr.json").get("attributes", {}).get("xcdask"))
-        elif set(names) - {f"zarr.json{_DRAFT}"} or self._fs.isfile(self._path):
+        elif set(names) - {f"zarr.json{_DRAFT}"}:
             raise self.refusal("it is not empty, and not a checkpoint")
 
     def refusal(self, reason: str) -> ValueError:
@@ -53,7 +53,7 @@ class Checkpoint:
         """The newest whole generation."""
         for name in sorted(filter(_GENERATION.fullmatch, self._names()), reverse=True):
             folder = f"{self._path}/{name}"
-            if self._fs.exists(manifest := f"{folder}/manifest.json"):
+            if exists(self._fs, manifest := f"{folder}/manifest.json"):
                 sealed = self._read(manifest)
                 if sealed.get("crc32c") != _seal(content := sealed.get("content")):
                     raise OSError(f"{manifest} has been altered: its checksum does not match")
@@ -66,7 +66,7 @@ class Checkpoint:
 
     @contextmanager
     def generation(self, number: int) -> Iterator[Folder]:
-        """A folder to fill and `commit`. After that the others go; after an error, it goes."""
+        """A folder to fill and `commit`. If that is done the others go; if not, it goes."""
         if "zarr.json" not in self._names():
             self._fs.makedirs(self._path, exist_ok=True)
             self._write(f"{self._path}/zarr.json", GROUP | {"attributes": {"xcdask": self._header}})
@@ -75,12 +75,11 @@ class Checkpoint:
         try:
             folder.create()
             yield folder
-        except BaseException:
-            self._drop(name)
-            raise
-        for other in filter(_GENERATION.fullmatch, self._names()):
-            if other != name:
-                self._drop(other)
+        finally:
+            whole = exists(self._fs, f"{folder.path}/manifest.json")
+            for each in filter(_GENERATION.fullmatch, self._names()):
+                if (each == name) != whole:
+                    self._drop(each)
 
     def commit(self, folder: Folder, snapshot: Snapshot) -> None:
         """Make a generation whole. The snapshot's parcels must be stored in it."""
@@ -99,12 +98,11 @@ class Checkpoint:
                 raise self.refusal(f"it was made with {name}={saved!r}, not {ours.get(name)!r}")
 
     def _names(self) -> list[str]:
-        self._fs.invalidate_cache(self._path)
-        paths = self._fs.ls(self._path, detail=False) if self._fs.isdir(self._path) else []
+        paths = self._fs.ls(self._path, detail=False) if exists(self._fs, self._path) else []
         return [path.rstrip("/").rpartition("/")[2] for path in paths]
 
     def _drop(self, name: str) -> None:
-        if self._fs.exists(manifest := f"{self._path}/{name}/manifest.json"):
+        if exists(self._fs, manifest := f"{self._path}/{name}/manifest.json"):
             self._fs.rm_file(manifest)  # first, so that half a generation never looks whole
         Folder(self._fs, f"{self._path}/{name}").remove()
 
@@ -117,6 +115,7 @@ class Checkpoint:
     def _write(self, path: str, content: Any) -> None:
         write_file(self._fs, path + _DRAFT, [json.dumps(content).encode()], durable=True)
         self._fs.mv(path + _DRAFT, path)
+        sync_folders(self._fs, path)
 
 
 def _seal(content: Any) -> int:

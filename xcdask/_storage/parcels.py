@@ -9,6 +9,7 @@ import json
 import os
 import uuid
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import google_crc32c
@@ -97,6 +98,18 @@ def write_file(fs: AbstractFileSystem, path: str, pieces: Sequence[Any], durable
         if durable and isinstance(fs, LocalFileSystem):
             file.flush()
             os.fsync(file.fileno())
+
+
+def sync_folders(fs: AbstractFileSystem, path: str) -> None:
+    """Make the names of a file and of its folder outlast a power cut."""
+    if isinstance(fs, LocalFileSystem) and os.name == "posix":
+        for folder in Path(path).parents[:2]:
+            if os.access(folder, os.R_OK):
+                descriptor = os.open(folder, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
 
 
 def store(

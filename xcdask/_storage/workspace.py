@@ -1,6 +1,7 @@
 """The folder that holds a fit's work files, and goes when they are done with."""
 
 import json
+import re
 import tempfile
 import uuid
 import weakref
@@ -14,6 +15,7 @@ import fsspec
 from .parcels import Arrays, Parcel, Stored, store
 
 GROUP = {"zarr_format": 3, "node_type": "group"}
+_WORK_FOLDER = re.compile(r"xcdask-[0-9a-f]{32}\.zarr")
 
 
 class Folder(NamedTuple):
@@ -29,8 +31,7 @@ class Folder(NamedTuple):
 
     def check(self) -> None:
         """Raise unless this process sees the folder, and it is still open."""
-        self.fs.invalidate_cache(self.path)
-        if not self.fs.exists(f"{self.path}/zarr.json"):
+        if not exists(self.fs, f"{self.path}/zarr.json"):
             raise FileNotFoundError(
                 f"A worker cannot see {self.path}. Give work_dir= and checkpoint= paths or URLs "
                 "that the client and all workers share, such as a network mount or s3://..."
@@ -53,6 +54,12 @@ class Folder(NamedTuple):
             if isinstance(parcel, Stored) and parcel.path.startswith(f"{self.path}/"):
                 self.fs.rm(parcel.path, recursive=True)
 
+    def remove_sibling(self, path: str) -> None:
+        """Remove what a killed fit left, if that is a work folder beside this one."""
+        parent, _, name = path.rpartition("/")
+        if parent == self.path.rpartition("/")[0] and _WORK_FOLDER.fullmatch(name):
+            Folder(self.fs, path).remove()
+
     def remove(self) -> None:
         """Close the folder, then delete it."""
         with suppress(FileNotFoundError):
@@ -70,6 +77,16 @@ class Workspace:
         self.folder = Folder(fs, f"{root}/xcdask-{uuid.uuid4().hex}.zarr")
         self.close = weakref.finalize(self, self.folder.remove)
         self.folder.create()
+
+
+def exists(fs: fsspec.AbstractFileSystem, path: str) -> bool:
+    """Unlike fsspec's, this does not take a passing fault for absence: we delete on its word."""
+    fs.invalidate_cache(path)
+    try:
+        fs.info(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
 
 
 def filesystem(

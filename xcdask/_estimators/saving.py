@@ -1,0 +1,83 @@
+"""Fitted estimators to and from a model store, which holds no pickle."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._graph import local_workers, parse_memory_limit
+from .._kernels.columns import ColumnMap
+from .._model import Model, panels_fit
+from .._plan import scoring_concurrency
+from .._storage.saved_model import read_model, write_model
+from .._storage.stores import Address, Options
+from .predictor import Predictor
+
+_RESULTS = ("n_iter_", "history_", "primal_objective_", "dual_objective_", "duality_gap_")
+# These belong to the machine that trained, and may hold credentials.
+_NOT_SAVED = {"checkpoint", "work_dir", "storage_options", "memory_limit"}
+
+
+def save(estimator: Predictor, store: Address, overwrite: bool, options: Options) -> None:
+    """Write a fitted estimator."""
+    model = estimator._fitted_model()
+    parameters = {k: v for k, v in estimator.get_params().items() if k not in _NOT_SAVED}
+    if isinstance(parameters["class_weight"], dict):  # JSON's keys could only be text
+        parameters["class_weight"] = list(parameters["class_weight"].items())
+    if not isinstance(parameters["random_state"], Integral):
+        parameters["random_state"] = None
+    ours = next(kind for kind in type(estimator).__mro__ if kind.__module__.startswith("xcdask."))
+    facts = {
+        "estimator": ours.__name__,
+        "parameters": _plain(parameters),
+        "results": {name: getattr(estimator, name) for name in _RESULTS},
+        "n_features": estimator.n_features_in_,
+        "intercept": model.columns.intercept,
+        "scale": model.scale,
+    }
+    names = {"classes": model.classes, "columns": model.columns.originals}
+    write_model(store, facts, names, model.block_matrices(), overwrite, options)
+
+
+def load(
+    store: Address, *, memory_limit: int | str = "auto", storage_options: Options = None
+) -> Any:
+    """Open a model that `save` wrote, from a path or an fsspec URL.
+
+    Weights too large for `memory_limit` stay in the store, and are read a block at a time.
+    """
+    from . import svc  # which imports this module, for `save`
+
+    facts, names, blocks = read_model(store, storage_options)
+    if facts["estimator"] not in svc.__all__:
+        raise ValueError(f"{store} holds a {facts['estimator']}, which needs a newer xcdask")
+    parameters = facts["parameters"] | {"memory_limit": memory_limit}
+    if isinstance(parameters["class_weight"], list):
+        parameters["class_weight"] = dict(parameters["class_weight"])
+    estimator = getattr(svc, facts["estimator"])(**parameters)
+    columns = ColumnMap.of(names["columns"], facts["intercept"])
+    block_bytes = max(block.nbytes for block in blocks)
+    workers = local_workers(parse_memory_limit(memory_limit))
+    concurrency, spare = scoring_concurrency(workers, columns.n_columns, block_bytes)
+    roomy = panels_fit(blocks, columns, len(names["classes"]), spare)
+    model = Model(
+        blocks,
+        facts["scale"],
+        columns,
+        names["classes"],
+        spare if roomy else block_bytes,
+        roomy,
+        concurrency,
+    )
+    estimator._set_model(model.in_memory() if roomy else model, facts["n_features"])
+    vars(estimator).update({name: facts["results"][name] for name in _RESULTS})
+    return estimator
+
+
+def _plain(value: Any) -> Any:
+    """With NumPy's scalars as Python's."""
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return value.item() if isinstance(value, np.generic) else value
