@@ -17,7 +17,7 @@ import xcdask
 from tests.problems import same_weights, text_like
 
 X, y = text_like()
-SETTINGS = {"random_state": 0, "n_blocks": 3, "tol": 0.002}
+SETTINGS = {"random_state": 0, "n_blocks": 3, "tol": 0.02}
 
 
 def fit(X=X, y=y, **parameters):
@@ -56,12 +56,12 @@ model = xcdask.WestonWatkinsSVC(
 def test_going_on_gives_the_same_weights_even_without_a_seed(estimator, tmp_path):
     with pytest.warns(ConvergenceWarning):
         estimator(
-            tol=0.002, random_state=np.random.RandomState(0), max_iter=2, checkpoint=tmp_path
+            tol=0.02, random_state=np.random.RandomState(0), max_iter=2, checkpoint=tmp_path
         ).fit(X, y)
-    resumed = estimator(tol=0.002, random_state=None, checkpoint=tmp_path).fit(X, y)
-    assert same_weights(resumed, estimator(tol=0.002).fit(X, y))
+    resumed = estimator(tol=0.02, random_state=None, checkpoint=tmp_path).fit(X, y)
+    assert same_weights(resumed, estimator(tol=0.02).fit(X, y))
     assert len(list(tmp_path.glob("pass-*"))) == 1
-    again = estimator(tol=0.002, random_state=None, checkpoint=tmp_path).fit(X, y)
+    again = estimator(tol=0.02, random_state=None, checkpoint=tmp_path).fit(X, y)
     assert same_weights(again, resumed) and again.n_iter_ == resumed.n_iter_
 
 

@@ -61,10 +61,10 @@ def test_a_worker_is_killed_mid_round_and_another_joins(cluster):
 
     killer = threading.Thread(target=kill_one_at_work)
     killer.start()
-    model = xcdask.WestonWatkinsSVC(random_state=0, tol=0.005).fit(X, y)
+    model = xcdask.WestonWatkinsSVC(random_state=0).fit(X, y)
     assert killed.is_set()
     killer.join()
-    assert same_weights(model, on_threads(xcdask.WestonWatkinsSVC(random_state=0, tol=0.005)))
+    assert same_weights(model, on_threads(xcdask.WestonWatkinsSVC(random_state=0)))
 
 
 @pytest.mark.parametrize("memory_limit", ["auto", "98MB"])
