@@ -24,11 +24,12 @@ from dask.task_spec import Task, TaskRef
 from dask.utils import parse_bytes
 
 from ._plan import Workers
-from ._storage.parcels import Arrays, Held, Parcel
+from ._storage.parcels import Arrays, Held, Parcel, Stored
 from ._storage.workspace import Folder
 
 Key = tuple[Any, ...]  # a kind of parcel, then numbers
 _AUTO_SHARE = 0.5  # of a process's memory: Dask's workers begin to spill and pause above this
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _KEPT: WeakKeyDictionary[Any, set[Any]] = WeakKeyDictionary()
 
 
@@ -103,7 +104,10 @@ def _do(
 ) -> tuple[Any, dict[Key, Parcel | None]]:
     folder.check()
     desk = Desk(given, folder, keep)
-    return call(desk, *chunks), desk.changes
+    result = call(desk, *chunks)
+    if any(isinstance(parcel, Stored) for parcel in desk.changes.values()):
+        release_memory()  # it is short, and what was freed may not suit the next task's sizes
+    return result, desk.changes
 
 
 def reduce_chunks(
@@ -170,8 +174,8 @@ def _local_threads() -> int:
 
 def release_memory() -> None:
     """Have glibc return freed memory, which it otherwise keeps for the thread that freed it."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
 
 
 def parse_memory_limit(limit: Any) -> int | None:

@@ -112,3 +112,4 @@ class Model:
         for weights in self._weights():
             yield from panels(weights, first, self.columns.n_columns, self.block_bytes)
             first += len(weights.lines)
+            del weights  # before the next block is read

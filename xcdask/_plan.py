@@ -15,7 +15,8 @@ _CHUNK_BYTES = 30 * 10**6  # to read, convert and deal or score one chunk of a d
 _LARGEST_BLOCK = 512 * 10**6
 _SMALLEST_BLOCK = 10**6
 _SLAB_SHARE, _DUALS_SHARE = 4, 12  # a slab, and its duals against a block, are this much smaller
-_TASK_BLOCKS = 4  # two blocks, a new version or a panel, and as much again for slabs and duals
+# Two blocks; a new version or a panel; two slabs; duals, shortlists and NumPy's temporaries.
+_TASK_BLOCKS = 4.5
 _SMALLEST_SLAB = 2**18  # entries: any fewer would not repay a read
 _FEWEST_CLASSES = 48  # a block with fewer would not repay its matches
 _FIRST_FILL, SPLIT_FILL = 0.8, 0.9
@@ -126,7 +127,7 @@ def _scratch_bytes(shape: Shape) -> int:
 def _task_bytes(shape: Shape, block_bytes: int) -> int:
     """The most that any one task takes: a match, or a chunk of rows with a block and a panel."""
     chunk = _CHUNK_BYTES + 2 * block_bytes
-    return max(_TASK_BLOCKS * block_bytes, chunk) + _scratch_bytes(shape)
+    return max(int(_TASK_BLOCKS * block_bytes), chunk) + _scratch_bytes(shape)
 
 
 def _concurrency(shape: Shape, workers: Workers, block_bytes: int) -> int:
