@@ -1,16 +1,7 @@
 """Exact linear multi-class SVMs for very many classes, out of core, on Dask."""
 
-from ._estimators.saving import load
-from ._estimators.svc import CrammerSingerSVC, TopKSVC, WestonWatkinsSVC
-from ._readers.svmlight import read_svmlight
-from ._storage.dataset import from_zarr, to_zarr
+import lazy_loader
 
-__all__ = [
-    "CrammerSingerSVC",
-    "TopKSVC",
-    "WestonWatkinsSVC",
-    "from_zarr",
-    "load",
-    "read_svmlight",
-    "to_zarr",
-]
+# The public names are listed in __init__.pyi. Each is imported when it is first used, so that
+# `xcdask --help` need not wait for numba and scikit-learn, nor a worker for what only clients use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

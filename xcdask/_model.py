@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ._kernels.arrays import Weights
+from ._kernels.arrays import Csr, Weights
 from ._kernels.columns import ColumnMap
 from ._kernels.panels import PANEL_CLASSES, Panel, panels
 from ._kernels.rivals import keep_best, shortlists
-from ._kernels.scan import Scores, scan
+from ._kernels.scan import scan
 from ._storage.parcels import Held, Parcel
 from ._storage.saved_model import SavedBlock
 
@@ -29,9 +29,10 @@ def panels_fit(blocks: Blocks, columns: ColumnMap, n_classes: int, spare_bytes: 
 
 @dataclass
 class Model:
-    """The weights `scale * blocks`, which may be in memory or in Zarr."""
+    """The weights `scale * (blocks + shared)`. The blocks may be in memory or in Zarr."""
 
     blocks: Blocks
+    shared: np.ndarray  # float32 (columns,): added to every class. Empty if there is none
     scale: float
     columns: ColumnMap
     classes: np.ndarray
@@ -56,27 +57,35 @@ class Model:
     def scores(self, X: sp.csr_array) -> np.ndarray:
         """w_c·x for every row and class."""
         table = np.empty((X.shape[0], len(self.classes)), "f4")
-        for row, first, n_classes, values in self._scan(X):
-            table[row : row + len(values), first : first + n_classes] = values[:, :n_classes]
+        with self._turns:
+            rows = self.columns.encode(X)
+            for row, first, n_classes, values in scan(rows, self._each_panel()):
+                table[row : row + len(values), first : first + n_classes] = values[:, :n_classes]
+            table += self._shared_scores(rows)
         table *= self.scale
         return table
 
     def top_k(self, X: sp.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The k best classes of every row, best first, and their scores."""
         best = shortlists(np.full(X.shape[0], k), np.full(X.shape[0], -np.inf))
-        for scores in self._scan(X):
-            keep_best(scores, best)
+        with self._turns:
+            rows = self.columns.encode(X)
+            for scores in scan(rows, self._each_panel()):
+                keep_best(scores, best)
+            shared = self._shared_scores(rows)
         classes, values = best.indices.reshape(-1, k), best.data.reshape(-1, k)
-        if not np.isfinite(values).all():
+        if not np.isfinite(values + shared).all():
             raise ValueError("X has values so large that their scores overflow float32")
         order = np.arange(len(values))[:, None], np.lexsort((classes, -values))
-        return self.classes[classes[order]], values[order] * np.float32(self.scale)
+        return self.classes[classes[order]], (values[order] + shared) * np.float32(self.scale)
 
     def coefficients(self, n_features: int) -> sp.csr_array:
         """The weights as classes by the user's columns, without the intercept."""
         originals = self.columns.originals.astype("i4" if n_features < 2**31 else "i8")
         parts = []
         for matrix in self.block_matrices():
+            if len(self.shared):
+                matrix = matrix + sp.csr_array(self.shared[None])[np.zeros(matrix.shape[0], int)]
             part = matrix[:, : len(originals)]
             arrays = part.data * np.float32(self.scale), originals[part.indices], part.indptr
             parts.append(sp.csr_array(arrays, shape=(part.shape[0], n_features)))
@@ -84,7 +93,7 @@ class Model:
         return sp.vstack(parts, format="csr")
 
     def block_matrices(self) -> Iterator[sp.csr_array]:
-        """Each block as classes by the model's columns, not yet scaled."""
+        """Each block as classes by the model's columns, without `shared` or `scale`."""
         return (weights.matrix(self.columns.n_columns) for weights in self._weights())
 
     def intercepts(self) -> np.ndarray:
@@ -96,9 +105,10 @@ class Model:
     def _weights(self) -> Iterator[Weights]:
         return (Weights(*block.load()) for block in self.blocks)
 
-    def _scan(self, X: sp.csr_array) -> Iterator[Scores]:
-        with self._turns:
-            yield from scan(self.columns.encode(X), self._each_panel())
+    def _shared_scores(self, rows: Csr) -> np.ndarray:
+        if not len(self.shared):
+            return np.zeros((1, 1), "f4")
+        return (rows.matrix(len(self.shared)) @ self.shared)[:, None]
 
     def _each_panel(self) -> Iterable[Panel]:
         if not self.keeps_panels:

@@ -1,10 +1,10 @@
 """What every estimator takes, and how its `fit` gets from the user's data to a solver."""
 
 import warnings
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from numbers import Integral, Real
 from os import PathLike
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar, dataclass_transform
 
 import dask.array as da
 import numpy as np
@@ -28,6 +28,13 @@ from .predictor import CHUNK_VALUES, Predictor
 from .saving import save
 
 Location = str | PathLike[str] | None
+Estimator = TypeVar("Estimator")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def parameters(estimator: type[Estimator]) -> type[Estimator]:
+    """Write the `__init__` from whose signature scikit-learn reads an estimator's parameters."""
+    return dataclass(kw_only=True, eq=False, repr=False)(estimator)
 
 
 class _Warm(NamedTuple):
@@ -38,39 +45,23 @@ class _Warm(NamedTuple):
     workspace: Workspace
 
 
+@parameters
 class BaseSVC(Predictor):
     """A linear SVM trained to a certified duality gap. Subclasses name the solver."""
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        tol: float = 0.05,
-        max_iter: int = 10_000,
-        fit_intercept: bool = False,
-        class_weight: dict[Any, float] | str | None = None,
-        warm_start: bool = False,
-        random_state: Any = None,
-        verbose: bool | str = "auto",
-        n_blocks: int | str = "auto",
-        memory_limit: int | str = "auto",
-        checkpoint: Location = None,
-        work_dir: Location = None,
-        storage_options: dict[str, Any] | None = None,
-    ) -> None:
-        self.C = C
-        self.tol = tol
-        self.max_iter = max_iter
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.verbose = verbose
-        self.n_blocks = n_blocks
-        self.memory_limit = memory_limit
-        self.checkpoint = checkpoint
-        self.work_dir = work_dir
-        self.storage_options = storage_options
+    C: float = 1.0
+    tol: float = 0.05
+    max_iter: int = 10_000
+    fit_intercept: bool = False
+    class_weight: dict[Any, float] | str | None = None
+    warm_start: bool = False
+    random_state: Any = None
+    verbose: bool | str = "auto"
+    n_blocks: int | str = "auto"
+    memory_limit: int | str = "auto"
+    checkpoint: Location = None
+    work_dir: Location = None
+    storage_options: dict[str, Any] | None = None
 
     def _solver(self) -> Solver:
         raise NotImplementedError
@@ -194,6 +185,7 @@ class BaseSVC(Predictor):
         roomy = panels_fit(blocks, source.columns, plan.n_classes, plan.resident_bytes)
         model = Model(
             blocks,
+            np.empty(0, "f4"),
             certificate.scale,
             source.columns,
             source.classes,

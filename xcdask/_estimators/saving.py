@@ -35,7 +35,7 @@ def save(estimator: Predictor, store: Address, overwrite: bool, options: Options
         "intercept": model.columns.intercept,
         "scale": model.scale,
     }
-    names = {"classes": model.classes, "columns": model.columns.originals}
+    names = {"classes": model.classes, "columns": model.columns.originals, "shared": model.shared}
     write_model(store, facts, names, model.block_matrices(), overwrite, options)
 
 
@@ -62,6 +62,7 @@ def load(
     roomy = panels_fit(blocks, columns, len(names["classes"]), spare)
     model = Model(
         blocks,
+        names["shared"],
         facts["scale"],
         columns,
         names["classes"],

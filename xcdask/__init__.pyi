@@ -1,0 +1,10 @@
+from . import metrics as metrics
+from . import theory as theory
+from ._estimators.saving import load as load
+from ._estimators.svc import CrammerSingerSVC as CrammerSingerSVC
+from ._estimators.svc import TopKSVC as TopKSVC
+from ._estimators.svc import WestonWatkinsSVC as WestonWatkinsSVC
+from ._estimators.tfidf import TfidfTransformer as TfidfTransformer
+from ._readers.svmlight import read_svmlight as read_svmlight
+from ._storage.dataset import from_zarr as from_zarr
+from ._storage.dataset import to_zarr as to_zarr
