@@ -2,6 +2,8 @@ from . import metrics as metrics
 from . import theory as theory
 from ._estimators.saving import load as load
 from ._estimators.svc import CrammerSingerSVC as CrammerSingerSVC
+from ._estimators.svc import LeeLinWahbaSVC as LeeLinWahbaSVC
+from ._estimators.svc import OneVsRestSVC as OneVsRestSVC
 from ._estimators.svc import TopKSVC as TopKSVC
 from ._estimators.svc import WestonWatkinsSVC as WestonWatkinsSVC
 from ._estimators.tfidf import TfidfTransformer as TfidfTransformer

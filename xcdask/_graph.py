@@ -23,7 +23,7 @@ from dask.system import CPU_COUNT
 from dask.task_spec import Task, TaskRef
 from dask.utils import parse_bytes
 
-from ._plan import Workers
+from ._plan import Plan, Workers
 from ._storage.parcels import Arrays, Held, Parcel, Stored
 from ._storage.workspace import Folder
 
@@ -34,27 +34,36 @@ _KEPT: WeakKeyDictionary[Any, set[Any]] = WeakKeyDictionary()
 
 
 class Desk:
-    """A task's view of the parcels: those that it was given, and those that it puts."""
+    """A task's view of the parcels: those that it was given, and those that it has put."""
 
-    def __init__(self, given: dict[Key, Parcel], folder: Folder, keep_bytes: int) -> None:
-        self._given, self._folder, self._keep_bytes = given, folder, keep_bytes
+    def __init__(self, given: dict[Key, Parcel], folder: Folder, room: int) -> None:
+        self._given, self._folder, self._room = given, folder, room
         self.changes: dict[Key, Parcel | None] = {}
 
     def __contains__(self, key: Key) -> bool:
-        return key in self._given
+        return self.changes.get(key, self._given.get(key)) is not None
 
     def __getitem__(self, key: Key) -> Arrays:
-        return self._given[key].load()
+        return (self.changes.get(key) or self._given[key]).load()
 
     def put(self, key: Key, arrays: Arrays | None, *, spill: bool = False) -> None:
         """Replace a parcel, or remove it. It stays in memory if the task's share has room."""
+        if earlier := self.changes.pop(key, None):
+            self._room += _held_bytes([earlier])
+            self._folder.discard([earlier])
         if arrays is None:
             self.changes[key] = None
-        elif not spill and Held(arrays).nbytes <= self._keep_bytes:
-            self._keep_bytes -= Held(arrays).nbytes
+        elif not spill and Held(arrays).nbytes <= self._room:
+            self._room -= Held(arrays).nbytes
             self.changes[key] = Held(arrays)
         else:
             self.changes[key] = self._folder.put("-".join(map(str, key)), arrays)
+
+    def spill(self) -> None:
+        """Store every new parcel that is in memory."""
+        for key, parcel in list(self.changes.items()):
+            if isinstance(parcel, Held):
+                self.put(key, parcel.arrays, spill=True)
 
 
 class Job(NamedTuple):
@@ -67,8 +76,8 @@ class Job(NamedTuple):
 class Ledger:
     """The current parcels of a fit, and the means to run jobs on them."""
 
-    def __init__(self, folder: Folder, concurrency: int, resident_bytes: int) -> None:
-        self.folder, self._concurrency, self._resident_bytes = folder, concurrency, resident_bytes
+    def __init__(self, folder: Folder, plan: Plan) -> None:
+        self.folder, self._plan = folder, plan
         self.parcels: dict[Key, Parcel] = {}
         self._held_bytes = 0
 
@@ -76,16 +85,23 @@ class Ledger:
         """Run jobs as one layer, keyed `name-…`. Job i also gets chunk i of each of the arrays."""
         if not jobs:
             return []
-        keep_bytes = (self._resident_bytes - self._held_bytes) // len(jobs)
+        # Our own threads hand parcels on in memory. A worker holds them only until its task ends.
+        keeps = self._plan.shared_memory
+        sharers = len(jobs) if keeps else self._plan.concurrency
+        room = (self._plan.spare_bytes - self._held_bytes) // sharers
         calls = []
         for job in jobs:
             given = {key: self.parcels[key] for key in job.keys if key in self.parcels}
-            calls.append(partial(_do, job.call, given, self.folder, keep_bytes))
+            calls.append(partial(_do, job.call, given, self.folder, room, keeps))
         graph, keys = _layer(name, calls, arrays)
-        outcomes = _compute(graph, keys, self._concurrency)
+        outcomes = _compute(graph, keys, self._plan.concurrency)
         for _, changes in outcomes:
             self.update(changes)
         return [result for result, _ in outcomes]
+
+    def read(self, key: Key) -> Arrays:
+        """Bring a small parcel to the client."""
+        return self.parcels[key].load()
 
     def update(self, changes: dict[Key, Any]) -> None:
         """Make these parcels current, and delete those that they replace."""
@@ -100,11 +116,18 @@ def _held_bytes(parcels: Iterable[Parcel | None]) -> int:
 
 
 def _do(
-    call: Callable[..., Any], given: dict[Key, Parcel], folder: Folder, keep: int, *chunks: Any
+    call: Callable[..., Any],
+    given: dict[Key, Parcel],
+    folder: Folder,
+    room: int,
+    keeps: bool,
+    *chunks: Any,
 ) -> tuple[Any, dict[Key, Parcel | None]]:
     folder.check()
-    desk = Desk(given, folder, keep)
+    desk = Desk(given, folder, room)
     result = call(desk, *chunks)
+    if not keeps:
+        desk.spill()
     if any(isinstance(parcel, Stored) for parcel in desk.changes.values()):
         release_memory()  # it is short, and what was freed may not suit the next task's sizes
     return result, desk.changes

@@ -1,5 +1,6 @@
-"""How large a block and a slab may be, and where the cuts between blocks go."""
+"""How large a block and a slab may be, and where the cuts between teams and blocks go."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._kernels.arrays import ENTRY_BYTES
+from ._kernels.groups import GROUP
 from ._kernels.scan import SCAN_BYTES
 
 ROW_ENTRIES = 12  # what a row takes besides its values (state, shortlist, ...), in entries
@@ -14,16 +16,19 @@ _RESERVE = 20 * 10**6  # graphs, handles, Zarr's buffers and the allocator's sla
 _CHUNK_BYTES = 30 * 10**6  # to read, convert and deal or score one chunk of a data store
 _LARGEST_BLOCK = 512 * 10**6
 _SMALLEST_BLOCK = 10**6
-_SLAB_SHARE, _DUALS_SHARE = 4, 12  # a slab, and its duals against a block, are this much smaller
-# Two blocks; a new version or a panel; two slabs; duals, shortlists and NumPy's temporaries.
-_TASK_BLOCKS = 4.5
+# A match holds two slabs; a block and its new version or a panel; and a third block's worth of
+# duals and shortlists.
+_TASK_SLABS, _TASK_BLOCKS = 2, 3.5
+_SLAB_SHARE = 0.27  # the most of a task's memory that one slab may take
+_DUALS_SHARE, _SHORTLIST_SHARE = 8, 4  # these are so many times smaller than a block
 _SMALLEST_SLAB = 2**18  # entries: any fewer would not repay a read
-_FEWEST_CLASSES = 48  # a block with fewer would not repay its matches
-_FIRST_FILL, SPLIT_FILL = 0.8, 0.9
+_FEWEST_CLASSES = 48  # a team with fewer would not repay its matches
+_MOST_INDEPENDENT = 1024  # classes in a task, so that Ctrl-C need not wait long
+_FIRST_FILL, SPLIT_FILL = 0.7, 0.9
 
 
 class Shape(NamedTuple):
-    """What the plan needs to know of the data."""
+    """What the plan needs to know of the data, and of the solver."""
 
     class_rows: np.ndarray  # (classes,)
     class_values: np.ndarray  # (classes,): stored values in each class's rows
@@ -44,6 +49,15 @@ class Shape(NamedTuple):
         return np.minimum(90 * np.sqrt(self.class_entries), self.n_columns).astype("i8")
 
 
+class Needs(NamedTuple):
+    """How a solver's use of memory differs from that of the plain tournament."""
+
+    one_team: bool = False  # classes are independent, so the rows need not be grouped by class
+    column_bytes: int = 0  # more for each column, in every task
+    row_entries: int = 0  # more for each row of a slab
+    process_bytes: int = 0  # more in every process
+
+
 class Workers(NamedTuple):
     """What there is to run on."""
 
@@ -53,26 +67,41 @@ class Workers(NamedTuple):
     shared_memory: bool  # all are threads of this process
 
 
-class Block(NamedTuple):
-    """A run of classes, and how many slabs hold their rows."""
+class Team(NamedTuple):
+    """A run of classes that plays as one, and how many slabs hold their rows."""
 
     first: int
     n_classes: int
     n_slabs: int
 
 
+class Block(NamedTuple):
+    """A run of a team's classes whose weights are in memory together."""
+
+    first: int
+    n_classes: int
+
+    @property
+    def classes(self) -> slice:
+        """Its place among all the classes."""
+        return slice(self.first, self.first + self.n_classes)
+
+
 @dataclass(frozen=True)
 class Plan:
     """How a fit is cut up. Print it to see the blocks, slabs, tasks, memory and disk."""
 
+    teams: tuple[Team, ...]
     blocks: tuple[Block, ...]
     n_columns: int
     block_bytes: int  # the most that a block's weights may take
+    slab_bytes: int
     # The rest follows the workers, and has no effect on the result.
+    needs: Needs = Needs()
     memory_limit: int = 0
     concurrency: int = 0  # tasks at once in a process
-    resident_bytes: int = 0  # how much may stay in memory between rounds
-    peak_bytes: int = 0
+    spare_bytes: int = 0  # what those tasks leave of the limit
+    shared_memory: bool = False
     rows_bytes: int = 0
     weights_bytes: int = 0
 
@@ -83,144 +112,178 @@ class Plan:
 
     @property
     def duals_entries(self) -> int:
-        """The most pairs that a slab may have with a block."""
+        """A block is split once a slab has more pairs with it than this."""
         return self.block_entries // _DUALS_SHARE
+
+    @property
+    def shortlist_entries(self) -> int:
+        """The most new pairs that one scan of a slab may find."""
+        return self.block_entries // _SHORTLIST_SHARE
 
     @property
     def slab_entries(self) -> int:
         """The most that a slab should hold."""
-        return self.block_entries // _SLAB_SHARE
+        return self.slab_bytes // ENTRY_BYTES
 
     @property
     def n_classes(self) -> int:
-        """How many classes the blocks hold."""
-        return sum(block.n_classes for block in self.blocks)
+        """How many classes the teams hold."""
+        return sum(team.n_classes for team in self.teams)
+
+    @property
+    def resident_bytes(self) -> int:
+        """How much may stay in memory between rounds."""
+        return self.spare_bytes * self.shared_memory
+
+    @property
+    def keeps_slabs(self) -> bool:
+        """Whether the rows stay in memory. Weights come first: they are written as well as read."""
+        return 2 * self.rows_bytes + 3 * self.weights_bytes <= self.resident_bytes
+
+    def blocks_of(self, team: Team) -> tuple[Block, ...]:
+        """The blocks that hold a team's weights."""
+        begin, end = (bisect_left(self.blocks, (team.first + n,)) for n in (0, team.n_classes))
+        return self.blocks[begin:end]
 
     def __str__(self) -> str:
+        return "\n".join(f"{name:<15}{text}" for name, text in self._summary().items())
+
+    def _summary(self) -> dict[str, str]:
         spills = self.weights_bytes * 2 > self.resident_bytes
-        lines = {
+        tasks = len(self.blocks) if self.needs.one_team else max(len(self.teams) // 2, 1)
+        disk = 2 * self.rows_bytes * (not self.keeps_slabs) + 2 * self.weights_bytes * spills
+        return {
             "classes": f"{self.n_classes:,}, over {self.n_columns:,} columns",
-            "blocks": f"{len(self.blocks):,}, each split if it nears {_mb(self.block_bytes)}",
-            "slabs": f"{sum(block.n_slabs for block in self.blocks):,}, {_mb(self.rows_bytes)}",
-            "tasks a round": f"{max(len(self.blocks) // 2, 1):,}, {self.concurrency} at once "
-            "in a process",
+            "blocks": f"{len(self.blocks):,}, in {len(self.teams):,} team(s), each of at most "
+            f"{_mb(self.block_bytes)}",
+            "slabs": f"{sum(team.n_slabs for team in self.teams):,}, {_mb(self.rows_bytes)} in "
+            f"{'memory' if self.keeps_slabs else 'Zarr'}",
+            "tasks a round": f"{tasks:,}, {self.concurrency} at once in a process",
             "weights": f"about {_mb(self.weights_bytes)}, in {'Zarr' if spills else 'memory'}",
-            "memory": f"at most {_mb(self.peak_bytes)} a process, of {_mb(self.memory_limit)}",
-            "disk": f"about {_mb(2 * self.rows_bytes + spills * 2 * self.weights_bytes)}",
+            "memory": f"{_mb(self.memory_limit - self.spare_bytes)} a process for tasks, of "
+            f"{_mb(self.memory_limit)}",
+            "disk": f"about {_mb(disk)}",
         }
-        return "\n".join(f"{name:<15}{text}" for name, text in lines.items())
 
 
 def _mb(n_bytes: float) -> str:
     return f"{np.ceil(n_bytes / 1e6):,.0f} MB"
 
 
-def _process_bytes(shape: Shape) -> int:
+def _process_bytes(plan: Plan) -> int:
     """What a process holds whatever runs in it: mostly the column map and the classes."""
-    return _RESERVE + 24 * shape.n_columns + 64 * len(shape.class_rows)
+    return _RESERVE + 24 * plan.n_columns + 64 * plan.n_classes + plan.needs.process_bytes
 
 
-def _scratch_bytes(shape: Shape) -> int:
-    return SCAN_BYTES + 12 * shape.n_columns
+def _scratch_bytes(plan: Plan) -> int:
+    return SCAN_BYTES + (12 + plan.needs.column_bytes) * plan.n_columns
 
 
-def _task_bytes(shape: Shape, block_bytes: int) -> int:
+def _task_bytes(plan: Plan) -> int:
     """The most that any one task takes: a match, or a chunk of rows with a block and a panel."""
-    chunk = _CHUNK_BYTES + 2 * block_bytes
-    return max(int(_TASK_BLOCKS * block_bytes), chunk) + _scratch_bytes(shape)
+    match = _TASK_SLABS * plan.slab_bytes + int(_TASK_BLOCKS * plan.block_bytes)
+    return max(match, _CHUNK_BYTES + 2 * plan.block_bytes) + _scratch_bytes(plan)
 
 
-def _concurrency(shape: Shape, workers: Workers, block_bytes: int) -> int:
-    """How many tasks a process can run at once. Only local threads can be told to stay idle."""
-    needed = 1 if workers.shared_memory else workers.threads_a_process
-    task = _task_bytes(shape, block_bytes)
-    floor = _process_bytes(shape) + needed * task
-    if workers.memory_limit < floor:
+def _at_once(plan: Plan, workers: Workers) -> tuple[int, int]:
+    """How many tasks a process can run at once, and the memory that this leaves."""
+    needed = 1 if workers.shared_memory else workers.threads_a_process  # only ours can stay idle
+    process, task = _process_bytes(plan), _task_bytes(plan)
+    if workers.memory_limit < (floor := process + needed * task):
         raise ValueError(
             f"memory_limit is {_mb(workers.memory_limit)}, below this fit's floor of {_mb(floor)}: "
-            f"{_mb(_process_bytes(shape))} for the column map and bookkeeping, and {_mb(task)} for "
-            f"a chunk or slab of rows and two classes in each of {needed} thread(s)."
+            f"{_mb(process)} for the column map and what is kept for the classes, and {_mb(task)} "
+            f"for a chunk or slab of rows and two classes in each of {needed} thread(s)."
         )
-    return min(workers.threads_a_process, (workers.memory_limit - _process_bytes(shape)) // task)
+    concurrency = min(workers.threads_a_process, (workers.memory_limit - process) // task)
+    return concurrency, workers.memory_limit - process - concurrency * task
 
 
-def smallest_block(shape: Shape) -> int:
-    """Bytes for one class with a weight in every column, or for a slab of the longest rows."""
-    entries = max(shape.n_columns + shape.longest_row, 2 * _SLAB_SHARE * shape.longest_row)
-    return max(_SMALLEST_BLOCK, ENTRY_BYTES * entries)
+def reading_concurrency(workers: Workers) -> int:
+    """How many chunks may be read at once. Refuses a limit that is too low for any data."""
+    return scoring_concurrency(workers, 0, _SMALLEST_BLOCK)[0]
+
+
+def scoring_concurrency(workers: Workers, n_columns: int, block_bytes: int) -> tuple[int, int]:
+    """How many chunks a saved model may score at once, and the memory that this leaves."""
+    return _at_once(Plan((), (), n_columns, block_bytes, 0), workers)
+
+
+def make_plan(shape: Shape, needs: Needs, workers: Workers, n_blocks: int | None) -> Plan:
+    """Cut a fit into `n_blocks`, or about two a thread; into more where memory demands it."""
+    n_classes = len(shape.class_rows)
+    if n_blocks is None and needs.one_team:
+        n_blocks = min(2 * workers.threads, -(-n_classes // GROUP))
+    elif n_blocks is None:
+        n_blocks = max(min(2 * workers.threads, n_classes // _FEWEST_CLASSES // 2 * 2), 1)
+    entries = shape.class_entries + needs.row_entries * shape.class_rows
+    cuts = _even_cuts(entries, 1 if needs.one_team else n_blocks)
+    team_entries = np.add.reduceat(entries, cuts[:-1])
+    team_weights = np.add.reduceat(shape.class_weights, cuts[:-1])
+
+    # The least that will do: one class with a weight in every column, and a few long rows.
+    least_block = max(_SMALLEST_BLOCK, ENTRY_BYTES * (shape.n_columns + shape.longest_row))
+    least_slab = max(_SMALLEST_BLOCK, 2 * ENTRY_BYTES * shape.longest_row)
+    least = Plan((Team(0, n_classes, 0),), (), shape.n_columns, least_block, least_slab, needs)
+    share = (workers.memory_limit - _process_bytes(least)) // _at_once(least, workers)[0]
+    free = 0.97 * share - _scratch_bytes(least)  # the rest keeps small parcels in memory
+
+    # Slabs are just large enough to repay going through a rival team's weights once for each.
+    worthwhile = team_entries.max() if needs.one_team else team_weights.max()
+    room = min(_SLAB_SHARE * free, (free - _TASK_BLOCKS * least_block) / _TASK_SLABS)
+    room = max(min(room, _LARGEST_BLOCK), least_slab)
+    slack = 0.95  # rows are dealt at random
+    slab = min(max(_SMALLEST_SLAB, worthwhile), slack * room / ENTRY_BYTES)
+    n_slabs = np.ceil(team_entries / slab).astype(int)
+    slab_bytes = max(int(ENTRY_BYTES * (team_entries / n_slabs).max() / slack), least_slab)
+
+    affordable = min((free - _TASK_SLABS * slab_bytes) / _TASK_BLOCKS, (free - _CHUNK_BYTES) / 2)
+    block_bytes = int(max(min(affordable, _largest_block(shape)), least_block))
+    teams = [Team(a, b - a, int(n)) for (a, b), n in zip(pairwise(cuts), n_slabs, strict=True)]
+    blocks = []
+    for team, weights in zip(teams, team_weights, strict=True):
+        needed = int(ENTRY_BYTES * weights / (_FIRST_FILL * block_bytes)) + 1
+        blocks += divided(Block(*team[:2]), shape, needed)
+    if needs.one_team:
+        blocks = _whole_groups(n_classes, n_blocks)
+    plan = Plan(tuple(teams), tuple(blocks), shape.n_columns, block_bytes, slab_bytes, needs)
+    return for_workers(plan, shape, workers)
+
+
+def _whole_groups(n_classes: int, n_blocks: int) -> list[Block]:
+    """Blocks of independent classes, which all cost the same. A group costs as much half full."""
+    n_blocks *= -(-n_classes // (n_blocks * _MOST_INDEPENDENT))
+    step = GROUP if n_classes > GROUP * (n_blocks - 1) else 1
+    cuts = _even_cuts(np.ones(-(-n_classes // step)), n_blocks)
+    return [Block(a * step, min(b * step, n_classes) - a * step) for a, b in pairwise(cuts)]
 
 
 def _largest_block(shape: Shape) -> int:
     """No more than one block could ever use, so that a small fit can go on in little memory."""
     n_classes = len(shape.class_rows)
     weights = 2 * n_classes * shape.n_columns + shape.longest_row
-    slab = 2 * _SLAB_SHARE * int(shape.class_entries.sum())
-    duals = 2 * _DUALS_SHARE * n_classes * int(shape.class_rows.sum())
-    return min(_LARGEST_BLOCK, ENTRY_BYTES * max(weights, slab, duals))
-
-
-def reading_concurrency(workers: Workers) -> int:
-    """How many chunks may be read at once. Refuses a limit that is too low for any data."""
-    return _concurrency(Shape(np.zeros(0), np.zeros(0), 0, 0), workers, _SMALLEST_BLOCK)
-
-
-def scoring_concurrency(workers: Workers, n_columns: int, block_bytes: int) -> tuple[int, int]:
-    """How many chunks a saved model may score at once, and the memory that this leaves."""
-    shape = Shape(np.zeros(0), np.zeros(0), n_columns, 0)
-    return _at_once(shape, workers, block_bytes)
-
-
-def _at_once(shape: Shape, workers: Workers, block_bytes: int) -> tuple[int, int]:
-    concurrency = _concurrency(shape, workers, block_bytes)
-    busy = _process_bytes(shape) + concurrency * _task_bytes(shape, block_bytes)
-    return concurrency, workers.memory_limit - busy
-
-
-def make_plan(shape: Shape, workers: Workers, n_blocks: int | None) -> Plan:
-    """Cut a fit into `n_blocks`, or about two a thread; into more where memory demands it."""
-    smallest = smallest_block(shape)
-    share = (workers.memory_limit - _process_bytes(shape)) // _concurrency(shape, workers, smallest)
-    free = 0.97 * share - _scratch_bytes(shape)  # the rest keeps small parcels in memory
-    affordable = min(free // _TASK_BLOCKS, (free - _CHUNK_BYTES) // 2)
-    plan = Plan((), shape.n_columns, int(max(min(affordable, _largest_block(shape)), smallest)))
-    n_classes = len(shape.class_rows)
-    if n_blocks is None:
-        n_blocks = max(min(2 * workers.threads, n_classes // _FEWEST_CLASSES // 2 * 2), 1)
-    needed = int(np.ceil(shape.class_weights.sum() / (_FIRST_FILL * plan.block_entries)))
-    if needed > n_blocks:
-        cuts = _even_cuts(shape.class_weights, needed + needed % 2)
-    else:
-        cuts = _even_cuts(shape.class_entries, n_blocks)
-    # Slabs are just large enough to repay going through a rival block's weights once for each.
-    worthwhile = max(_SMALLEST_SLAB, np.add.reduceat(shape.class_weights, cuts[:-1]).max())
-    slab = min(worthwhile, 0.9 * plan.slab_entries)  # rows are dealt at random: leave some room
-    n_slabs = np.ceil(np.add.reduceat(shape.class_entries, cuts[:-1]) / slab).astype(int).tolist()
-    blocks = tuple(Block(a, b - a, n) for (a, b), n in zip(pairwise(cuts), n_slabs, strict=True))
-    return for_workers(replace(plan, blocks=blocks), shape, workers)
+    duals = _DUALS_SHARE * n_classes * int(shape.class_rows.sum())
+    return min(_LARGEST_BLOCK, ENTRY_BYTES * max(weights, duals))
 
 
 def for_workers(plan: Plan, shape: Shape, workers: Workers) -> Plan:
     """The same cuts, with as much running at once, and staying in memory, as the limit allows."""
-    concurrency, spare = _at_once(shape, workers, plan.block_bytes)
-    resident = spare if workers.shared_memory else 0
+    concurrency, spare = _at_once(plan, workers)
     return replace(
         plan,
         memory_limit=workers.memory_limit,
         concurrency=concurrency,
-        resident_bytes=resident,
-        peak_bytes=workers.memory_limit - spare + resident,
+        spare_bytes=spare,
+        shared_memory=workers.shared_memory,
         rows_bytes=ENTRY_BYTES * int(shape.class_values.sum() + 3 * shape.class_rows.sum()),
         weights_bytes=ENTRY_BYTES * int(shape.class_weights.sum()),
     )
 
 
-def halves(block: Block, shape: Shape) -> tuple[Block, Block]:
-    """A block that has grown too large, as two. Each row stays in the slab of the same number."""
-    middle = _even_cuts(shape.class_weights[block.first : block.first + block.n_classes], 2)[1]
-    return (
-        Block(block.first, middle, block.n_slabs),
-        Block(block.first + middle, block.n_classes - middle, block.n_slabs),
-    )
+def divided(block: Block, shape: Shape, n_parts: int) -> tuple[Block, ...]:
+    """A block as so many of about equal weight, or as one for each class."""
+    cuts = _even_cuts(shape.class_weights[block.classes], n_parts)
+    return tuple(Block(block.first + a, b - a) for a, b in pairwise(cuts))
 
 
 def _even_cuts(sizes: np.ndarray, n_parts: int) -> list[int]:

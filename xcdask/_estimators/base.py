@@ -17,7 +17,7 @@ from .._model import Model, panels_fit
 from .._plan import Plan, make_plan, reading_concurrency
 from .._solvers import keys
 from .._solvers.fit import Solver
-from .._solvers.loop import Result, Task, solve
+from .._solvers.loop import Request, Result, solve
 from .._solvers.regroup import Source
 from .._solvers.survey import Survey, survey
 from .._storage.checkpoint import Checkpoint, Snapshot
@@ -71,7 +71,7 @@ class BaseSVC(Predictor):
         self._check_parameters()
         workspace = Workspace(self.work_dir, self.storage_options)
         try:
-            return self._task(X, y, None, workspace).plan
+            return self._request(X, y, None, workspace).plan
         finally:
             workspace.close()
 
@@ -89,9 +89,9 @@ class BaseSVC(Predictor):
         suits = self.warm_start and warm and warm.problem == self._problem()
         workspace = Workspace(self.work_dir, self.storage_options)
         try:
-            task = self._task(X, y, sample_weight, workspace)
-            result = solve(task, checkpoint, warm.snapshot if warm and suits else None)
-            self._keep(task, result, workspace)
+            request = self._request(X, y, sample_weight, workspace)
+            result = solve(request, checkpoint, warm.snapshot if warm and suits else None)
+            self._keep(request, result, workspace)
         except BaseException:
             workspace.close()
             raise
@@ -138,15 +138,15 @@ class BaseSVC(Predictor):
         numbers = {name: int(n) if isinstance(n, Integral) else None for name, n in numbers.items()}
         return self._problem() | {"C": float(self.C), "tol": float(self.tol)} | numbers
 
-    def _task(self, X: Any, y: Any, sample_weight: Any, workspace: Workspace) -> Task:
+    def _request(self, X: Any, y: Any, sample_weight: Any, workspace: Workspace) -> Request:
         workers = find_workers(parse_memory_limit(self.memory_limit), workspace.folder)
         concurrency = reading_concurrency(workers)
         X, y, sample_weight = _in_chunks(X, y, sample_weight)
         found = survey(X, y, sample_weight, self.fit_intercept, concurrency)
         n_blocks = None if self.n_blocks == "auto" else int(self.n_blocks)
-        plan = make_plan(found.shape, workers, n_blocks)
+        plan = make_plan(found.shape, self._solver().needs(found.shape), workers, n_blocks)
         columns = ColumnMap.of(found.columns, self.fit_intercept)
-        return Task(
+        return Request(
             self._solver(),
             Source(X, y, sample_weight, found.classes, self._class_weights(found), columns),
             found.shape,
@@ -174,18 +174,18 @@ class BaseSVC(Predictor):
             raise ValueError("class_weight must be finite, and not negative")
         return weights
 
-    def _keep(self, task: Task, result: Result, workspace: Workspace) -> None:
+    def _keep(self, request: Request, result: Result, workspace: Workspace) -> None:
         """Hold the result, and delete every work file that it does not need."""
         ledger, plan, certificate = result.fit.ledger, result.fit.plan, result.certificate
         weights = {
-            keys.weights(block): ledger.parcels[keys.weights(block)] for block in plan.blocks
+            key: ledger.parcels[key] for key in sorted(ledger.parcels) if key[0] == "weights"
         }
         blocks = tuple(weights.values())
-        source = task.source
+        source = request.source
         roomy = panels_fit(blocks, source.columns, plan.n_classes, plan.resident_bytes)
         model = Model(
             blocks,
-            np.empty(0, "f4"),
+            ledger.read(keys.SHARED)[0] if keys.SHARED in ledger.parcels else np.empty(0, "f4"),
             certificate.scale,
             source.columns,
             source.classes,

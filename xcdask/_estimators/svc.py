@@ -1,14 +1,18 @@
-"""The estimators that the tournament trains. docs/models.md lists their parameters."""
+"""The estimators. docs/models.md lists their parameters."""
 
 from dataclasses import field
+from functools import cached_property
 from numbers import Integral
 
+import numpy as np
 from sklearn.utils import check_scalar
 
+from .._solvers.lee_lin_wahba import LeeLinWahba
+from .._solvers.one_vs_rest import OneVsRest
 from .._solvers.tournament import Tournament
 from .base import BaseSVC, parameters
 
-__all__ = ["CrammerSingerSVC", "TopKSVC", "WestonWatkinsSVC"]
+__all__ = ["CrammerSingerSVC", "LeeLinWahbaSVC", "OneVsRestSVC", "TopKSVC", "WestonWatkinsSVC"]
 
 
 class WestonWatkinsSVC(BaseSVC):
@@ -42,3 +46,35 @@ class TopKSVC(BaseSVC):
 
     def _solver(self) -> Tournament:
         return Tournament(float(self.C), top_k=int(check_scalar(self.k, "k", Integral, min_val=1)))
+
+
+class LeeLinWahbaSVC(BaseSVC):
+    """The Lee-Lin-Wahba SVM: a row pays for every rival that scores over −1.
+
+    It minimises ½ Σ_c ‖w_c‖² + C Σ_i s_i Σ_{c ≠ y_i} max(0, 1 + w_c·x_i), where Σ_c w_c = 0. With
+    many classes its accuracy collapses: it is here for comparison.
+    """
+
+    @cached_property
+    def coef_(self) -> np.ndarray:
+        """The weights, classes by columns: dense, unlike those that predictions use."""
+        return self._fitted_model().coefficients(self.n_features_in_).toarray()
+
+    def _solver(self) -> LeeLinWahba:
+        return LeeLinWahba(float(self.C))
+
+
+@parameters
+class OneVsRestSVC(BaseSVC):
+    """A binary SVM for each class, with `loss` "hinge" or "squared_hinge".
+
+    It minimises ½ Σ_c ‖w_c‖² + C Σ_i s_i Σ_c max(0, 1 − t_ic w_c·x_i), where t_ic is 1 for the
+    row's own class and −1 for the rest.
+    """
+
+    loss: str = field(default="hinge", kw_only=False)
+
+    def _solver(self) -> OneVsRest:
+        if self.loss not in ("hinge", "squared_hinge"):
+            raise ValueError(f"loss must be 'hinge' or 'squared_hinge', not {self.loss!r}")
+        return OneVsRest(float(self.C), squared=self.loss == "squared_hinge")

@@ -61,6 +61,16 @@ def hide_own_class(scores: Scores, labels: np.ndarray) -> None:
 
 
 @kernel
+def hide_active(scores: Scores, active: Csr, first: int) -> None:
+    """Leave only the rivals that are not in a row's line of `active`, counted from `first`."""
+    for r in range(len(scores.values)):
+        for k in range(*span(active, scores.first_row + r)):
+            c = first + active.indices[k] - scores.first_class
+            if 0 <= c < scores.n_classes:
+                scores.values[r, c] = -np.inf
+
+
+@kernel
 def add_hinges(
     scores: Scores, floors: np.ndarray, weights: np.ndarray, shifts: np.ndarray, sums: np.ndarray
 ) -> None:
@@ -80,47 +90,32 @@ def add_hinges(
 
 def admitted(duals: Csr, best: Csr, first: int) -> Csr:
     """The duals against the block that begins at class `first`, with the shortlisted pairs too."""
-    n_classes, n_rows = len(duals.indptr) - 1, len(best.indptr) - 1
-    counts = np.zeros(n_classes + 1, "i8")
+    counts = np.diff(duals.indptr)
     _count_by_class(best, first, counts)
-    ends = np.cumsum(counts)
-    rows = np.empty(ends[-1], "u4")
-    merged = Csr.empty(n_classes, len(duals.data) + len(rows))
-    _merge(duals, best, first, ends, rows, np.full(n_rows, -1, "i4"), merged)
-    merged.trim()
+    merged = Csr.empty(len(counts), counts.sum())
+    np.cumsum(counts, out=merged.indptr[1:])
+    _merge(duals, best, first, merged.indptr[1:].copy(), merged)
     return merged
 
 
 @kernel
 def _count_by_class(best: Csr, first: int, counts: np.ndarray) -> None:
     for c in best.indices:
-        if c != NO_CLASS:
-            counts[c - first + 1] += 1
+        if first <= c < first + len(counts):
+            counts[c - first] += 1
 
 
 @kernel
-def _merge(
-    duals: Csr,
-    best: Csr,
-    first: int,
-    ends: np.ndarray,
-    rows: np.ndarray,
-    last_class: np.ndarray,
-    merged: Csr,
-) -> None:
-    for i in range(len(last_class)):  # a counting sort by class: `ends` begins as the starts
-        for k in range(*span(best, i)):
-            if best.indices[k] != NO_CLASS:
-                rows[ends[best.indices[k] - first]] = i
-                ends[best.indices[k] - first] += 1
-    at = 0
-    for c in range(len(ends) - 1):
+def _merge(duals: Csr, best: Csr, first: int, ends: np.ndarray, merged: Csr) -> None:
+    """Fill each class's line with its old pairs from the front, and its new ones from the back."""
+    for c in range(len(ends)):
+        at = merged.indptr[c]
         for k in range(*span(duals, c)):
             merged.indices[at], merged.data[at] = duals.indices[k], duals.data[k]
-            last_class[duals.indices[k]] = c
             at += 1
-        for i in rows[ends[c - 1] if c else 0 : ends[c]]:
-            if last_class[i] != c:
-                merged.indices[at], merged.data[at] = i, 0
-                at += 1
-        merged.indptr[c + 1] = at
+    for i in range(len(best.indptr) - 1):
+        for k in range(*span(best, i)):
+            c = best.indices[k] - first
+            if 0 <= c < len(ends):
+                ends[c] -= 1
+                merged.indices[ends[c]], merged.data[ends[c]] = i, 0

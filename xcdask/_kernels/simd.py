@@ -14,20 +14,23 @@ LANES = 64  # classes scored at once: eight AVX registers, enough to hide the la
 LINE = 16  # four-byte values in a cache line
 
 _I32 = ir.IntType(32)
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 
 class _Lanes(types.Type):
-    """LANES float32 values, held in registers."""
+    """So many float32 values, held in registers."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(f"Lanes{width}")
+        self.vector = ir.VectorType(ir.FloatType(), width)
 
 
-_LANES = _Lanes("Lanes")
+_TILE, _LINE = _Lanes(LANES), _Lanes(LINE)
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
@@ -36,37 +39,47 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any
     return builder.bitcast(builder.gep(data, [args[1]]), pointee.as_pointer())
 
 
-def _repeat(builder: Any, scalar: Any) -> Any:
-    single = builder.insert_element(_FLOATS(None), scalar, _I32(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(_I32, LANES)(None))
+def _load(context: Any, builder: Any, signature: Any, args: Any, lanes: _Lanes) -> Any:
+    return builder.load(_address(context, builder, signature, args, lanes.vector), align=4)
+
+
+def _repeat(builder: Any, scalar: Any, lanes: _Lanes) -> Any:
+    single = builder.insert_element(lanes.vector(None), scalar, _I32(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(_I32, lanes.vector.count)(None))
 
 
 @intrinsic
 def zero_lanes(_: Any) -> Any:
-    """Lanes that are all zero."""
-    return _LANES(), lambda *_: _FLOATS(None)
+    """LANES zeros."""
+    return _TILE(), lambda *_: _TILE.vector(None)
+
+
+@intrinsic
+def load_line(_: Any, array: Any, at: Any) -> Any:
+    """`array.flat[at : at + LINE]`."""
+    return _LINE(array, types.intp), lambda *site: _load(*site, _LINE)  # type: ignore[call-arg]
 
 
 @intrinsic
 def multiply_add(_: Any, array: Any, at: Any, factor: Any, total: Any) -> Any:
-    """`array.flat[at : at + LANES] * factor + total`."""
+    """`array.flat[at : at + len(total)] * factor + total`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        loaded = builder.load(_address(context, builder, signature, args, _FLOATS), align=4)
-        product = builder.fmul(loaded, _repeat(builder, args[2]), flags=["contract"])
+        loaded = _load(context, builder, signature, args, total)
+        product = builder.fmul(loaded, _repeat(builder, args[2], total), flags=["contract"])
         return builder.fadd(product, args[3], flags=["contract"])
 
-    return _LANES(array, types.intp, types.float32, _LANES), generate
+    return total(array, types.intp, types.float32, total), generate
 
 
 @intrinsic
 def store_lanes(_: Any, array: Any, at: Any, lanes: Any) -> Any:
-    """`array.flat[at : at + LANES] = lanes`."""
+    """`array.flat[at : at + len(lanes)] = lanes`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args, _FLOATS), align=4)
+        builder.store(args[2], _address(context, builder, signature, args, lanes.vector), align=4)
 
-    return types.void(array, types.intp, _LANES), generate
+    return types.void(array, types.intp, lanes), generate
 
 
 @intrinsic
@@ -74,8 +87,8 @@ def any_above(_: Any, array: Any, at: Any, floor: Any) -> Any:
     """Whether any of `array.flat[at : at + LANES]` is over `floor`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        loaded = builder.load(_address(context, builder, signature, args, _FLOATS), align=4)
-        flags = builder.fcmp_ordered(">", loaded, _repeat(builder, args[2]))
+        loaded = _load(context, builder, signature, args, _TILE)
+        flags = builder.fcmp_ordered(">", loaded, _repeat(builder, args[2], _TILE))
         bits = builder.bitcast(flags, ir.IntType(LANES))
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 

@@ -12,12 +12,12 @@ import numpy as np
 from .._graph import Desk
 from .._kernels.arrays import Csr, Weights
 from .._kernels.open_class import own_scores, squared_norm, with_rows_added
-from .._kernels.rivals import add_hinges, admitted, keep_best, shortlists
-from .._kernels.steps import Rules, Side, class_starts
-from .._plan import Block, Plan
+from .._kernels.rivals import add_hinges, keep_best, shortlists
+from .._kernels.steps import Rules, class_starts
+from .._plan import Block, Plan, Team
 from . import keys
-from .parts import load_duals, load_side, put_duals
-from .scouting import rival_shortlists, scan_block
+from .scouting import Scout
+from .seat import Seat, load_weights
 
 # A slightly larger multiple of W clears many small violations, so the best of these is returned.
 # Since max(0, 1 − s m) = s max(0, 1 − m − (1 − 1/s)), one scan prices them all.
@@ -43,62 +43,60 @@ class Certificate(NamedTuple):
 
 
 def slab_losses(
-    desk: Desk, block: Block, number: int, plan: Plan, top_k: int | None
-) -> tuple[np.ndarray, frozenset[Block]]:
-    """Σ s_i L_i over a slab, for each of SCALES; and the blocks that had no room for more duals.
+    desk: Desk, team: Team, number: int, plan: Plan, rules: Rules, top_k: int | None
+) -> np.ndarray:
+    """Σ s_i L_i over a slab, for each of SCALES.
 
     The scan also admits new rivals, so that a certificate that fails is not wasted.
     """
-    side = load_side(desk, block, number)
-    slab, sums, crowded = side.slab, np.zeros(len(SCALES)), set()
-    floors = _own_scores(Weights(*desk[keys.weights(block)]), side, block, plan) - np.float32(1)
+    seat, sums = Seat(desk, team, number), np.zeros(len(SCALES))
+    floors = _own_scores(seat, plan) - np.float32(1)
     worst = shortlists(np.full(len(floors), top_k or 0), floors)
-    for rivals in plan.blocks:
-        key = keys.duals(block, number, rivals)
-        duals = load_duals(desk, key, rivals)
-        best, has_room = rival_shortlists(side, duals, plan)
-        for scores in scan_block(slab, Weights(*desk[keys.weights(rivals)]), rivals, plan):
-            keep_best(scores, best)
-            if top_k:
-                keep_best(scores, worst)
-            else:
-                add_hinges(scores, floors, slab.weights, _SHIFTS, sums)
-        put_duals(desk, key, admitted(duals, best, rivals.first))
-        crowded |= set() if has_room else {rivals}
+    scout = Scout(seat, plan.blocks, plan, rules)
+    for scores in scout.scores():
+        if top_k:
+            keep_best(scores, worst)
+        else:
+            add_hinges(scores, floors, seat.slab.weights, _SHIFTS, sums)
+    for block in plan.blocks:
+        seat.put_duals(block, scout.duals(block))
     if top_k:
         hinges = worst.data.reshape(-1, top_k) - floors[:, None]
         for s, shift in enumerate(_SHIFTS):
-            sums[s] = (np.maximum(hinges - shift, 0).mean(axis=1) * slab.weights).sum()
-    return SCALES * sums, frozenset(crowded)
+            sums[s] = (np.maximum(hinges - shift, 0).mean(axis=1) * seat.slab.weights).sum()
+    return SCALES * sums
 
 
-def _own_scores(weights: Weights, side: Side, block: Block, plan: Plan) -> np.ndarray:
-    scores = np.empty(len(side.state), "f4")
-    starts = class_starts(side.slab, block.first, block.n_classes)
-    own_scores(weights, side.slab.rows, starts, np.zeros(plan.n_columns, "f4"), scores)
+def _own_scores(seat: Seat, plan: Plan) -> np.ndarray:
+    scores, w = np.empty(seat.n_rows, "f4"), np.zeros(plan.n_columns, "f4")
+    for block in plan.blocks_of(seat.team):
+        starts = class_starts(seat.slab, *block)
+        own_scores(load_weights(seat.desk, block), seat.slab.rows, starts, w, scores)
     return scores
 
 
 def block_dual(desk: Desk, block: Block, plan: Plan, rules: Rules) -> tuple[float, float]:
     """A block's share of the dual objective, and of ½‖W‖²."""
-    current = desk[keys.weights(block)][2]
+    current = load_weights(desk, block).data
     regulariser, hint = squared_norm(current) / 2, len(current) * 9 // 8 + plan.n_columns
     del current
     rebuilt, total = Weights.of(Csr.empty(block.n_classes)), 0.0
-    for source in plan.blocks:
-        for number in range(source.n_slabs):
-            key = keys.duals(source, number, block)
-            if key not in desk and source != block:
+    for team in plan.teams:
+        at_home = block in plan.blocks_of(team)
+        for number in range(team.n_slabs):
+            if keys.duals(team, number, block) not in desk and not at_home:
                 continue
-            slab, state = load_side(desk, source, number)
-            within = np.minimum(state["total"], rules.budget * slab.weights.astype("f8"))
-            shrink = np.divide(within, state["total"], out=np.ones(len(state)), where=within > 0)
-            duals = load_duals(desk, key, block)
+            seat = Seat(desk, team, number)
+            totals = seat.state["total"]
+            within = np.minimum(totals, rules.budget * seat.slab.weights.astype("f8"))
+            shrink = np.divide(within, totals, out=np.ones(seat.n_rows), where=within > 0)
+            duals = seat.duals(block)
             factors = [duals._replace(data=(-duals.data * shrink[duals.indices]).astype("f4"))]
-            if source == block:
-                starts = class_starts(slab, block.first, block.n_classes)
-                factors.append(Csr(starts, np.arange(len(state), dtype="u4"), within.astype("f4")))
-                total += within.sum()
+            if at_home:
+                starts = class_starts(seat.slab, *block)
+                factors.append(Csr(starts, np.arange(seat.n_rows, dtype="u4"), within.astype("f4")))
+                total += within[starts[0] : starts[-1]].sum()
             for each in factors:
-                rebuilt = with_rows_added(rebuilt, slab.rows, each, plan.n_columns, hint)
+                rebuilt = with_rows_added(rebuilt, seat.slab.rows, each, plan.n_columns, hint)
+            del seat  # before the next one is read
     return total - squared_norm(rebuilt.data) / 2, regulariser

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from .._graph import Ledger
-from .._plan import Plan, Shape
+from .._plan import Needs, Plan, Shape
 from .certificate import Certificate
 from .progress import Progress
 from .regroup import Regrouped
@@ -28,6 +28,9 @@ class Solver(Protocol):
     @property
     def C(self) -> float:
         """The weight of the loss."""
+
+    def needs(self, shape: Shape) -> Needs:
+        """What the plan must allow for."""
 
     def start(self, fit: Fit) -> None:
         """Put the first weights in the ledger, which holds only slabs."""

@@ -1,7 +1,11 @@
-"""The keys of a fit's parcels. A block goes by its first class, which a split does not change."""
+"""The keys of a fit's parcels. Teams and blocks go by their first class."""
+
+from collections.abc import Sequence
 
 from .._graph import Key
-from .._plan import Block
+from .._plan import Block, Team
+
+SHARED: Key = ("shared", 0)  # the vector that is added to every class's weights, if there is one
 
 
 def weights(block: Block) -> Key:
@@ -9,26 +13,27 @@ def weights(block: Block) -> Key:
     return "weights", block.first
 
 
-def slab(block: Block, number: int) -> Key:
-    """One `Slab` of the block's rows. Absent if it has none."""
-    return "slab", block.first, number
+def slab(team: Team, number: int) -> Key:
+    """One `Slab` of the team's rows. Absent if it has none."""
+    return "slab", team.first, number
 
 
-def state(block: Block, number: int) -> Key:
+def state(team: Team, number: int) -> Key:
     """The state of a slab's rows."""
-    return "state", block.first, number
+    return "state", team.first, number
 
 
-def duals(block: Block, number: int, rivals: Block) -> Key:
+def duals(team: Team, number: int, rivals: Block) -> Key:
     """The duals of a slab's rows against a block's classes. Absent if no pair is active."""
-    return "duals", block.first, number, rivals.first
+    return "duals", team.first, number, rivals.first
 
 
-def of_slab(block: Block, number: int, *rivals: Block) -> list[Key]:
+def of_slab(team: Team, number: int, rivals: Sequence[Block]) -> list[Key]:
     """A slab, its state, and its duals against these blocks."""
-    return [slab(block, number), state(block, number), *(duals(block, number, r) for r in rivals)]
+    return [slab(team, number), state(team, number), *(duals(team, number, r) for r in rivals)]
 
 
-def of_leg(block: Block, rivals: Block) -> list[Key]:
-    """All of a block's slabs, their state, and their duals against a block."""
-    return [key for number in range(block.n_slabs) for key in of_slab(block, number, rivals)]
+def of_leg(team: Team, rivals: Sequence[Block]) -> list[Key]:
+    """All of a team's slabs, their state, their duals against these blocks, and the blocks."""
+    slabs = (key for number in range(team.n_slabs) for key in of_slab(team, number, rivals))
+    return [*map(weights, rivals), *slabs]

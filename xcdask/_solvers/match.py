@@ -1,75 +1,88 @@
-"""One task of the tournament: two blocks meet, and each one's rows step against the other."""
+"""One task of the tournament: two teams meet, and each one's rows step against the other."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from .._graph import Desk, Key
-from .._kernels.arrays import Weights
 from .._kernels.open_class import squared_norm
 from .._kernels.steps import Rules, step_block
-from .._plan import Block, Plan
+from .._plan import Block, Plan, Team
 from . import keys
-from .parts import load_duals, load_side, put_duals
-from .scouting import scout
+from .scouting import Scout
+from .seat import Seat, load_weights
 
 
 class Outcome(NamedTuple):
-    """What the driver learns from a task."""
+    """What the driver learns from a match."""
 
     residual: float
-    objective: float  # of a block that played itself: about its share of the dual objective
+    pull: float  # Σ τ_i over the teams' rows
+    squares: dict[Block, float]  # ‖W‖² of each block
     crowded: frozenset[Block]  # blocks that ran out of room, for weights or for duals
 
 
-def match_keys(one: Block, other: Block) -> list[Key]:
+def match_keys(one: Team, other: Team, plan: Plan) -> list[Key]:
     """All that a match reads."""
-    legs = keys.of_leg(one, other) + keys.of_leg(other, one)
-    return [keys.weights(one), keys.weights(other), *legs]
+    return keys.of_leg(one, plan.blocks_of(other)) + keys.of_leg(other, plan.blocks_of(one))
+
+
+class Match:
+    """Steps every active pair of a row of one team and a class of the other.
+
+    It holds a slab of each team, and the blocks come by one at a time. A match that `scans` first
+    scores each slab against the whole of the other team, to find it new rivals.
+    """
+
+    def __init__(self, plan: Plan, rules: Rules, scans: bool, seed: list[int]) -> None:
+        self._plan, self._rules, self._scans = plan, rules, scans
+        self._rng = np.random.default_rng(seed)
+        self._residual, self._crowded = 0.0, set[Block]()
+        self._squares: dict[Block, float] = {}
+
+    def play(self, desk: Desk, one: Team, other: Team) -> Outcome:
+        """Play both legs for each pair of slabs."""
+        pull = 0.0
+        for number in self._rng.permutation(max(one.n_slabs, other.n_slabs)).tolist():
+            seats = [Seat(desk, team, number) for team in sorted({one, other})]
+            for leg in self._rng.permutation(len(seats)):
+                self._play_leg(desk, seats[leg], seats[leg - 1])
+            for seat in seats:
+                seat.put_state()
+                pull += float(seat.state["own"].sum(dtype="f8"))
+            del seats, seat  # before the next ones are read
+        return Outcome(self._residual, pull, self._squares, frozenset(self._crowded))
+
+    def _play_leg(self, desk: Desk, visitors: Seat, hosts: Seat) -> None:
+        plan, blocks = self._plan, self._plan.blocks_of(hosts.team)
+        source: Seat | Scout = visitors
+        if self._scans and visitors.n_rows:
+            source = Scout(visitors, blocks, plan, self._rules)
+            source.scan(at_home=visitors is hosts)
+        for block in (blocks[b] for b in self._rng.permutation(len(blocks))):
+            stepped = step_block(
+                load_weights(desk, block),
+                block.first,
+                source.duals(block),
+                visitors.side,
+                hosts.side,
+                self._rules,
+                plan.n_columns,
+                plan.block_entries,
+                self._rng,
+            )
+            desk.put(keys.weights(block), stepped.weights)
+            visitors.put_duals(block, stepped.duals)
+            self._residual += stepped.residual
+            if visitors is hosts:
+                self._squares[block] = squared_norm(stepped.weights.data)
+            if stepped.full or len(stepped.duals.data) > plan.duals_entries:
+                self._crowded.add(block)
+            del stepped  # before the next block is read
 
 
 def play_match(
-    desk: Desk, one: Block, other: Block, plan: Plan, rules: Rules, scans: bool, seed: list[int]
+    desk: Desk, one: Team, other: Team, plan: Plan, rules: Rules, scans: bool, seed: list[int]
 ) -> Outcome:
-    """Step every active pair of a row of one block and a class of the other, a slab at a time.
-
-    A match that `scans` first scores each slab against the whole block, to find it new rivals.
-    """
-    rng = np.random.default_rng(seed)
-    legs = [(one, other)] if one == other else [(one, other), (other, one)]
-    weights = {block: Weights(*desk[keys.weights(block)]) for block, _ in legs}
-    residual, objective, crowded = 0.0, 0.0, set()
-    for number in rng.permutation(max(one.n_slabs, other.n_slabs)).tolist():
-        sides = {block: load_side(desk, block, number) for block in weights}
-        for leg in rng.permutation(len(legs)):
-            visiting, home = legs[leg]
-            visitors, key = sides[visiting], keys.duals(visiting, number, home)
-            duals = load_duals(desk, key, home)
-            if scans and len(visitors.state):
-                duals, has_room = scout(visitors, duals, weights[home], home, plan, rules)
-                crowded |= set() if has_room else {home}
-            stepped = step_block(
-                weights.pop(home),
-                home.first,
-                duals,
-                visitors,
-                sides[home],
-                rules,
-                plan.n_columns,
-                plan.block_entries,
-                rng,
-            )
-            weights[home] = stepped.weights
-            residual += stepped.residual
-            crowded |= {home} if stepped.full else set()
-            put_duals(desk, key, stepped.duals)
-        for block, side in sides.items():
-            if len(side.state):
-                desk.put(keys.state(block, number), [side.state])
-                objective += float(side.state["own"].sum(dtype="f8"))
-        del sides, visitors, side
-    for block in weights:
-        desk.put(keys.weights(block), weights[block])
-    if one == other:
-        objective -= squared_norm(weights[one].data) / 2
-    return Outcome(residual, objective, frozenset(crowded))
+    """The task."""
+    return Match(plan, rules, scans, seed).play(desk, one, other)

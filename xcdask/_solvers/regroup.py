@@ -1,4 +1,4 @@
-"""Regroup the rows by block into slabs, never holding more than a slab's worth in a task.
+"""Regroup the rows by team into slabs, never holding more than a slab's worth in a task.
 
 Dealing every chunk straight to every slab would make chunks × slabs small files. So rows are
 dealt into a few piles, and each pile again, until every pile is one slab. A row's slab depends on
@@ -18,9 +18,9 @@ from .._graph import Desk, Job, Key, Ledger
 from .._kernels.arrays import ENTRY_BYTES, Csr, Slab
 from .._kernels.columns import ColumnMap
 from .._kernels.open_class import squared_lengths
-from .._plan import Block, Plan
-from .._storage.chunks import csr_view, row_cuts
-from .._storage.parcels import Arrays, Stored, checksum
+from .._plan import Plan, Team
+from .._storage.chunks import row_cuts, row_slice
+from .._storage.parcels import Arrays, Held, checksum
 from . import keys
 from .survey import plain_labels
 
@@ -50,16 +50,19 @@ class Regrouped(NamedTuple):
     mass: float  # Σ s_i
     empty_mass: float  # Σ s_i over rows without values, which no slab holds
     mean_square: float  # of the lengths of the others
+    checksums: list[int]  # of the slabs, which tell one training set from another
 
 
 def regroup(ledger: Ledger, source: Source, plan: Plan, seed: int) -> Regrouped:
     """Fill the ledger with the plan's slabs."""
-    slabs = [keys.slab(block, s) for block in plan.blocks for s in range(block.n_slabs)]
+    slabs = [keys.slab(team, s) for team in plan.teams for s in range(team.n_slabs)]
     width = 1  # slabs in a pile
     while width * _PILES < len(slabs):
         width *= _PILES
     codes = (source.classes, source.class_weight, source.columns.originals, source.columns.table)
-    ledger.update({_CODES: ledger.folder.put("codes", codes)})
+    ledger.update(
+        {_CODES: Held(codes) if plan.shared_memory else ledger.folder.put("codes", codes)}
+    )
     deal = partial(_deal_chunk, plan=plan, seed=seed, width=width)
     starts = np.cumsum((0, *source.X.chunks[0]))[:-1]
     jobs = [Job(partial(deal, start=int(start)), [_CODES]) for start in starts]
@@ -71,16 +74,11 @@ def regroup(ledger: Ledger, source: Source, plan: Plan, seed: int) -> Regrouped:
         ledger.run(
             "regroup", [Job(partial(_deal_again, pieces=a, width=width), a) for a in armfuls]
         )
-    piles = _piles(ledger).items()
-    ledger.run("regroup", [Job(partial(_stack, pieces=p, slab=slabs[n]), p) for n, p in piles])
+    stack = partial(_stack, spill=not plan.keeps_slabs)
+    jobs = [Job(partial(stack, pieces=p, slab=slabs[n]), p) for n, p in _piles(ledger).items()]
+    checksums = ledger.run("regroup", jobs)
     mass, empty_mass, squares, n_rows = np.sum(sums, axis=0)
-    return Regrouped(float(mass), float(empty_mass), float(squares / max(n_rows, 1)))
-
-
-def fingerprint(ledger: Ledger) -> list[int]:
-    """The checksums of the slabs, which tell one training set from another."""
-    slabs = sorted(item for item in ledger.parcels.items() if item[0][0] == "slab")
-    return [parcel.checksum for _, parcel in slabs if isinstance(parcel, Stored)]
+    return Regrouped(float(mass), float(empty_mass), float(squares / max(n_rows, 1)), checksums)
 
 
 def take(slab: Slab, rows: np.ndarray) -> Slab:
@@ -125,29 +123,28 @@ def _deal_chunk(
         labels = np.searchsorted(classes, names).astype("i4")
         if (classes.take(labels, mode="clip") != names).any():
             raise ValueError("y changed between two computations: store the data with to_zarr")
-        indptr, at = X.indptr[begin : end + 1], X.indptr[begin]
-        rows = columns.encode(csr_view(X.data[at:], X.indices[at:], indptr - at, X.shape[1]))
+        rows = columns.encode(row_slice(X, begin, end))
         weights = (sample_weight[begin:end].astype("f8") * class_weight[labels]).astype("f4")
         squares = squared_lengths(rows)
         kept = (weights > 0) & (squares > 0)
         empty = weights[squares == 0]
         sums += [weights.sum(dtype="f8"), empty.sum(dtype="f8"), squares[kept].sum(), kept.sum()]
         numbers = np.arange(start + begin, start + end)
-        bound_for = np.where(kept, _slab_numbers(plan.blocks, labels, numbers, seed), -1)
+        bound_for = np.where(kept, _slab_numbers(plan.teams, labels, numbers, seed), -1)
         _deal(desk, Slab(*rows, labels, weights, squares), bound_for, start + begin, width)
     return sums
 
 
 def _slab_numbers(
-    blocks: tuple[Block, ...], labels: np.ndarray, row_numbers: np.ndarray, seed: int
+    teams: tuple[Team, ...], labels: np.ndarray, row_numbers: np.ndarray, seed: int
 ) -> np.ndarray:
-    firsts, _, n_slabs = np.array(blocks).T
-    block = np.searchsorted(firsts, labels, side="right") - 1
+    firsts, _, n_slabs = np.array(teams).T
+    team = np.searchsorted(firsts, labels, side="right") - 1
     mixed = row_numbers.astype("u8") + np.uint64(seed)
     for _ in range(3):
         mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
     lots = (mixed >> np.uint64(32)).astype("i8")
-    return (np.cumsum(n_slabs) - n_slabs)[block] + lots % n_slabs[block]
+    return (np.cumsum(n_slabs) - n_slabs)[team] + lots % n_slabs[team]
 
 
 def _deal(desk: Desk, rows: Slab, bound_for: np.ndarray, order: int, width: int) -> None:
@@ -170,6 +167,8 @@ def _deal_again(desk: Desk, pieces: list[Key], width: int) -> None:
     _deal(desk, *_gather(desk, pieces), pieces[0][2], width)
 
 
-def _stack(desk: Desk, pieces: list[Key], slab: Key) -> None:
+def _stack(desk: Desk, pieces: list[Key], slab: Key, spill: bool) -> int:
     rows, _ = _gather(desk, pieces)
-    desk.put(slab, take(rows, np.argsort(rows.labels, kind="stable")), spill=True)
+    rows = take(rows, np.argsort(rows.labels, kind="stable"))
+    desk.put(slab, rows, spill=spill)
+    return checksum(rows)

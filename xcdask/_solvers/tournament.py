@@ -14,7 +14,7 @@ import numpy as np
 from .._graph import Desk, Job, Key
 from .._kernels.arrays import Csr, Weights
 from .._kernels.steps import Rules
-from .._plan import SPLIT_FILL, Block
+from .._plan import SPLIT_FILL, Block, Needs, Shape, Team
 from .._schedule import rounds
 from . import keys
 from .certificate import SCALES, Certificate, block_dual, slab_losses
@@ -32,12 +32,16 @@ class Tournament:
     C: float
     top_k: int | None = None
 
+    def needs(self, shape: Shape) -> Needs:
+        """The plan is made for this solver."""
+        return Needs()
+
     def start(self, fit: Fit) -> None:
         """Pull each class towards its own rows, so that the first scan can tell rivals apart."""
         zeros = [Job(partial(_zero_weights, block=block), []) for block in fit.plan.blocks]
         fit.ledger.run("start", zeros)
         for _ in range(_FIRST_PULLS):
-            self._play_round(fit, [(block, block) for block in fit.plan.blocks], False, 0)
+            self._play_round(fit, [(team, team) for team in fit.plan.teams], False, 0)
 
     def adapt(self, fit: Fit, earlier_C: float) -> None:
         """Make the duals of a fit at another C feasible for this one."""
@@ -48,8 +52,8 @@ class Tournament:
 
     def play_pass(self, fit: Fit, number: int, scans: bool) -> tuple[float, float]:
         """Play every round. Returns the residual, and the dual objective, both as estimates."""
-        blocks = fit.plan.blocks
-        *away, home = ([(blocks[a], blocks[b]) for a, b in each] for each in rounds(len(blocks)))
+        teams = fit.plan.teams
+        *away, home = ([(teams[a], teams[b]) for a, b in each] for each in rounds(len(teams)))
         order = np.random.default_rng([fit.seed, number]).permutation(len(away))
         residual, crowded = 0.0, set[Block]()
         for matches in [*(away[r] for r in order), home]:
@@ -58,7 +62,7 @@ class Tournament:
             residual += sum(outcome.residual for outcome in outcomes)
             crowded.update(*(outcome.crowded for outcome in outcomes))
         self._make_room(fit, crowded)
-        return residual, sum(outcome.objective for outcome in outcomes)
+        return residual, sum(each.pull - sum(each.squares.values()) / 2 for each in outcomes)
 
     def certify(self, fit: Fit) -> Certificate:
         """Bound the optimum from both sides, with the weights held still."""
@@ -66,26 +70,25 @@ class Tournament:
         jobs = [
             Job(
                 partial(block_dual, block=block, plan=plan, rules=rules),
-                [keys.weights(block), *(k for a in plan.blocks for k in keys.of_leg(a, block))],
+                [key for team in plan.teams for key in keys.of_leg(team, [block])],
             )
             for block in plan.blocks
         ]
         dual, regulariser = np.sum(fit.ledger.run("certify-dual", jobs), axis=0)
         jobs = [
             Job(
-                partial(slab_losses, block=block, number=s, plan=plan, top_k=self.top_k),
-                [*map(keys.weights, plan.blocks), *keys.of_slab(block, s, *plan.blocks)],
+                partial(slab_losses, team=team, number=s, plan=plan, rules=rules, top_k=self.top_k),
+                [*map(keys.weights, plan.blocks), *keys.of_slab(team, s, plan.blocks)],
             )
-            for block in plan.blocks
-            for s in range(block.n_slabs)
-            if keys.slab(block, s) in fit.ledger.parcels
+            for team in plan.teams
+            for s in range(team.n_slabs)
+            if keys.slab(team, s) in fit.ledger.parcels
         ]
-        found = fit.ledger.run("certify-primal", jobs)
-        self._make_room(fit, set().union(*(crowded for _, crowded in found)))
+        losses = fit.ledger.run("certify-primal", jobs)
         # A row without values violates every margin by 1, whatever the weights.
         most_loss = min(rules.budget, rules.box * (plan.n_classes - 1))
         constant = most_loss * fit.rows.empty_mass
-        primals = SCALES**2 * regulariser + self.C * sum(losses for losses, _ in found) + constant
+        primals = SCALES**2 * regulariser + self.C * sum(losses) + constant
         best = int(np.argmin(primals))
         baseline = most_loss * fit.rows.mass
         if baseline <= primals[best]:  # no weights at all may be optimal
@@ -93,21 +96,21 @@ class Tournament:
         return Certificate(*map(float, (primals[best], dual + constant, baseline, SCALES[best])))
 
     def _rules(self, fit: Fit) -> Rules:
-        # Each block plays once a round, so this makes one full multiplier step a pass. More
+        # Each team plays once a round, so this makes one full multiplier step a pass. More
         # than that makes Crammer-Singer oscillate on dense data.
-        pace = 1 / len(fit.plan.blocks)
+        pace = 1 / len(fit.plan.teams)
         if self.top_k is None:
             return Rules(self.C, self.C * (fit.plan.n_classes - 1), pace)
         return Rules(self.C / self.top_k, self.C, pace)
 
     def _play_round(
-        self, fit: Fit, matches: list[tuple[Block, Block]], scans: bool, number: int
+        self, fit: Fit, matches: list[tuple[Team, Team]], scans: bool, number: int
     ) -> list[Outcome]:
         play = partial(play_match, plan=fit.plan, rules=self._rules(fit), scans=scans)
         jobs = [
             Job(
                 partial(play, one=a, other=b, seed=[fit.seed, number, a.first, b.first]),
-                match_keys(a, b),
+                match_keys(a, b, fit.plan),
             )
             for a, b in matches
         ]
@@ -123,8 +126,8 @@ class Tournament:
         fit.plan = split_blocks(fit.ledger, fit.plan, fit.shape, crowded)
 
 
-def _worth_sweeping(fit: Fit, one: Block, other: Block) -> bool:
-    pairs = (key for key in match_keys(one, other) if key[0] == "duals")
+def _worth_sweeping(fit: Fit, one: Team, other: Team) -> bool:
+    pairs = (key for key in match_keys(one, other, fit.plan) if key[0] == "duals")
     return one == other or any(key in fit.ledger.parcels for key in pairs)
 
 

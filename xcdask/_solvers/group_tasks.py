@@ -1,0 +1,186 @@
+"""The tasks of the models whose classes are independent, given one shared vector.
+
+A task takes a block's classes through all the rows, a group at a time. Only offsets of the duals
+are kept between passes: a group's weights are built afresh from them, so no rounding piles up.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._graph import Desk, Key
+from .._kernels import groups
+from .._kernels.arrays import Csr, Slab, Weights
+from .._kernels.groups import GROUP, Group, Loss, Rows
+from .._kernels.open_class import squared_norm
+from .._kernels.panels import aligned_zeros
+from .._plan import Block, Plan
+from . import keys
+
+_SETTLED = 0.05  # stop sweeping a slab once its residual is down to this share
+
+
+class Effort(NamedTuple):
+    """What a pass does with each group and slab."""
+
+    scans: bool  # steps every row, and not only those that were awake or had offsets
+    sweeps: int  # at most
+
+
+def block_keys(block: Block, plan: Plan) -> list[Key]:
+    """All that a block's tasks read."""
+    (team,) = plan.teams
+    parts = list(_groups(block))
+    return [keys.SHARED, *(k for s in range(team.n_slabs) for k in keys.of_slab(team, s, parts))]
+
+
+def sum_key(block: Block) -> Key:
+    """Σ_c d_c over a block."""
+    return "sum", block.first
+
+
+def step_groups(
+    desk: Desk, block: Block, plan: Plan, loss: Loss, effort: Effort, seed: list[int], sums: bool
+) -> tuple[float, float]:
+    """Step a block. Returns its residual, and its share of the dual objective."""
+    bench, rng = _Bench(desk, plan, loss), np.random.default_rng(seed)
+    residual = dual = 0.0
+    for part in _groups(block):
+        bench.open(part)
+        for number in rng.permutation(bench.numbers).tolist():
+            residual += bench.step(number, effort, rng)
+            dual += bench.sum_duals(number)
+        dual -= bench.regulariser()
+        bench.close()
+    if sums:
+        desk.put(sum_key(block), [bench.total])
+    return residual, dual
+
+
+def certify_groups(
+    desk: Desk, block: Block, plan: Plan, loss: Loss, least: float
+) -> tuple[float, float]:
+    """Put a block's weights, less those smaller than `least`. Returns its primal and its dual."""
+    bench, writer = _Bench(desk, plan, loss), _Writer(desk, block, plan)
+    primal = dual = 0.0
+    for part in _groups(block):
+        bench.open(part)
+        dual -= bench.regulariser()
+        groups.prune(bench.group, bench.columns(), np.float32(least))
+        primal += bench.regulariser()
+        for number in bench.numbers:
+            primal += groups.sum_losses(bench.group, bench.rows(number), loss)
+            dual += bench.sum_duals(number)
+        writer.write(bench.group, bench.columns())
+        bench.close()
+    writer.flush()
+    return primal, dual
+
+
+def _groups(block: Block) -> Iterator[Block]:
+    end = block.first + block.n_classes
+    return (Block(first, min(GROUP, end - first)) for first in range(block.first, end, GROUP))
+
+
+class _Bench:
+    """Holds one group and one slab."""
+
+    def __init__(self, desk: Desk, plan: Plan, loss: Loss) -> None:
+        self._desk, self._loss, (self._team,) = desk, loss, plan.teams
+        self.numbers = [s for s in range(self._team.n_slabs) if keys.slab(self._team, s) in desk]
+        self.group, self.total = Group.allocate(plan.n_columns), np.zeros(plan.n_columns)
+        (self._shared,) = desk[keys.SHARED]
+        self._shared_square = squared_norm(self._shared)
+        self._loaded: dict[int, Rows] = {}
+
+    def rows(self, number: int) -> Rows:
+        if number not in self._loaded:
+            self._loaded.clear()
+            slab = Slab(*self._desk[keys.slab(self._team, number)])
+            (usual,) = self._desk[keys.state(self._team, number)]
+            scores = slab.rows.matrix(len(self._shared)) @ self._shared
+            self._loaded[number] = Rows(slab, usual, scores, aligned_zeros(len(usual), GROUP))
+        return self._loaded[number]
+
+    def columns(self) -> np.ndarray:
+        return np.flatnonzero(self.group.touched)
+
+    def open(self, part: Block) -> None:
+        self.group = self.group._replace(first=part.first, n_classes=part.n_classes)
+        for number in self.numbers:
+            groups.add_rows(self.group, self.rows(number).slab, *self._offsets(number))
+
+    def close(self) -> None:
+        groups.empty_into(self.group, self.columns(), self.total)
+
+    def regulariser(self) -> float:
+        squares = groups.sum_squares(self.group, self.columns(), self._shared)
+        return (squares + self.group.n_classes * self._shared_square) / 2
+
+    def sum_duals(self, number: int) -> float:
+        return groups.sum_duals(self.group, self.rows(number), self._loss, *self._offsets(number))
+
+    def step(self, number: int, effort: Effort, rng: np.random.Generator) -> float:
+        """Returns the residual that the slab had, with the gain of its sweeps allowed for."""
+        rows, (chosen, offsets) = self.rows(number), self._offsets(number)
+        rows.offsets[chosen] = offsets
+        awake, first, last = chosen.copy(), 0.0, 0.0
+        for sweep in range(effort.sweeps):
+            if effort.scans and sweep == 0:
+                self._sweep(rows, awake, rng)  # so that the own rows have pulled
+                awake = np.arange(len(rows.usual))
+            awake, last = self._sweep(rows, awake, rng)
+            first = last if sweep == 0 else first
+            if last <= _SETTLED * first:
+                break
+        marks = np.zeros(len(rows.usual), bool)
+        marks[awake] = True
+        groups.mark_offsets(rows.offsets, marks)
+        chosen = np.flatnonzero(marks)
+        self._desk.put(self._key(number), [chosen, rows.offsets.take(chosen, axis=0).ravel()])
+        rows.offsets[chosen] = 0
+        return first
+
+    def _sweep(
+        self, rows: Rows, order: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, float]:
+        rng.shuffle(order)
+        n_awake, residual = groups.step_rows(self.group, rows, self._loss, order)
+        return order[:n_awake], residual
+
+    def _key(self, number: int) -> Key:
+        return keys.duals(self._team, number, Block(*self.group[:2]))
+
+    def _offsets(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that have offsets, and those. At first, own classes have α = 0."""
+        if self._key(number) in self._desk:
+            chosen, offsets = self._desk[self._key(number)]
+            return chosen, offsets.reshape(-1, GROUP)
+        rows, (first, n_classes) = self.rows(number), self.group[:2]
+        chosen = np.arange(*np.searchsorted(rows.slab.labels, [first, first + n_classes]))
+        offsets = np.zeros((len(chosen), GROUP), "f4")
+        offsets[np.arange(len(chosen)), rows.slab.labels[chosen] - first] = rows.usual[chosen]
+        return chosen, offsets
+
+
+class _Writer:
+    """Collects classes into `Weights`, each parcel as large as the plan allows."""
+
+    def __init__(self, desk: Desk, block: Block, plan: Plan) -> None:
+        self._desk, self._done = desk, Block(block.first, 0)
+        self._size = block.n_classes, min(plan.block_entries, block.n_classes * plan.n_columns) + 1
+        self._lines = Csr.empty(*self._size)
+
+    def write(self, group: Group, columns: np.ndarray) -> None:
+        for lane in range(group.n_classes):
+            if self._lines.indptr[self._done.n_classes] + len(columns) >= len(self._lines.data):
+                self.flush()
+            groups.copy_class(group, columns, lane, self._lines, self._done.n_classes)
+            self._done = Block(self._done.first, self._done.n_classes + 1)
+
+    def flush(self) -> None:
+        lines = self._lines._replace(indptr=self._lines.indptr[: self._done.n_classes + 1].copy())
+        lines.trim()
+        self._desk.put(keys.weights(self._done), Weights.of(lines))
+        self._done, self._lines = Block(self._done.classes.stop, 0), Csr.empty(*self._size)
