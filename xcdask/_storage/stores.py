@@ -28,6 +28,7 @@ from fsspec.implementations.local import LocalFileSystem
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from xcdask._storage.chunks import csr_view
+from xcdask._storage.workspace import exists
 
 Address = str | os.PathLike[str]
 Options = Mapping[str, Any] | None
@@ -110,7 +111,7 @@ class Folder:
 
     def _entries(self) -> list[str]:
         filesystem, path = self.locate()
-        if not filesystem.exists(path):
+        if not exists(filesystem, path):
             return []
         names = (entry.rstrip("/") for entry in filesystem.ls(path, detail=False))
         # Some object stores list an empty folder's own marker.
@@ -126,7 +127,7 @@ class Folder:
     def check_visible(self, marker: str = "zarr.json") -> None:
         """Raise an error that says what to do if this process cannot see the folder's marker."""
         filesystem, path = self.locate()
-        if not filesystem.exists(f"{path}/{marker}"):
+        if not exists(filesystem, f"{path}/{marker}"):
             raise FileNotFoundError(
                 f"This process cannot see {self.url}. If it is a Dask worker on another machine, "
                 "put the store (or Dask's temporary-directory, for a temporary one) on a file "
@@ -153,13 +154,18 @@ def create_store(
 ) -> Iterator[Store]:
     """Give an empty store to fill, and commit it if the block ends without an error.
 
-    A store that is already there is replaced only with `overwrite`, and only at that moment.
+    A store of this kind that is there is replaced only with `overwrite`, and only at that moment.
     Anything else that is there, bar the remains of a killed write, is a `FileExistsError`.
     """
     root = Folder(address, storage_options)
     filesystem, path = root.locate()
-    is_new = not filesystem.exists(path)
-    replaces = read_manifest(root) is not None
+    is_new = not exists(filesystem, path)
+    replaces = read_manifest(root)
+    if replaces and replaces["kind"] != kind:
+        raise FileExistsError(
+            f"{root.url} is a {replaces['kind']} store, so a {kind} store never replaces it; "
+            "remove it or choose another path"
+        )
     if replaces and not overwrite:
         raise FileExistsError(f"{root.url} already exists; pass overwrite=True to replace it")
     if not replaces and not all(map(_GENERATION.fullmatch, root._entries())):
@@ -187,6 +193,16 @@ def create_store(
             store.folder._remove()
             if is_new and not root._entries():
                 root._remove()
+
+
+def check_writable(address: Address, kind: str, *, overwrite: bool) -> None:
+    """Raise now what `create_store` would raise later, by starting a write and abandoning it."""
+
+    class Abandoned(Exception):
+        pass
+
+    with suppress(Abandoned), create_store(address, kind, 0, overwrite=overwrite):
+        raise Abandoned
 
 
 def open_store(
