@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from xcdask._readers import scanner
 from xcdask._readers.labels import INTEGER, WORD, kind_of, read_label
 from xcdask._readers.pieces import Piece
-from xcdask._storage.chunks import as_csr, csr_view
+from xcdask._storage.chunks import as_csr, csr_view, select_columns
 
 _CAUSES = {
     scanner.BAD_INDEX: "is not index:value with a whole number from 0 up as its index",
@@ -103,12 +103,8 @@ def _select_columns(
     piece: Piece, rows: sp.csr_array, starts: list[int], settings: Settings
 ) -> sp.csr_array:
     """Drop the unwanted values, and return the rest as canonical rows with narrow indices."""
-    data, indices, indptr = rows.data, rows.indices, rows.indptr
     width = rows.shape[1] if settings.n_features is None else settings.n_features
-    if width < rows.shape[1] or len(settings.ignore_features):
-        kept = np.flatnonzero((indices < width) & ~np.isin(indices, settings.ignore_features))
-        data, indices, indptr = data[kept], indices[kept], np.searchsorted(kept, indptr)
-    rows = csr_view(data, indices.astype(np.int32) if width < 2**31 else indices, indptr, width)
+    rows = select_columns(rows, width, settings.ignore_features)
     try:
         return as_csr(rows)
     except ValueError:  # the scanner has checked each value, but not their sums

@@ -48,7 +48,7 @@ def read_svmlight(
     n_features: int | None = None,
     ignore_features: Iterable[int] | None = None,
     multilabel: Literal["error", "first"] = "error",
-    labels: bool = True,
+    labels: bool | Literal["text"] = True,
     storage_options: Options = None,
 ) -> tuple[da.Array, Any]:
     """Read LIBSVM files, once and now, into a temporary Zarr store behind two Dask arrays.
@@ -66,8 +66,8 @@ def read_svmlight(
         Columns to leave empty.
     multilabel : "error" or "first"
         What to do with a row that has several labels.
-    labels : bool
-        If false, rows need no labels and y is None.
+    labels : bool or "text"
+        If false, rows need no labels and y is None. If "text", numbers too stay as written.
     storage_options : dict, optional
         Passed to fsspec.
 
@@ -103,14 +103,14 @@ def read_svmlight(
         )
     folder.narrow_to(store.folder)
     X, y = dataset.lazy_arrays(Store(folder, store.contents))
-    if labels and label_kind != WORD:
+    if labels and labels != "text" and label_kind != WORD:
         number_type = int if label_kind == INTEGER else float
         y = y.map_blocks(as_numbers, number_type, meta=np.empty(0, number_type))
     return X, y
 
 
 def _settings(
-    n_features: int | None, ignore_features: Iterable[int] | None, multilabel: str, labels: bool
+    n_features: int | None, ignore_features: Iterable[int] | None, multilabel: str, labels: Any
 ) -> Settings:
     if n_features is not None and not 0 < operator.index(n_features) <= MAX_INDEX + 1:
         raise ValueError(f"n_features must be from 1 to 2**62, not {n_features}")
@@ -119,7 +119,10 @@ def _settings(
         raise ValueError("ignore_features must hold column indices, from 0 to 2**62 - 1")
     if multilabel not in ("error", "first"):
         raise ValueError(f'multilabel must be "error" or "first", not {multilabel!r}')
-    return Settings(n_features and int(n_features), np.array(ignored, np.int64), multilabel, labels)
+    if labels not in (True, False, "text"):
+        raise ValueError(f'labels must be True, False or "text", not {labels!r}')
+    width = n_features and int(n_features)
+    return Settings(width, np.array(ignored, np.int64), multilabel, bool(labels))
 
 
 def _parse_files(files: list[OpenFile], folder: Folder, settings: Settings) -> list[_File]:

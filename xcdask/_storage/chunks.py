@@ -63,6 +63,15 @@ def row_slice(rows: sp.csr_array, start: int, stop: int) -> sp.csr_array:
     return csr_view(rows.data[values], rows.indices[values], indptr - indptr[0], rows.shape[1])
 
 
+def select_columns(rows: sp.csr_array, width: int, ignored: np.ndarray) -> sp.csr_array:
+    """Return the rows cut or padded to `width` columns, with the `ignored` ones left empty."""
+    data, indices, indptr = rows.data, rows.indices, rows.indptr
+    if width < rows.shape[1] or len(ignored):
+        kept = np.flatnonzero((indices < width) & ~np.isin(indices, ignored))
+        data, indices, indptr = data[kept], indices[kept], np.searchsorted(kept, indptr)
+    return csr_view(data, indices.astype(np.int32) if width < 2**31 else indices, indptr, width)
+
+
 def row_cuts(indptr: np.ndarray, max_values: int) -> list[int]:
     """Return the bounds of runs of rows with at most `max_values` values and as many rows.
 
@@ -79,14 +88,15 @@ def row_cuts(indptr: np.ndarray, max_values: int) -> list[int]:
     return cuts if n_rows else [0, 0]
 
 
-def row_chunks(X: Any, max_values: int) -> da.Array:
+def row_chunks(X: Any, max_values: int, *, count_rows: bool = True) -> da.Array:
     """Return X as a Dask array of `as_csr` chunks, cut along rows only, at known sizes.
 
-    A Dask array keeps its row chunks, and is computed here only if their sizes are unknown.
+    A Dask array keeps its row chunks, and is computed here only if their sizes are unknown;
+    without `count_rows`, they stay unknown.
     Anything else is cut, without a copy of CSR or NumPy input, into chunks of about `max_values`.
     """
     if dask.is_dask_collection(X):
-        return _from_dask(X if isinstance(X, da.Array) else X.to_dask_array())
+        return _from_dask(X if isinstance(X, da.Array) else X.to_dask_array(), count_rows)
     matrix = _plain(X)
     n_rows, width = matrix.shape
     name = f"rows-{uuid.uuid4().hex}"
@@ -101,22 +111,28 @@ def row_chunks(X: Any, max_values: int) -> da.Array:
     return lazy_rows(name, calls, np.diff(cuts), width)
 
 
-def aligned(values: Any, X: da.Array, name: str) -> da.Array:
-    """Return one value a row as a Dask array of NumPy chunks that match the row chunks of X."""
+def as_array(values: Any) -> Any:
+    """Return a Dask collection as a Dask array of known chunk sizes, and anything else as NumPy."""
     if not dask.is_dask_collection(values):
-        values = np.asarray(values)
-    elif not isinstance(values, da.Array):
+        return np.asarray(values)
+    if not isinstance(values, da.Array):
         with warnings.catch_warnings():  # objects are just what strings should become
             warnings.filterwarnings("ignore", "Dask currently has limited support")
             values = values.to_dask_array()
+    return da.Array(values.dask, values.name, _known_chunks(values), meta=values._meta)
+
+
+def aligned(values: Any, X: da.Array, name: str, x_name: str = "X") -> da.Array:
+    """Return one value a row as a Dask array of NumPy chunks that match the row chunks of X."""
+    values = as_array(values)
     if values.ndim != 1:
         raise ValueError(f"{name} should be a 1d array, one value a row, not shape {values.shape}")
     lazy = isinstance(values, da.Array)
-    sizes = _known_chunks(values)[0] if lazy else values.shape
+    sizes = values.chunks[0] if lazy else values.shape
     if sum(sizes) != X.shape[0]:
         raise ValueError(
-            f"X and {name} have inconsistent numbers of samples: "
-            f"X has {X.shape[0]} rows, but {name} has {sum(sizes)} values"
+            f"{x_name} and {name} have inconsistent numbers of samples: "
+            f"{x_name} has {X.shape[0]} rows, but {name} has {sum(sizes)} values"
         )
     bounds = np.cumsum((0, *sizes))
     calls: list[tuple[Any, ...]] = []
@@ -137,7 +153,7 @@ def aligned(values: Any, X: da.Array, name: str) -> da.Array:
 def lazy_rows(
     name: str,
     calls: Iterable[tuple[Any, ...]],
-    sizes: Iterable[int],
+    sizes: Iterable[float],
     width: int,
     sources: Sequence[Any] = (),
 ) -> da.Array:
@@ -146,7 +162,7 @@ def lazy_rows(
         (name, i, 0): Task((name, i, 0), *call) for i, call in enumerate(calls)
     }
     graph = HighLevelGraph.from_collections(name, tasks, dependencies=sources)
-    chunks = (tuple(map(int, sizes)), (int(width),))
+    chunks = (tuple(size if np.isnan(size) else int(size) for size in sizes), (int(width),))
     return da.Array(graph, name, chunks, meta=sp.csr_array((0, 0), dtype=np.float32))
 
 
@@ -217,9 +233,9 @@ def _known_chunks(array: da.Array) -> tuple[tuple[int, ...], ...]:
     return tuple(tuple(int(shape[axis]) for shape in edge) for axis, edge in enumerate(shapes))
 
 
-def _from_dask(X: da.Array) -> da.Array:
+def _from_dask(X: da.Array, count_rows: bool) -> da.Array:
     _check_dimensions(X.shape)
-    heights, widths = _known_chunks(X)
+    heights, widths = _known_chunks(X) if count_rows or np.isnan(X.shape[1]) else X.chunks
     columns = range(len(widths))
     calls = [
         (_join_columns, (height, sum(widths)), *(TaskRef((X.name, i, j)) for j in columns))
@@ -228,10 +244,10 @@ def _from_dask(X: da.Array) -> da.Array:
     return lazy_rows(f"rows-{uuid.uuid4().hex}", calls, heights, sum(widths), [X])
 
 
-def _join_columns(shape: tuple[int, int], *chunks: Any) -> sp.csr_array:
+def _join_columns(shape: tuple[float, int], *chunks: Any) -> sp.csr_array:
     pieces = [as_csr(chunk) for chunk in chunks]
     rows = pieces[0] if len(pieces) == 1 else as_csr(sp.hstack(pieces, format="csr"))
-    if rows.shape != shape:
+    if rows.shape[1] != shape[1] or not (np.isnan(shape[0]) or rows.shape[0] == shape[0]):
         raise ValueError(f"A chunk of X has shape {rows.shape}, but its Dask array says {shape}")
     return rows
 
