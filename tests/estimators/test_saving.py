@@ -2,10 +2,14 @@ import json
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer
 
 import xcdask
 from tests.problems import same_weights, text_like
+from xcdask._estimators.pipeline import Pipeline
 
 X, y = text_like(400, 30, 900)
 NAMES = np.array([f"=é{c}" for c in y])
@@ -47,3 +51,36 @@ def test_nothing_is_overwritten_unasked_and_no_secret_is_saved(tmp_path):
         model.save(tmp_path)
     model.set_params(C=3).fit(X, y).save(tmp_path, overwrite=True)
     assert same_weights(xcdask.load(tmp_path), model)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"sublinear_tf": True}, {"use_idf": False}, {"drop_unseen": True, "norm": "l1"}]
+)
+def test_a_model_keeps_its_tfidf(settings, tmp_path):
+    counts = (10 * X).ceil()
+    steps = xcdask.TfidfTransformer(**settings), xcdask.WestonWatkinsSVC(fit_intercept=True)
+    fitted = make_pipeline(*steps).fit(counts[:100], NAMES[:100])
+    Pipeline(fitted.steps).save(tmp_path / "model.zarr")
+    xcdask.load(tmp_path / "model.zarr").save(tmp_path / "copy.zarr")
+    loaded = xcdask.load(tmp_path / "copy.zarr")
+    assert loaded[0].get_params() == fitted[0].get_params()
+    assert type(clone(loaded)) is Pipeline
+    np.testing.assert_array_equal(loaded.classes_, fitted.classes_)
+    scores = fitted.decision_function(counts)
+    np.testing.assert_allclose(loaded.decision_function(counts), scores, atol=1e-6)
+    labels, best = loaded.predict_top_k(counts, k=2)
+    np.testing.assert_allclose(best[:, 0], scores.max(axis=1), atol=1e-6)
+    np.testing.assert_array_equal(labels[:, 0], loaded.predict(counts))
+    assert loaded.score(counts, NAMES) == fitted.score(counts, NAMES)
+
+
+def test_a_pipeline_is_saved_whole_or_not_at_all(tmp_path):
+    svc = xcdask.WestonWatkinsSVC().fit(X, y)
+    for first, message in [
+        (Normalizer(), "Only xcdask's TfidfTransformer"),
+        (xcdask.TfidfTransformer(), "not fitted"),
+        (xcdask.TfidfTransformer().fit(X[:, :5]), "different widths"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            Pipeline([("first", first), ("svc", svc)]).save(tmp_path / "model.zarr")
+    assert not list(tmp_path.iterdir())

@@ -12,14 +12,21 @@ from .._plan import scoring_concurrency
 from .._storage.saved_model import read_model, write_model
 from .._storage.stores import Address, Options
 from .predictor import Predictor
+from .tfidf import IdfTable, TfidfTransformer
 
 _RESULTS = ("n_iter_", "history_", "primal_objective_", "dual_objective_", "duality_gap_")
 # These belong to the machine that trained, and may hold credentials.
 _NOT_SAVED = {"checkpoint", "work_dir", "storage_options", "memory_limit"}
 
 
-def save(estimator: Predictor, store: Address, overwrite: bool, options: Options) -> None:
-    """Write a fitted estimator."""
+def save(
+    estimator: Predictor,
+    store: Address,
+    overwrite: bool,
+    options: Options,
+    tfidf: TfidfTransformer | None = None,
+) -> None:
+    """Write a fitted estimator, and the transformer that its rows go through first."""
     model = estimator._fitted_model()
     parameters = {k: v for k, v in estimator.get_params().items() if k not in _NOT_SAVED}
     if isinstance(parameters["class_weight"], dict):  # JSON's keys could only be text
@@ -36,6 +43,13 @@ def save(estimator: Predictor, store: Address, overwrite: bool, options: Options
         "scale": model.scale,
     }
     names = {"classes": model.classes, "columns": model.columns.originals, "shared": model.shared}
+    if tfidf is not None:
+        table = tfidf._fitted_table()
+        if tfidf.n_features_in_ != estimator.n_features_in_:
+            raise ValueError("The transformer and the SVM were fitted to different widths of X")
+        settings = {k: v for k, v in tfidf.get_params().items() if k not in _NOT_SAVED}
+        facts["tfidf"] = {"parameters": _plain(settings), "unseen_idf": table.unseen}
+        names |= {"tfidf_columns": table.columns, "tfidf_idf": table.idf}
     write_model(store, facts, names, model.block_matrices(), overwrite, options)
 
 
@@ -45,8 +59,9 @@ def load(
     """Open a model that `save` wrote, from a path or an fsspec URL.
 
     Weights too large for `memory_limit` stay in the store, and are read a block at a time.
+    A model that was saved with its TF-IDF comes back as a `Pipeline`, which takes raw counts.
     """
-    from . import svc  # which imports this module, for `save`
+    from . import pipeline, svc  # which import this module, for `save`
 
     facts, names, blocks = read_model(store, storage_options)
     if facts["estimator"] not in svc.__all__:
@@ -72,7 +87,14 @@ def load(
     )
     estimator._set_model(model.in_memory() if roomy else model, facts["n_features"])
     vars(estimator).update({name: facts["results"][name] for name in _RESULTS})
-    return estimator
+    if "tfidf" not in facts:
+        return estimator
+    tfidf = TfidfTransformer(**facts["tfidf"]["parameters"], memory_limit=memory_limit)
+    tfidf._table = IdfTable(
+        names["tfidf_columns"], names["tfidf_idf"], facts["tfidf"]["unseen_idf"]
+    )
+    tfidf.n_features_in_ = facts["n_features"]
+    return pipeline.Pipeline([("tfidf", tfidf), ("svc", estimator)])
 
 
 def _plain(value: Any) -> Any:

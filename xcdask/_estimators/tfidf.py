@@ -1,0 +1,155 @@
+"""TF-IDF weights and row scaling, a chunk of rows at a time."""
+
+import uuid
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import dask
+import dask.array as da
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from .._graph import local_workers, parse_memory_limit, reduce_chunks
+from .._plan import reading_concurrency
+from .._solvers.survey import Tally
+from .._storage.chunks import as_csr, csr_view, row_chunks
+from .predictor import CHUNK_VALUES
+
+
+class IdfTable(NamedTuple):
+    """The inverse document frequency of every column, stored for those that training used."""
+
+    columns: np.ndarray  # int64, sorted
+    idf: np.ndarray  # float64, one for each of `columns`
+    unseen: float  # that of any other column
+
+    def look_up(self, columns: np.ndarray) -> np.ndarray:
+        """The IDF of each of these columns."""
+        if not len(self.columns):
+            return np.full(len(columns), self.unseen)
+        at = np.searchsorted(self.columns[:-1], columns)
+        return np.where(self.columns[at] == columns, self.idf[at], self.unseen)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TfidfTransformer(  # type: ignore[call-arg]
+    OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
+):
+    """scikit-learn's `TfidfTransformer`, out of core, in float32.
+
+    Its memory follows the columns that are used, not the width of X.
+
+    Parameters
+    ----------
+    norm : "l2", "l1" or None
+        Scale each row to length 1 in this norm.
+    use_idf : bool
+        Multiply each column by 1 + ln(rows / rows that use it). If false, `fit` reads no rows.
+    smooth_idf : bool
+        Add 1 to both of those counts. If false, an unseen column has no IDF, and is dropped.
+    sublinear_tf : bool
+        First replace each count by 1 + ln(count).
+    drop_unseen : bool
+        With `use_idf`, drop the columns that `fit` never saw, before rows are scaled.
+    memory_limit : int or str
+        Limits how many chunks `fit` reads at once on local threads.
+    """
+
+    norm: str | None = "l2"
+    use_idf: bool = True
+    smooth_idf: bool = True
+    sublinear_tf: bool = False
+    drop_unseen: bool = False
+    memory_limit: int | str = "auto"
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Count the rows that use each column, in one pass on the Dask scheduler in force."""
+        if self.norm not in ("l1", "l2", None):
+            raise ValueError(f"norm must be 'l1', 'l2' or None, not {self.norm!r}")
+        for name in ("use_idf", "smooth_idf", "sublinear_tf", "drop_unseen"):
+            check_scalar(getattr(self, name), name, (bool, np.bool_))
+        rows = row_chunks(X, CHUNK_VALUES, count_rows=False)
+        for count, what in zip(rows.shape, ("sample(s)", "feature(s)"), strict=True):
+            if count == 0:
+                raise ValueError(
+                    f"Found array with 0 {what} (shape={rows.shape}) while a minimum of 1 is "
+                    "required."
+                )
+        ones = IdfTable(np.empty(0, "i8"), np.empty(0), 1.0)
+        self._table = self._learn_table(rows) if self.use_idf else ones
+        self.n_features_in_ = rows.shape[1]
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The weighted rows: a lazy Dask array for Dask input, else a SciPy `csr_array`."""
+        table, lazy = self._fitted_table(), dask.is_dask_collection(X)
+        rows = row_chunks(X, CHUNK_VALUES, count_rows=False) if lazy else as_csr(X)
+        if rows.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. For a LIBSVM file, pass "
+                f"n_features={self.n_features_in_} to read_svmlight."
+            )
+        if not lazy:
+            return _weigh(rows, table, self.sublinear_tf, self.norm)
+        token = uuid.uuid4().hex
+        # One key for the table, so that a cluster gets it once and not with every chunk.
+        shared = dask.delayed(table, name=f"idf-{token}", traverse=False)
+        return rows.map_blocks(
+            _weigh, shared, self.sublinear_tf, self.norm, name=f"tfidf-{token}", meta=rows._meta
+        )
+
+    @property
+    def idf_(self) -> np.ndarray:
+        """The IDF of every column, used or not. Built at each use, as wide as X."""
+        return self._fitted_table().look_up(np.arange(self.n_features_in_))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    def _fitted_table(self) -> IdfTable:
+        check_is_fitted(self)
+        return self._table
+
+    def _learn_table(self, rows: da.Array) -> IdfTable:
+        concurrency = reading_concurrency(local_workers(parse_memory_limit(self.memory_limit)))
+        n_rows, used = reduce_chunks("count-columns", _count, _merge, [rows], concurrency)
+        if n_rows == 0:
+            raise ValueError("X has no rows")
+        idf = 1 + np.log((n_rows + self.smooth_idf) / (used.sums[0] + self.smooth_idf))
+        keeps_unseen = self.smooth_idf and not self.drop_unseen
+        return IdfTable(used.keys, idf, float(1 + np.log(n_rows + 1)) if keeps_unseen else 0.0)
+
+
+def _count(rows: sp.csr_array) -> tuple[int, Tally]:
+    columns, counts = np.unique(rows.indices, return_counts=True)
+    return rows.shape[0], Tally(columns.astype("i8"), counts[None])
+
+
+def _merge(one: tuple[int, Tally], other: tuple[int, Tally]) -> tuple[int, Tally]:
+    return one[0] + other[0], one[1].plus(other[1])
+
+
+def _weigh(rows: sp.csr_array, table: IdfTable, sublinear: bool, norm: str | None) -> sp.csr_array:
+    values = rows.data.astype("f8")  # the squares of float32 values may overflow it
+    if sublinear:
+        if (values < 0).any():
+            raise ValueError(
+                "sublinear_tf takes the logarithm of counts, but the rows have negative values. "
+                "If they are hashed, hash them with alternate_sign=False."
+            )
+        values = 1 + np.log(values)
+    values *= table.look_up(rows.indices)
+    if norm is not None:
+        power = 1 if norm == "l1" else 2
+        row_of = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+        lengths = np.bincount(row_of, np.abs(values) ** power) ** (1 / power)
+        values /= np.where(lengths > 0, lengths, 1)[row_of]
+    # Copies, since the caller may change the result in place.
+    return as_csr(csr_view(values, rows.indices.copy(), rows.indptr.copy(), rows.shape[1]))
