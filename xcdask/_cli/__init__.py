@@ -1,0 +1,206 @@
+"""The `xcdask` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import xcdask
+
+from . import options
+from .algorithms import ALGORITHMS, make_estimator, taking
+from .messages import OneLineGroup, show
+
+app = typer.Typer(
+    cls=OneLineGroup, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+
+@app.callback(invoke_without_command=True)
+def main(context: typer.Context) -> None:
+    """Exact linear multi-class SVMs for very many classes."""
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help(), err=True)
+        raise typer.Exit(2)
+
+
+@app.command()
+def convert(
+    files: Annotated[list[str], Argument(metavar="FILES...", help="LIBSVM files, globs or URLs.")],
+    store: Annotated[str, Argument(metavar="STORE", help="The data store: a path or a URL.")],
+    n_features: Annotated[
+        int | None, Option(min=1, help="The number of columns; later ones are dropped.")
+    ] = None,
+    ignore_features: options.IgnoreFeatures = None,
+    multilabel: options.Multilabel = "error",
+    text_labels: options.TextLabels = False,
+    no_labels: Annotated[bool, Option("--no-labels", help="Store rows without labels.")] = False,
+    work_dir: options.WorkDir = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Parse LIBSVM files once, into a Zarr store."""
+    from .._storage import dataset, stores
+    from .data import read_data, temporary_files_in
+    from .describe import describe
+
+    if text_labels and no_labels:
+        raise typer.BadParameter("it contradicts --no-labels", param_hint="'--text-labels'")
+    stores.check_writable(store, dataset.KIND, overwrite=overwrite)
+    with temporary_files_in(work_dir):
+        X, y = read_data(
+            files,
+            options.columns(ignore_features),
+            multilabel,
+            "text" if text_labels else not no_labels,
+            n_features,
+        )
+    xcdask.to_zarr(X, y, store, overwrite=overwrite)
+    show(describe(store))
+
+
+@app.command()
+def train(
+    data: options.Data,
+    model: options.Model,
+    algorithm: Annotated[
+        str, Option(metavar="NAME", help=f"One of {', '.join(ALGORITHMS)}.")
+    ] = "weston-watkins",
+    C: Annotated[float, Option("-C", help="The weight of the loss.")] = 1.0,
+    k: Annotated[
+        int | None, Option("-k", min=1, help=f"For {taking('k')}: the rivals in a row's loss.")
+    ] = None,
+    tfidf: Annotated[
+        bool, Option("--tfidf", help="Sublinear TF-IDF and rows of length 1, kept in the model.")
+    ] = False,
+    tol: Annotated[float | None, Option(help="Stop at this duality gap.")] = None,
+    max_iter: Annotated[int | None, Option(min=1, help="Stop after so many passes.")] = None,
+    intercept: Annotated[bool, Option("--intercept", help="Add a constant column.")] = False,
+    class_weight: Annotated[
+        str | None, Option(metavar="WEIGHTS", help="'balanced', or pairs as in 7=2,12=0.5.")
+    ] = None,
+    seed: Annotated[int | None, Option(min=0, max=2**32 - 1, help="For a repeatable fit.")] = None,
+    n_blocks: Annotated[int | None, Option(min=1, help="The least number of class blocks.")] = None,
+    memory_limit: options.MemoryLimit = "auto",
+    checkpoint: Annotated[
+        str | None, Option(metavar="DIR", help="Keep each pass here; the same command resumes.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster, not on threads.")
+    ] = None,
+    ignore_features: options.IgnoreFeatures = None,
+    multilabel: options.Multilabel = "error",
+    text_labels: options.TextLabels = False,
+    work_dir: options.WorkDir = None,
+    overwrite: options.Overwrite = False,
+    progress: options.Progress = None,
+) -> None:
+    """Train a model, and save it."""
+    from . import training
+    from .data import read_data, temporary_files_in
+    from .describe import describe
+
+    verbose = options.shows_progress(progress)
+    estimator = make_estimator(
+        algorithm,
+        C=C,
+        k=k,
+        tol=tol,
+        max_iter=max_iter,
+        fit_intercept=intercept,
+        random_state=seed,
+        n_blocks=n_blocks,
+        memory_limit=memory_limit,
+        checkpoint=checkpoint,
+        work_dir=work_dir,
+        verbose=verbose,
+    )
+    training.check_destination(model, overwrite, checkpoint, work_dir)
+    with training.connect(scheduler), temporary_files_in(work_dir):
+        labels: options.Labels = "text" if text_labels else True
+        X, y = read_data(data, options.columns(ignore_features), multilabel, labels)
+        estimator.set_params(class_weight=options.class_weights(class_weight, y.dtype.kind == "U"))
+        if verbose:
+            typer.echo(f"Training on {X.shape[0]:,} rows of {X.shape[1]:,} columns", err=True)
+        if tfidf:
+            estimator = training.with_tfidf(estimator, memory_limit)
+        estimator.fit(X, y).save(model, overwrite=overwrite)
+    show(describe(model))
+
+
+@app.command()
+def predict(
+    model: options.Model,
+    data: options.Data,
+    top_k: Annotated[int, Option(min=1, help="Print so many labels a row, best first.")] = 1,
+    scores: Annotated[bool, Option("--scores", help="Print its score after each label.")] = False,
+    ignore_features: options.IgnoreFeatures = None,
+    memory_limit: options.MemoryLimit = "auto",
+    work_dir: options.WorkDir = None,
+    progress: options.Progress = None,
+) -> None:
+    """Print the predicted labels: one line a row, with tabs between its fields."""
+    from tqdm import tqdm
+
+    from .data import read_data, temporary_files_in
+    from .predictions import as_text
+
+    fitted = xcdask.load(model, memory_limit=memory_limit)
+    with temporary_files_in(work_dir):
+        X, _ = read_data(
+            data, options.columns(ignore_features), labels=False, n_features=fitted.n_features_in_
+        )
+    best, values = fitted.predict_top_k(X, k=top_k)
+    hidden = not options.shows_progress(progress)
+    with tqdm(total=X.shape[0], unit=" rows", disable=hidden, leave=False) as bar:
+        for n_rows, text in as_text(best, values, with_scores=scores):
+            bar.clear()  # the lines may be going to the same terminal
+            typer.echo(text.encode(), nl=False)  # UTF-8 as in the files, whatever the locale
+            bar.update(n_rows)
+
+
+@app.command()
+def evaluate(
+    model: options.Model,
+    data: options.Data,
+    as_json: options.Json = False,
+    top_k: Annotated[int, Option(min=1, help="The k of the top-k accuracy.")] = 5,
+    ignore_features: options.IgnoreFeatures = None,
+    multilabel: options.Multilabel = "error",
+    memory_limit: options.MemoryLimit = "auto",
+    work_dir: options.WorkDir = None,
+    progress: options.Progress = None,
+) -> None:
+    """Print accuracy, macro- and micro-F1, coverage and top-k accuracy."""
+    from tqdm.dask import TqdmCallback
+
+    from .data import read_data, temporary_files_in
+
+    fitted = xcdask.load(model, memory_limit=memory_limit)
+    # The labels of a test file may all look like numbers, though those of training did not.
+    labels: options.Labels = "text" if fitted.classes_.dtype.kind == "U" else True
+    with temporary_files_in(work_dir):
+        X, y = read_data(
+            data, options.columns(ignore_features), multilabel, labels, fitted.n_features_in_
+        )
+    with TqdmCallback(unit=" tasks", disable=not options.shows_progress(progress), leave=False):
+        figures = xcdask.metrics.evaluate(fitted, X, y, k=top_k)
+    show(figures, as_json)
+
+
+@app.command()
+def info(
+    store: Annotated[str, Argument(metavar="MODEL_OR_STORE", help="A path or a URL.")],
+    as_json: options.Json = False,
+) -> None:
+    """Describe a model or a data store."""
+    from .describe import describe
+
+    show(describe(store), as_json)
+
+
+@app.command()
+def demo() -> None:
+    """Learn which of 1,000 installed Python modules a passage of source code is from."""
+    from xcdask import _demo
+
+    _demo.run()

@@ -1,0 +1,61 @@
+"""DATA, which is LIBSVM files or a store, as Dask arrays."""
+
+from typing import Any, Literal
+
+import dask
+import dask.array as da
+import numpy as np
+
+from .._readers.svmlight import read_svmlight
+from .._storage.chunks import select_columns
+from .._storage.dataset import from_zarr
+from .._storage.stores import Folder
+from .._storage.workspace import exists
+from .options import Labels
+
+
+def is_store(address: str) -> bool:
+    """Whether an argument names a Zarr store, whole or not."""
+    filesystem, path = Folder(address).locate()
+    markers = (f"{path}/zarr.json", f"{path}/.zgroup")
+    return path.endswith(".zarr") or any(exists(filesystem, marker) for marker in markers)
+
+
+def temporary_files_in(work_dir: str | None) -> dask.config.set:
+    """A context in which files are parsed into this folder, unless it is a URL."""
+    is_local = work_dir is not None and "://" not in work_dir
+    return dask.config.set({"temporary-directory": work_dir} if is_local else {})
+
+
+def read_data(
+    addresses: list[str],
+    ignore_features: tuple[int, ...],
+    multilabel: Literal["error", "first"] = "error",
+    labels: Labels = True,
+    n_features: int | None = None,
+) -> tuple[da.Array, Any]:
+    """As `read_svmlight`, but the addresses may also be one store."""
+    stores = [address for address in addresses if is_store(address)]
+    if not stores:
+        return read_svmlight(
+            addresses,
+            n_features=n_features,
+            ignore_features=ignore_features,
+            multilabel=multilabel,
+            labels=labels,
+        )
+    if len(addresses) > 1:
+        raise ValueError(f"{stores[0]} is a store, which cannot be read together with other data")
+    X, y = from_zarr(stores[0])
+    if labels and y is None:
+        raise ValueError(f"{stores[0]} has no labels")
+    if labels == "text" and y.dtype.kind != "U":
+        raise ValueError(
+            f"{stores[0]} holds its labels as numbers, but text is needed; "
+            "convert its files again with --text-labels"
+        )
+    width, ignored = n_features or X.shape[1], np.array(ignore_features, "i8")
+    X = X.map_blocks(
+        select_columns, width, ignored=ignored, chunks=(X.chunks[0], (width,)), meta=X._meta
+    )
+    return X, y if labels else None

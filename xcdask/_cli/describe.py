@@ -1,0 +1,47 @@
+"""What `xcdask info` says of a store."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from .._graph import reduce_chunks
+from .._storage import saved_model
+from .._storage.dataset import from_zarr
+from .._storage.stores import Folder, open_store, read_manifest
+
+
+def describe(address: str) -> dict[str, Any]:
+    """The facts of a model store or a data store. Of its arrays, only labels are read."""
+    root = Folder(address)
+    is_model = (read_manifest(root) or {}).get("kind") == saved_model.KIND
+    facts = _describe_model(address) if is_model else _describe_data(address)
+    filesystem, path = root.locate()
+    return facts | {"bytes": filesystem.du(path)}
+
+
+def _describe_model(address: str) -> dict[str, Any]:
+    contents = open_store(address, saved_model.KIND, saved_model.VERSION).contents
+    results = contents["results"]
+    return {
+        "kind": "model",
+        "estimator": contents["estimator"],
+        "classes": contents["names"]["arrays"]["classes"]["shape"][0],
+        "columns": contents["n_features"],
+        "weights": sum(block["arrays"]["data"]["shape"][0] for block in contents["blocks"]),
+        "tfidf": "tfidf" in contents,
+        **{name: value for name, value in contents["parameters"].items() if name != "verbose"},
+        "passes": results["n_iter_"],
+        "primal_objective": results["primal_objective_"],
+        "dual_objective": results["dual_objective_"],
+        "duality_gap": results["duality_gap_"],
+    }
+
+
+def _describe_data(address: str) -> dict[str, Any]:
+    X, y = from_zarr(address)
+    facts = {"kind": "data", "rows": X.shape[0], "columns": X.shape[1], "chunks": X.numblocks[0]}
+    if y is None:
+        return facts | {"labels": None, "classes": 0}
+    classes = reduce_chunks("classes", np.unique, np.union1d, [y], sys.maxsize)
+    return facts | {"labels": "text" if y.dtype.kind == "U" else "numbers", "classes": len(classes)}

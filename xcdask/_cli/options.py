@@ -1,0 +1,67 @@
+"""The arguments and options that several subcommands share, and the parsing of their text."""
+
+import re
+import sys
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+
+def columns(lists: list[str] | None) -> tuple[int, ...]:
+    """The columns of every `--ignore-features` that was given."""
+    parts = [part.strip() for text in lists or () for part in text.split(",")]
+    for part in parts:
+        if not (re.fullmatch("[0-9]{1,19}", part) and int(part) < 2**62):
+            raise typer.BadParameter(
+                f"{part!r} is not a column index", param_hint="'--ignore-features'"
+            )
+    return tuple(map(int, parts))
+
+
+def class_weights(text: str | None, text_labels: bool) -> dict[Any, float] | str | None:
+    """The `class_weight` for "balanced", or for pairs such as "7=2,12=0.5"."""
+    if text in (None, "balanced"):
+        return text
+    pairs = [pair.strip().rsplit("=", 1) for pair in str(text).split(",")]
+    try:
+        return {label if text_labels else int(label): float(weight) for label, weight in pairs}
+    except ValueError:
+        raise typer.BadParameter(
+            f"{text!r} is neither 'balanced' nor labels of DATA with weights, such as 7=2,12=0.5",
+            param_hint="'--class-weight'",
+        ) from None
+
+
+def shows_progress(choice: bool | None) -> bool:
+    """What `--progress` comes to."""
+    return sys.stderr.isatty() if choice is None else choice
+
+
+Labels = bool | Literal["text"]
+
+Data = Annotated[
+    list[str], Argument(metavar="DATA...", help="LIBSVM files, globs or URLs; or one store.")
+]
+Model = Annotated[str, Argument(metavar="MODEL", help="The model store: a path or a URL.")]
+IgnoreFeatures = Annotated[
+    list[str] | None, Option(metavar="COLUMNS", help="Leave these columns empty, as in 0 or 0,17.")
+]
+Multilabel = Annotated[
+    Literal["error", "first"], Option(help="What to do with a row that has several labels.")
+]
+TextLabels = Annotated[
+    bool, Option("--text-labels", help="Keep labels such as 007 and 1.10 as they are written.")
+]
+MemoryLimit = Annotated[
+    str, Option(metavar="SIZE", help="The most memory to add to a process, as in 2GB.")
+]
+WorkDir = Annotated[
+    str | None, Option(metavar="DIR", help="Where temporary files go. Workers must share it.")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace a store that is already there.")]
+Progress = Annotated[
+    bool | None,
+    Option("--progress/--no-progress", help="On standard error. By default, if it is a terminal."),
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
