@@ -1,0 +1,57 @@
+"""One look at the rows, for all that the bounds need to know of them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+from scipy.sparse import csr_array
+
+from .._estimators.predictor import CHUNK_VALUES
+from .._graph import local_workers, reduce_chunks
+from .._plan import reading_concurrency
+from .._storage.chunks import row_chunks
+
+_Totals = tuple[int, float, np.ndarray]
+
+
+class Sample(NamedTuple):
+    """The rows, and their totals."""
+
+    rows: da.Array
+    n_values: int
+    squares: float  # Σ‖x_i‖²
+    columns: np.ndarray  # those used, sorted
+
+    @classmethod
+    def of(cls, X: Any) -> "Sample":
+        """Read X once."""
+        rows = row_chunks(X, CHUNK_VALUES)
+        if not rows.shape[0]:
+            raise ValueError("X has no rows")
+        return cls(rows, *fold("row-totals", _totals, _merge, rows))
+
+    @property
+    def n_rows(self) -> int:
+        """n."""
+        return self.rows.shape[0]
+
+    @property
+    def unit(self) -> float:
+        """√(Σ‖x_i‖²) / n, which bounds the complexity of one class at radius 1."""
+        return self.squares**0.5 / self.n_rows
+
+
+def fold(
+    name: str, summarise: Callable[..., Any], merge: Callable[..., Any], *arrays: da.Array
+) -> Any:
+    """`reduce_chunks`, on as many threads as there is memory to read with."""
+    return reduce_chunks(name, summarise, merge, arrays, reading_concurrency(local_workers(None)))
+
+
+def _totals(rows: csr_array) -> _Totals:
+    return rows.nnz, float(np.square(rows.data, dtype="f8").sum()), np.unique(rows.indices)
+
+
+def _merge(one: _Totals, other: _Totals) -> _Totals:
+    return one[0] + other[0], one[1] + other[1], np.union1d(one[2], other[2])
