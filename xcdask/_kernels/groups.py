@@ -193,14 +193,6 @@ def sum_squares(group: Group, columns: np.ndarray, shared: np.ndarray) -> float:
 
 
 @kernel
-def prune(group: Group, columns: np.ndarray, least: np.float32) -> None:
-    """Zero what is smaller than `least`."""
-    for j in columns:
-        for lane in range(GROUP):
-            group.d[j, lane] = group.d[j, lane] if abs(group.d[j, lane]) >= least else _ZERO
-
-
-@kernel
 def copy_class(group: Group, columns: np.ndarray, lane: int, out: Csr, line: int) -> None:
     """Write one class's d to the next line of `out`."""
     at = np.uint64(out.indptr[line])

@@ -59,16 +59,15 @@ def step_groups(
 
 
 def certify_groups(
-    desk: Desk, block: Block, plan: Plan, loss: Loss, least: float
+    desk: Desk, block: Block, plan: Plan, loss: Loss
 ) -> tuple[float, float]:
-    """Put a block's weights, less those smaller than `least`. Returns its primal and its dual."""
+    """Put a block's weights. Returns its primal and its dual."""
     bench, writer = _Bench(desk, plan, loss), _Writer(desk, block, plan)
     primal = dual = 0.0
     for part in _groups(block):
         bench.open(part)
-        dual -= bench.regulariser()
-        groups.prune(bench.group, bench.columns(), np.float32(least))
-        primal += bench.regulariser()
+        regulariser = bench.regulariser()
+        primal, dual = primal + regulariser, dual - regulariser
         for number in bench.numbers:
             primal += groups.sum_losses(bench.group, bench.rows(number), loss)
             dual += bench.sum_duals(number)

@@ -53,10 +53,10 @@ class Independent:
         fit.progress.round_played()
         return float(residual), float(dual)
 
-    def _bounds(self, fit: Fit, least: float) -> tuple[float, float]:
+    def _bounds(self, fit: Fit) -> tuple[float, float]:
         """Put the weights in the ledger, and return the primal and the dual of the slabs' rows."""
         _forget_weights(fit)
-        price = partial(certify_groups, plan=fit.plan, loss=self._loss(), least=least)
+        price = partial(certify_groups, plan=fit.plan, loss=self._loss())
         jobs = [Job(partial(price, block=b), block_keys(b, fit.plan)) for b in fit.plan.blocks]
         primal, dual = np.sum(fit.ledger.run("certify", jobs), axis=0)
         return float(primal), float(dual)

@@ -43,8 +43,8 @@ class LeeLinWahba(Independent):
         return residual, min(dual, self._baseline(fit) - dual)
 
     def certify(self, fit: Fit) -> Certificate:
-        """Any shared vector gives a valid dual. No weight may be dropped: they must sum to zero."""
-        primal, dual = self._bounds(fit, least=0)
+        """Any shared vector gives a valid dual."""
+        primal, dual = self._bounds(fit)
         constant = self.C * (fit.plan.n_classes - 1) * fit.rows.empty_mass
         baseline = self._baseline(fit) + constant
         return Certificate(

@@ -26,7 +26,6 @@ _SWEEPS = 10
 _VECTOR_SWEEPS = 300  # at most, each time that a single vector is solved for
 _PRECISION = 0.01  # of a single vector, as a share of what one class stands to gain
 _BASELINE: Key = ("baseline", 0)
-_PRUNE = 0.0
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class OneVsRest(Independent):
 
     def certify(self, fit: Fit) -> Certificate:
         """The baseline is known by a lower bound, which can only make the gap larger."""
-        primal, dual = self._bounds(fit, _PRUNE)
+        primal, dual = self._bounds(fit)
         gain = max(self._baseline(fit) - dual, 0) / fit.plan.n_classes
         fit.ledger.run("certify", [self._baseline_job(fit, gain)])
         constant = self.C * fit.plan.n_classes * fit.rows.empty_mass
