@@ -50,5 +50,5 @@ with tempfile.TemporaryDirectory() as name:
     print(f"accuracy {figures['accuracy']:.3f}, top-3 accuracy {figures['top_3_accuracy']:.3f}")
 
     labels, scores = svc.predict_top_k(tfidf.transform(X_test), k=3)
-    for text, best in zip(test["text"].compute()[::25], labels[::25].compute(), strict=True):
+    for text, best in zip(test["text"].compute()[::25], labels.compute()[::25], strict=True):
         print(f"{' '.join(text.split())[:50]:50} -> {', '.join(best)}")

@@ -8,16 +8,27 @@ from distributed import Client
 
 import xcdask
 
-ESTIMATORS = {
+TOURNAMENTS = {
     "weston-watkins": xcdask.WestonWatkinsSVC,
     "crammer-singer": xcdask.CrammerSingerSVC,
     "top-3": partial(xcdask.TopKSVC, k=3),
+}
+ESTIMATORS = TOURNAMENTS | {
+    "lee-lin-wahba": xcdask.LeeLinWahbaSVC,
+    "one-vs-rest": xcdask.OneVsRestSVC,
+    "one-vs-rest-squared": partial(xcdask.OneVsRestSVC, loss="squared_hinge"),
 }
 
 
 @pytest.fixture(params=ESTIMATORS)
 def estimator(request):
     """Each estimator in turn, seeded."""
+    return partial(ESTIMATORS[request.param], random_state=0)
+
+
+@pytest.fixture(params=TOURNAMENTS)
+def tournament(request):
+    """Each estimator whose classes play matches, seeded."""
     return partial(ESTIMATORS[request.param], random_state=0)
 
 

@@ -28,6 +28,12 @@ def text_like(n_rows=1500, n_classes=120, n_columns=4000, length=20, seed=0, gia
     return sp.csr_array(X / np.sqrt(X.power(2).sum(axis=1))[:, None], dtype="f4"), y
 
 
+def weights(model):
+    """`coef_`, dense."""
+    return sp.csr_array(model.coef_).toarray()
+
+
 def same_weights(one, other):
     """Bit for bit."""
-    return one.coef_.nnz > 0 and (one.coef_ != other.coef_).nnz == 0
+    one, other = sp.csr_array(one.coef_), sp.csr_array(other.coef_)
+    return one.nnz > 0 and (one != other).nnz == 0

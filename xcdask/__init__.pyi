@@ -1,6 +1,8 @@
 from . import metrics as metrics
 from . import theory as theory
+from ._estimators.pipeline import Pipeline as Pipeline
 from ._estimators.saving import load as load
+from ._estimators.search import ValidationSearch as ValidationSearch
 from ._estimators.svc import CrammerSingerSVC as CrammerSingerSVC
 from ._estimators.svc import LeeLinWahbaSVC as LeeLinWahbaSVC
 from ._estimators.svc import OneVsRestSVC as OneVsRestSVC

@@ -103,6 +103,10 @@ class Ledger:
         """Bring a small parcel to the client."""
         return self.parcels[key].load()
 
+    def clear(self) -> None:
+        """Delete every parcel."""
+        self.update(dict.fromkeys(self.parcels))
+
     def update(self, changes: dict[Key, Any]) -> None:
         """Make these parcels current, and delete those that they replace."""
         replaced = [self.parcels.pop(key) for key in changes if key in self.parcels]

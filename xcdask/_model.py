@@ -3,21 +3,44 @@
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from ._kernels.arrays import Csr, Weights
+from ._kernels.arrays import Weights
 from ._kernels.columns import ColumnMap
+from ._kernels.open_class import class_squares, squared_norm
 from ._kernels.panels import PANEL_CLASSES, Panel, panels
 from ._kernels.rivals import keep_best, shortlists
-from ._kernels.scan import scan
+from ._kernels.scan import Scores, scan, shift_and_scale
 from ._storage.parcels import Held, Parcel
 from ._storage.saved_model import SavedBlock
 
-Blocks = tuple[Parcel | SavedBlock, ...]  # of `Weights`, in order of class
 _WITH_PANELS = 3  # weights and their panels take about this many times the weights alone
+
+
+class Pruned(NamedTuple):
+    """A block that loses its small weights whenever it is read, and so needs no new storage."""
+
+    source: "Parcel | SavedBlock | Pruned"
+    least: np.ndarray  # (classes,): the smallest size of a stored value that is kept
+
+    @property
+    def nbytes(self) -> int:
+        """The size of what must be read."""
+        return self.source.nbytes
+
+    def load(self) -> Weights:
+        """The weights that are left."""
+        weights = Weights(*self.source.load())
+        least = np.repeat(self.least[np.argsort(weights.lines)], np.diff(weights.indptr))
+        kept = np.flatnonzero(np.abs(weights.data) >= least)
+        indptr = np.searchsorted(kept, weights.indptr)
+        return Weights(indptr, weights.indices[kept], weights.data[kept], weights.lines)
+
+
+Blocks = tuple[Parcel | SavedBlock | Pruned, ...]  # of `Weights`, in order of class
 
 
 def panels_fit(blocks: Blocks, columns: ColumnMap, n_classes: int, spare_bytes: int) -> bool:
@@ -29,11 +52,11 @@ def panels_fit(blocks: Blocks, columns: ColumnMap, n_classes: int, spare_bytes: 
 
 @dataclass
 class Model:
-    """The weights `scale * (blocks + shared)`. The blocks may be in memory or in Zarr."""
+    """The weights `scale[:, None] * (blocks + shared)`. The blocks may be in memory or in Zarr."""
 
     blocks: Blocks
     shared: np.ndarray  # float32 (columns,): added to every class. Empty if there is none
-    scale: float
+    scale: np.ndarray  # float32 (classes,)
     columns: ColumnMap
     classes: np.ndarray
     block_bytes: int  # the most that a panel may take
@@ -45,6 +68,7 @@ class Model:
         self._turns = threading.Semaphore(self.concurrency)  # whoever computes a lazy result
         self._building = threading.Lock()
         self._panels: list[Panel] = []
+        self.scale = np.require(self.scale, "f4", ["A", "W"])  # so that numba compiles one version
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Workers get the handles, but neither the panels nor the duty to remove the files."""
@@ -54,47 +78,61 @@ class Model:
         """The same model, needing no files."""
         return replace(self, blocks=tuple(Held(block.load()) for block in self.blocks), owner=None)
 
+    def pruned(self, threshold: float) -> "Model":
+        """Without the weights that differ from the shared vector by less than this."""
+        with np.errstate(all="ignore"):  # where the scale is zero, all go
+            least = np.float32(threshold) / self.scale
+        blocks = tuple(
+            Pruned(block, least[classes])
+            for block, (classes, _) in zip(self.blocks, self._weights(), strict=True)
+        )
+        model = replace(self, blocks=blocks)
+        return model.in_memory() if self.keeps_panels else model
+
+    def class_norms(self) -> np.ndarray:
+        """‖w_c‖ for every class, intercept included."""
+        shared = self.shared if len(self.shared) else np.zeros(self.columns.n_columns, "f4")
+        squares = np.empty(len(self.classes))
+        for classes, weights in self._weights():
+            class_squares(weights, shared, squares[classes])
+        return self.scale * np.sqrt(np.maximum(squares + squared_norm(shared), 0))
+
     def scores(self, X: sp.csr_array) -> np.ndarray:
         """w_c·x for every row and class."""
         table = np.empty((X.shape[0], len(self.classes)), "f4")
-        with self._turns:
-            rows = self.columns.encode(X)
-            for row, first, n_classes, values in scan(rows, self._each_panel()):
-                table[row : row + len(values), first : first + n_classes] = values[:, :n_classes]
-            table += self._shared_scores(rows)
-        table *= self.scale
+        for row, first, n_classes, values in self._scan(X):
+            table[row : row + len(values), first : first + n_classes] = values[:, :n_classes]
         return table
 
     def top_k(self, X: sp.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The k best classes of every row, best first, and their scores."""
         best = shortlists(np.full(X.shape[0], k), np.full(X.shape[0], -np.inf))
-        with self._turns:
-            rows = self.columns.encode(X)
-            for scores in scan(rows, self._each_panel()):
-                keep_best(scores, best)
-            shared = self._shared_scores(rows)
+        for scores in self._scan(X):
+            keep_best(scores, best)
         classes, values = best.indices.reshape(-1, k), best.data.reshape(-1, k)
-        if not np.isfinite(values + shared).all():
+        if not np.isfinite(values).all():
             raise ValueError("X has values so large that their scores overflow float32")
         order = np.arange(len(values))[:, None], np.lexsort((classes, -values))
-        return self.classes[classes[order]], (values[order] + shared) * np.float32(self.scale)
+        return self.classes[classes[order]], values[order]
 
     def coefficients(self, n_features: int) -> sp.csr_array:
         """The weights as classes by the user's columns, without the intercept."""
         originals = self.columns.originals.astype("i4" if n_features < 2**31 else "i8")
         parts = []
-        for matrix in self.block_matrices():
+        for classes, weights in self._weights():
+            matrix = weights.matrix(self.columns.n_columns)
             if len(self.shared):
                 matrix = matrix + sp.csr_array(self.shared[None])[np.zeros(matrix.shape[0], int)]
             part = matrix[:, : len(originals)]
-            arrays = part.data * np.float32(self.scale), originals[part.indices], part.indptr
+            scale = np.repeat(self.scale[classes], np.diff(part.indptr))
+            arrays = part.data * scale, originals[part.indices], part.indptr
             parts.append(sp.csr_array(arrays, shape=(part.shape[0], n_features)))
             parts[-1].sort_indices()
         return sp.vstack(parts, format="csr")
 
     def block_matrices(self) -> Iterator[sp.csr_array]:
         """Each block as classes by the model's columns, without `shared` or `scale`."""
-        return (weights.matrix(self.columns.n_columns) for weights in self._weights())
+        return (weights.matrix(self.columns.n_columns) for _, weights in self._weights())
 
     def intercepts(self) -> np.ndarray:
         """The weights of the constant column: the scores of a row without values."""
@@ -102,13 +140,22 @@ class Model:
             return np.zeros(len(self.classes), "f4")
         return self.scores(sp.csr_array((1, 1), dtype="f4"))[0]
 
-    def _weights(self) -> Iterator[Weights]:
-        return (Weights(*block.load()) for block in self.blocks)
+    def _weights(self) -> Iterator[tuple[slice, Weights]]:
+        first = 0
+        for block in self.blocks:
+            weights = Weights(*block.load())
+            yield slice(first, first := first + len(weights.lines)), weights
+            del weights  # before the next block is read
 
-    def _shared_scores(self, rows: Csr) -> np.ndarray:
-        if not len(self.shared):
-            return np.zeros((1, 1), "f4")
-        return (rows.matrix(len(self.shared)) @ self.shared)[:, None]
+    def _scan(self, X: sp.csr_array) -> Iterator[Scores]:
+        with self._turns:
+            rows = self.columns.encode(X)
+            shifts = np.zeros(X.shape[0], "f4")
+            if len(self.shared):
+                shifts = rows.matrix(len(self.shared)) @ self.shared
+            for scores in scan(rows, self._each_panel()):
+                shift_and_scale(scores, shifts, self.scale)
+                yield scores
 
     def _each_panel(self) -> Iterable[Panel]:
         if not self.keeps_panels:
@@ -118,8 +165,6 @@ class Model:
         return self._panels
 
     def _build_panels(self) -> Iterator[Panel]:
-        first = 0
-        for weights in self._weights():
-            yield from panels(weights, first, self.columns.n_columns, self.block_bytes)
-            first += len(weights.lines)
-            del weights  # before the next block is read
+        for classes, weights in self._weights():
+            yield from panels(weights, classes.start, self.columns.n_columns, self.block_bytes)
+            del weights

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import _html
 from ._kernels.arrays import ENTRY_BYTES
 from ._kernels.groups import GROUP
 from ._kernels.scan import SCAN_BYTES
@@ -148,6 +149,9 @@ class Plan:
     def __str__(self) -> str:
         return "\n".join(f"{name:<15}{text}" for name, text in self._summary().items())
 
+    def _repr_html_(self) -> str:
+        return _html.table("Plan", self._summary())
+
     def _summary(self) -> dict[str, str]:
         spills = self.weights_bytes * 2 > self.resident_bytes
         tasks = len(self.blocks) if self.needs.one_team else max(len(self.teams) // 2, 1)
@@ -240,7 +244,7 @@ def make_plan(shape: Shape, needs: Needs, workers: Workers, n_blocks: int | None
     affordable = min((free - _TASK_SLABS * slab_bytes) / _TASK_BLOCKS, (free - _CHUNK_BYTES) / 2)
     block_bytes = int(max(min(affordable, _largest_block(shape)), least_block))
     teams = [Team(a, b - a, int(n)) for (a, b), n in zip(pairwise(cuts), n_slabs, strict=True)]
-    blocks = []
+    blocks: list[Block] = []
     for team, weights in zip(teams, team_weights, strict=True):
         needed = int(ENTRY_BYTES * weights / (_FIRST_FILL * block_bytes)) + 1
         blocks += divided(Block(*team[:2]), shape, needed)

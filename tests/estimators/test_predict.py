@@ -7,7 +7,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 import xcdask
-from tests.problems import text_like
+from tests.problems import text_like, weights
 
 X, y = text_like(900, 150, 700)
 TRAIN, TEST = slice(500), slice(500, None)
@@ -19,7 +19,7 @@ def model(estimator):
 
 
 def test_predictions_follow_from_coef(model):
-    expected = (X[TEST] @ model.coef_.T).toarray() + model.intercept_
+    expected = X[TEST] @ weights(model).T + model.intercept_
     assert np.abs(model.intercept_).max() > 0
     np.testing.assert_allclose(model.decision_function(X[TEST]), expected, atol=1e-5)
     labels, scores = model.predict_top_k(X[TEST], k=4)

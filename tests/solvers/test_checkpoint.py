@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -54,14 +55,13 @@ model = xcdask.WestonWatkinsSVC(
 
 
 def test_going_on_gives_the_same_weights_even_without_a_seed(estimator, tmp_path):
+    estimator = partial(estimator, tol=0.003, C=10 if "Lee" in str(estimator) else 1)
     with pytest.warns(ConvergenceWarning):
-        estimator(
-            tol=0.02, random_state=np.random.RandomState(0), max_iter=2, checkpoint=tmp_path
-        ).fit(X, y)
-    resumed = estimator(tol=0.02, random_state=None, checkpoint=tmp_path).fit(X, y)
-    assert same_weights(resumed, estimator(tol=0.02).fit(X, y))
+        estimator(random_state=np.random.RandomState(0), max_iter=1, checkpoint=tmp_path).fit(X, y)
+    resumed = estimator(random_state=None, checkpoint=tmp_path).fit(X, y)
+    assert same_weights(resumed, estimator().fit(X, y))
     assert len(list(tmp_path.glob("pass-*"))) == 1
-    again = estimator(tol=0.02, random_state=None, checkpoint=tmp_path).fit(X, y)
+    again = estimator(random_state=None, checkpoint=tmp_path).fit(X, y)
     assert same_weights(again, resumed) and again.n_iter_ == resumed.n_iter_
 
 
@@ -80,7 +80,7 @@ sys.addaudithook(hook)
     "event, path, nth, passes_saved",
     [
         ("os.rename", "zarr.json.draft", 1, 0),  # making the checkpoint's folder
-        ("open", "/slab-", 100, None),  # in a round
+        ("open", "/work/", 40, None),  # in a round
         ("open", "pass-000000004-", 9, 3),  # among a generation's chunks
         ("os.rename", "pass-000000004-", 1, 3),  # just before its manifest counts
         ("os.remove", "pass-000000003-", 1, 4),  # before the old one is dropped

@@ -25,19 +25,32 @@ print(json.dumps([cost.added_bytes, accuracy, model.coef_.nnz]))
 """
 
 
-def test_blocks_split_as_they_grow_and_the_optimum_is_the_same(estimator, tmp_path, monkeypatch):
+def test_blocks_split_as_they_grow_and_the_optimum_is_the_same(tournament, tmp_path, monkeypatch):
     monkeypatch.setattr(xcdask._plan, "_LARGEST_BLOCK", 10**6)  # so that a small set outgrows it
     X, y = text_like(600, 200, 20_000, length=30)
     limited = {"memory_limit": "60MB", "n_blocks": 1, "C": 0.3}
-    model = estimator(**limited).fit(X, y)
+    model = tournament(**limited).fit(X, y)
     assert len(model.plan_.blocks) > len(model.plan(X, y).blocks)
     assert max(block.nbytes for block in model._model.blocks) <= model.plan_.block_bytes
     with pytest.warns(ConvergenceWarning):
-        stopped = estimator(**limited, checkpoint=tmp_path, max_iter=6).fit(X, y)
+        stopped = tournament(**limited, checkpoint=tmp_path, max_iter=model.n_iter_ - 3).fit(X, y)
     assert len(stopped.plan_.blocks) > len(model.plan(X, y).blocks)
-    assert same_weights(estimator(**limited, checkpoint=tmp_path).fit(X, y), model)
+    assert same_weights(tournament(**limited, checkpoint=tmp_path).fit(X, y), model)
     monkeypatch.undo()
-    free = estimator(C=0.3).fit(X, y)
+    free = tournament(C=0.3).fit(X, y)
+    assert model.dual_objective_ <= free.primal_objective_
+    assert free.dual_objective_ <= model.primal_objective_
+    assert np.mean(model.predict(X) == free.predict(X)) > 0.99
+
+
+@pytest.mark.parametrize("estimator", [xcdask.OneVsRestSVC, xcdask.LeeLinWahbaSVC])
+def test_independent_classes_reach_the_same_optimum_in_slabs_and_pieces(estimator, monkeypatch):
+    X, y = text_like(2500, 60, 20_000, length=40)
+    free = estimator(random_state=0).fit(X, y)
+    monkeypatch.setattr(xcdask._plan, "_LARGEST_BLOCK", 10**6)
+    model = estimator(random_state=0, memory_limit="62MB").fit(X, y)
+    assert model.plan_.teams[0].n_slabs > 1
+    assert max(block.nbytes for block in model._model.blocks) <= 1.01 * model.plan_.block_bytes
     assert model.dual_objective_ <= free.primal_objective_
     assert free.dual_objective_ <= model.primal_objective_
     assert np.mean(model.predict(X) == free.predict(X)) > 0.99

@@ -76,6 +76,22 @@ def test_crammer_singer_is_liblinear_s():
     np.testing.assert_allclose(ours.coef_.toarray(), theirs.coef_, atol=5e-3)
 
 
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_one_vs_rest_is_liblinear_s(loss):
+    X, y = text_like(400, 20, 500)
+    X.indices, X.indptr = X.indices.astype("i4"), X.indptr.astype("i4")
+    ours = xcdask.OneVsRestSVC(loss, tol=1e-5, random_state=0).fit(X, y)
+    theirs = LinearSVC(loss=loss, tol=1e-7, max_iter=10**5, fit_intercept=False).fit(X, y)
+    np.testing.assert_allclose(ours.coef_.toarray(), theirs.coef_, atol=5e-3)
+
+
+def test_lee_lin_wahba_is_a_centroid_rule_at_small_C():
+    X, y = text_like(400, 20, 500)
+    sums = np.eye(20)[y].T @ X
+    model = xcdask.LeeLinWahbaSVC(C=0.01).fit(X, y)
+    np.testing.assert_allclose(model.coef_, 0.01 * (sums - sums.mean(axis=0)), atol=1e-7)
+
+
 def test_top_1_is_crammer_singer():
     X, y = awkward()
     top_1 = xcdask.TopKSVC(k=1, random_state=0).fit(X, y)

@@ -65,9 +65,22 @@ def train(
     algorithm: Annotated[
         str, Option(metavar="NAME", help=f"One of {', '.join(ALGORITHMS)}.")
     ] = "weston-watkins",
-    C: Annotated[float, Option("-C", help="The weight of the loss.")] = 1.0,
+    C: Annotated[
+        str,
+        Option("-C", metavar="VALUES", help="The weight of the loss; or a list, as in 0.1,1,10."),
+    ] = "1",
+    gamma: Annotated[
+        str,
+        Option(metavar="VALUES", help="Divide each class by this power of its norm; or a list."),
+    ] = "0",
+    scoring: Annotated[
+        str | None, Option(metavar="NAME", help="For lists: the figure of evaluate to choose by.")
+    ] = None,
     k: Annotated[
         int | None, Option("-k", min=1, help=f"For {taking('k')}: the rivals in a row's loss.")
+    ] = None,
+    loss: Annotated[
+        str | None, Option(metavar="NAME", help=f"For {taking('loss')}: hinge or squared_hinge.")
     ] = None,
     tfidf: Annotated[
         bool, Option("--tfidf", help="Sublinear TF-IDF and rows of length 1, kept in the model.")
@@ -100,10 +113,12 @@ def train(
     from .describe import describe
 
     verbose = options.shows_progress(progress)
+    grid = training.Grid.parse(C, gamma, scoring)
     estimator = make_estimator(
         algorithm,
-        C=C,
+        C=grid.C[0],
         k=k,
+        loss=loss,
         tol=tol,
         max_iter=max_iter,
         fit_intercept=intercept,
@@ -121,9 +136,7 @@ def train(
         estimator.set_params(class_weight=options.class_weights(class_weight, y.dtype.kind == "U"))
         if verbose:
             typer.echo(f"Training on {X.shape[0]:,} rows of {X.shape[1]:,} columns", err=True)
-        if tfidf:
-            estimator = training.with_tfidf(estimator, memory_limit)
-        estimator.fit(X, y).save(model, overwrite=overwrite)
+        training.train(estimator, grid, tfidf, X, y).save(model, overwrite=overwrite)
     show(describe(model))
 
 

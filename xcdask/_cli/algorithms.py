@@ -20,6 +20,8 @@ ALGORITHMS = {
     "weston-watkins": Algorithm("WestonWatkinsSVC"),
     "crammer-singer": Algorithm("CrammerSingerSVC"),
     "top-k": Algorithm("TopKSVC", ("k",)),
+    "lee-lin-wahba": Algorithm("LeeLinWahbaSVC"),
+    "one-vs-rest": Algorithm("OneVsRestSVC", ("loss",)),
 }
 
 

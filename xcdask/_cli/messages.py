@@ -14,6 +14,7 @@ from typer.core import TyperGroup
 FLAGS = {
     "C": "-C",
     "k": "-k",
+    "loss": "--loss",
     "tol": "--tol",
     "max_iter": "--max-iter",
     "fit_intercept": "--intercept",

@@ -1,5 +1,6 @@
 """The arguments and options that several subcommands share, and the parsing of their text."""
 
+import math
 import re
 import sys
 from typing import Annotated, Any, Literal
@@ -17,6 +18,19 @@ def columns(lists: list[str] | None) -> tuple[int, ...]:
                 f"{part!r} is not a column index", param_hint="'--ignore-features'"
             )
     return tuple(map(int, parts))
+
+
+def numbers(text: str, flag: str) -> list[float]:
+    """The finite numbers of a list such as "0.1,1,10"."""
+    try:
+        values = [float(part) for part in text.split(",")]
+    except ValueError:
+        values = [math.nan]
+    if not all(map(math.isfinite, values)):
+        raise typer.BadParameter(
+            f"{text!r} is not a number, or a list such as 0.1,1", param_hint=f"'{flag}'"
+        )
+    return values
 
 
 def class_weights(text: str | None, text_labels: bool) -> dict[Any, float] | str | None:

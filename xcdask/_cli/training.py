@@ -1,12 +1,46 @@
 """The steps of `xcdask train`."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
+import typer
+
+from .. import metrics
 from .._estimators.pipeline import Pipeline
+from .._estimators.search import ValidationSearch
 from .._estimators.tfidf import TfidfTransformer
 from .._storage import saved_model
 from .._storage.stores import Folder, check_writable
+from . import options
+
+
+class Grid(NamedTuple):
+    """The values to choose from, and the figure to choose by."""
+
+    C: list[float]
+    gamma: list[float]
+    scoring: str
+
+    @classmethod
+    def parse(cls, C: str, gamma: str, scoring: str | None) -> "Grid":
+        """From the text of the options. Raises now, and not after the files have been read."""
+        grid = cls(
+            options.numbers(C, "-C"), options.numbers(gamma, "--gamma"), scoring or "accuracy"
+        )
+        if scoring and not grid.searches:
+            raise typer.BadParameter("it needs a list in -C or --gamma", param_hint="'--scoring'")
+        if min(grid.C) <= 0:
+            hint = " A comma separates values: write a fraction as 0.5." * (0 in grid.C[:-1])
+            raise ValueError(f"C must be positive and finite, not {min(grid.C):g}.{hint}")
+        if not 0 <= min(grid.gamma) <= max(grid.gamma) <= 1:
+            raise ValueError(f"--gamma must be between 0 and 1, not {gamma}")
+        metrics.scorer(grid.scoring)
+        return grid
+
+    @property
+    def searches(self) -> bool:
+        """Whether there is anything to choose."""
+        return len(self.C) * len(self.gamma) > 1
 
 
 def check_destination(model: str, overwrite: bool, *scratch: str | None) -> None:
@@ -26,9 +60,26 @@ def connect(scheduler: str | None) -> AbstractContextManager[Any]:
     return Client(scheduler)
 
 
-def with_tfidf(estimator: Any, memory_limit: str) -> Pipeline:
-    """The estimator behind the transformer of `--tfidf`."""
+def train(estimator: Any, grid: Grid, tfidf: bool, X: Any, y: Any) -> Any:
+    """The model to save: fitted at the best of the grid, behind its TF-IDF if there is one."""
+    if not tfidf:
+        return _fit_best(estimator, grid, X, y)
     # With unseen columns dropped, scores depend neither on where a wider file is cut off, nor on
     # whether --ignore-features is given again.
-    tfidf = TfidfTransformer(sublinear_tf=True, drop_unseen=True, memory_limit=memory_limit)
-    return Pipeline([("tfidf", tfidf), ("svc", estimator)])
+    transformer = TfidfTransformer(
+        sublinear_tf=True, drop_unseen=True, memory_limit=estimator.memory_limit
+    )
+    fitted = _fit_best(estimator, grid, transformer.fit_transform(X), y)
+    return Pipeline([("tfidf", transformer), ("svc", fitted)])
+
+
+def _fit_best(estimator: Any, grid: Grid, X: Any, y: Any) -> Any:
+    if not grid.searches:
+        estimator.fit(X, y)
+        return estimator.normalize(grid.gamma[0]) if grid.gamma[0] else estimator
+    search = ValidationSearch(estimator, **grid._asdict(), random_state=estimator.random_state)
+    for result in search.fit(X, y).results_:
+        chosen = "  (chosen)" * (search.best_params_.items() <= result.items())
+        line = "C {C:g}, gamma {gamma:g}: validation {} {score:.4f}".format(grid.scoring, **result)
+        typer.echo(line + chosen, err=True)
+    return search.best_estimator_

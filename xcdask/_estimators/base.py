@@ -1,6 +1,8 @@
 """What every estimator takes, and how its `fit` gets from the user's data to a solver."""
 
 import warnings
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from numbers import Integral, Real
 from os import PathLike
@@ -11,21 +13,23 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, check_scalar, column_or_1d
 
-from .._graph import find_workers, parse_memory_limit, release_memory
+from .._graph import Key, find_workers, parse_memory_limit, release_memory
 from .._kernels.columns import ColumnMap
 from .._model import Model, panels_fit
 from .._plan import Plan, make_plan, reading_concurrency
 from .._solvers import keys
 from .._solvers.fit import Solver
 from .._solvers.loop import Request, Result, solve
+from .._solvers.progress import Callback, Watch
 from .._solvers.regroup import Source
 from .._solvers.survey import Survey, survey
 from .._storage.checkpoint import Checkpoint, Snapshot
 from .._storage.chunks import aligned, row_chunks
-from .._storage.parcels import Stored
+from .._storage.parcels import Parcel, Stored
 from .._storage.workspace import Workspace
 from .predictor import CHUNK_VALUES, Predictor
 from .saving import save
+from .view import View
 
 Location = str | PathLike[str] | None
 Estimator = TypeVar("Estimator")
@@ -46,7 +50,7 @@ class _Warm(NamedTuple):
 
 
 @parameters
-class BaseSVC(Predictor):
+class BaseSVC(View, Predictor):
     """A linear SVM trained to a certified duality gap. Subclasses name the solver."""
 
     C: float = 1.0
@@ -57,6 +61,7 @@ class BaseSVC(Predictor):
     warm_start: bool = False
     random_state: Any = None
     verbose: bool | str = "auto"
+    callbacks: Sequence[Callback] | None = None
     n_blocks: int | str = "auto"
     memory_limit: int | str = "auto"
     checkpoint: Location = None
@@ -82,22 +87,19 @@ class BaseSVC(Predictor):
         one value a row, and need not be chunked as X is.
         """
         self._check_parameters()
-        checkpoint = None
-        if self.checkpoint is not None:
-            checkpoint = Checkpoint(self.checkpoint, self._settings(), self.storage_options)
-        warm = getattr(self, "_warm", None)
+        checkpoint, warm = self._open_checkpoint(self.checkpoint), getattr(self, "_warm", None)
         suits = self.warm_start and warm and warm.problem == self._problem()
         workspace = Workspace(self.work_dir, self.storage_options)
         try:
             request = self._request(X, y, sample_weight, workspace)
             result = solve(request, checkpoint, warm.snapshot if warm and suits else None)
-            self._keep(request, result, workspace)
+            self._hold(request, result)
+            self._tidy(result, workspace)
         except BaseException:
             workspace.close()
             raise
         release_memory()
-        if self.duality_gap_ > self.tol:
-            warnings.warn(self._shortfall(result), ConvergenceWarning, stacklevel=2)
+        self._warn_of_shortfall(result)
         return self
 
     def save(
@@ -105,6 +107,24 @@ class BaseSVC(Predictor):
     ) -> None:
         """Write the fitted model to a path or an fsspec URL, for `xcdask.load`."""
         save(self, store, overwrite, storage_options)
+
+    def _fit_each(
+        self, values: Sequence[float], X: Any, y: Any, weights: Any
+    ) -> Generator[None, None, None]:
+        """Fit at each C in turn, on the same slabs. A model lasts only until the next is begun."""
+        with closing(Workspace(self.work_dir, self.storage_options)) as workspace:
+            request, result = self._request(X, y, weights, workspace), None
+            for self.C in values:
+                place = self.checkpoint and f"{self.checkpoint}/C={self.C!r}"
+                request = request._replace(solver=self._solver())
+                result = solve(request, self._open_checkpoint(place), result)
+                self._hold(request, result)
+                self._warn_of_shortfall(result)
+                yield
+                del self._model  # so that these weights do not stay beside the next
+
+    def _open_checkpoint(self, place: Location) -> Checkpoint | None:
+        return None if place is None else Checkpoint(place, self._settings(), self.storage_options)
 
     def _check_parameters(self) -> None:
         for name in ("C", "tol"):
@@ -122,6 +142,10 @@ class BaseSVC(Predictor):
             raise ValueError(
                 f"class_weight must be a dict or 'balanced', not {self.class_weight!r}"
             )
+        if not isinstance(self.callbacks or (), Sequence) or not all(
+            map(callable, self.callbacks or ())
+        ):
+            raise ValueError(f"callbacks must be a list of functions, not {self.callbacks!r}")
         parse_memory_limit(self.memory_limit)
         self._solver()
 
@@ -141,7 +165,7 @@ class BaseSVC(Predictor):
     def _request(self, X: Any, y: Any, sample_weight: Any, workspace: Workspace) -> Request:
         workers = find_workers(parse_memory_limit(self.memory_limit), workspace.folder)
         concurrency = reading_concurrency(workers)
-        X, y, sample_weight = _in_chunks(X, y, sample_weight)
+        X, y, sample_weight = in_chunks(X, y, sample_weight)
         found = survey(X, y, sample_weight, self.fit_intercept, concurrency)
         n_blocks = None if self.n_blocks == "auto" else int(self.n_blocks)
         plan = make_plan(found.shape, self._solver().needs(found.shape), workers, n_blocks)
@@ -156,7 +180,7 @@ class BaseSVC(Predictor):
             int(check_random_state(self.random_state).randint(2**31)),
             float(self.tol),
             int(self.max_iter),
-            self.verbose,
+            Watch(type(self).__name__, self.verbose, tuple(self.callbacks or ())),
         )
 
     def _class_weights(self, found: Survey) -> np.ndarray:
@@ -174,49 +198,58 @@ class BaseSVC(Predictor):
             raise ValueError("class_weight must be finite, and not negative")
         return weights
 
-    def _keep(self, request: Request, result: Result, workspace: Workspace) -> None:
-        """Hold the result, and delete every work file that it does not need."""
+    def _hold(self, request: Request, result: Result) -> None:
         ledger, plan, certificate = result.fit.ledger, result.fit.plan, result.certificate
-        weights = {
-            key: ledger.parcels[key] for key in sorted(ledger.parcels) if key[0] == "weights"
-        }
-        blocks = tuple(weights.values())
-        source = request.source
-        roomy = panels_fit(blocks, source.columns, plan.n_classes, plan.resident_bytes)
+        blocks, source = tuple(_weights_of(result).values()), request.source
         model = Model(
             blocks,
             ledger.read(keys.SHARED)[0] if keys.SHARED in ledger.parcels else np.empty(0, "f4"),
-            certificate.scale,
+            np.full(plan.n_classes, certificate.scale),
             source.columns,
             source.classes,
             plan.block_bytes,
-            roomy,
+            panels_fit(blocks, source.columns, plan.n_classes, plan.resident_bytes),
             plan.concurrency,
         )
-        needed = result.snapshot.parcels if self.warm_start else weights
-        if any(isinstance(parcel, Stored) for parcel in needed.values()):
-            ledger.update(dict.fromkeys(ledger.parcels.keys() - needed.keys()))
-            model.owner = workspace
-        else:
-            workspace.close()
         self._set_model(model, source.X.shape[1])
-        self._warm = _Warm(self._problem(), result.snapshot, workspace) if self.warm_start else None
         self.plan_, self.history_, self.n_iter_ = plan, result.history, len(result.history)
         self.primal_objective_, self.dual_objective_ = certificate.primal, certificate.dual
         self.duality_gap_ = certificate.gap
 
-    def _shortfall(self, result: Result) -> str:
+    def _tidy(self, result: Result, workspace: Workspace) -> None:
+        """Delete every work file that neither the model nor a warm start needs."""
+        ledger = result.fit.ledger
+        needed = result.snapshot.parcels if self.warm_start else _weights_of(result)
+        if any(isinstance(parcel, Stored) for parcel in needed.values()):
+            ledger.update(dict.fromkeys(ledger.parcels.keys() - needed.keys()))
+            self._model.owner = workspace
+        else:
+            workspace.close()
+        self._warm = _Warm(self._problem(), result.snapshot, workspace) if self.warm_start else None
+
+    def _warn_of_shortfall(self, result: Result) -> None:
+        if self.duality_gap_ <= self.tol:
+            return
         length = np.sqrt(result.fit.rows.mean_square)
         advice = "Raise max_iter or tol, or lower C."
-        if length > 3:
+        if self.n_iter_ < self.max_iter:
+            advice = "A callback asked for that."
+        elif length > 3:
             advice = f"The likely cause is that rows have length {length:.3g}: scale them to 1."
-        return (
+        warnings.warn(
             f"Stopped after {self.n_iter_} passes at a duality gap of {self.duality_gap_:.3g}, "
-            f"short of tol={self.tol:g}. {advice}"
+            f"short of tol={self.tol:g}. {advice}",
+            ConvergenceWarning,
+            stacklevel=3,
         )
 
 
-def _in_chunks(X: Any, y: Any, sample_weight: Any) -> tuple[da.Array, da.Array, da.Array]:
+def _weights_of(result: Result) -> dict[Key, Parcel]:
+    parcels = result.fit.ledger.parcels
+    return {key: parcels[key] for key in sorted(parcels) if key[0] == "weights"}
+
+
+def in_chunks(X: Any, y: Any, sample_weight: Any) -> tuple[da.Array, da.Array, da.Array]:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
     rows = row_chunks(X, CHUNK_VALUES)

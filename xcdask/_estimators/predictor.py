@@ -2,10 +2,11 @@
 
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
-from numbers import Integral
+from numbers import Integral, Real
 from operator import itemgetter
-from typing import Any
+from typing import Any, Self
 
 import dask
 import dask.array as da
@@ -74,6 +75,27 @@ class Predictor(ClassifierMixin, BaseEstimator):
             sample_weight = aligned(sample_weight, predicted, "sample_weight")
         return float(da.average(hits, weights=sample_weight).compute(**self._threads()))
 
+    def prune(self, threshold: float) -> Self:
+        """A copy without the weights that are smaller in size than `threshold`.
+
+        Where the classes share a vector, it is a weight's difference from it that counts.
+        """
+        if not (isinstance(threshold, Real) and 0 <= float(threshold) < np.inf):
+            raise ValueError(f"threshold must be finite, and not negative: {threshold!r}")
+        return self._edited(self._fitted_model().pruned(float(threshold)))
+
+    def normalize(self, gamma: float = 1.0) -> Self:
+        """A copy with each class's weights w_c divided by ‖w_c‖ ** `gamma`.
+
+        Classes with few rows have short weights, so this predicts them more often.
+        """
+        if not (isinstance(gamma, Real) and 0 <= float(gamma) <= 1):
+            raise ValueError(f"gamma must be between 0 and 1, not {gamma!r}")
+        model = self._fitted_model()
+        norms = model.class_norms()
+        scale = model.scale / np.where(norms > 0, norms, 1) ** float(gamma)
+        return self._edited(replace(model, scale=scale))
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
@@ -91,6 +113,13 @@ class Predictor(ClassifierMixin, BaseEstimator):
         for cached in ("coef_", "intercept_"):
             self.__dict__.pop(cached, None)
         self._model, self.classes_, self.n_features_in_ = model, model.classes, n_features
+
+    def _edited(self, model: Model) -> Self:
+        """A copy with other weights, of which the certificate's upper bound says nothing."""
+        edited = object.__new__(type(self))  # `copy` would go through a pickle's state
+        edited.__dict__.update(self.__dict__, primal_objective_=None, duality_gap_=None, _warm=None)
+        edited._set_model(model, self.n_features_in_)
+        return edited
 
     def _fitted_model(self) -> Model:
         if not self.__sklearn_is_fitted__():
@@ -114,12 +143,11 @@ class Predictor(ClassifierMixin, BaseEstimator):
         lazy = dask.is_dask_collection(X)
         if not lazy and 0 < getattr(X, "shape", (0,))[0] <= _FEW_ROWS:
             return function(self._model, self._checked(as_csr(X)))
-        rows = self._checked(row_chunks(X, CHUNK_VALUES))
+        rows = self._checked(row_chunks(X, CHUNK_VALUES, count_rows=False))
         step, token = max(_RESULT_VALUES // width, 1), uuid.uuid4().hex
-        sizes = [min(step, n - at) for n in rows.chunks[0] for at in range(0, max(n, 1), step)]
-        rows = (
-            rows.rechunk({0: tuple(sizes)}, method="tasks") if step < max(rows.chunks[0]) else rows
-        )
+        if rows.shape[0] > step and max(rows.chunks[0]) > step:  # not so if sizes are unknown
+            sizes = [min(step, n - at) for n in rows.chunks[0] for at in range(0, max(n, 1), step)]
+            rows = rows.rechunk({0: tuple(sizes)}, method="tasks")
         # One key for the model, so that a cluster gets it once and not with every chunk.
         model = dask.delayed(self._model, name=f"model-{token}", traverse=False)
         chunks = (rows.chunks[0], (width,))

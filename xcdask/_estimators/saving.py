@@ -15,8 +15,8 @@ from .predictor import Predictor
 from .tfidf import IdfTable, TfidfTransformer
 
 _RESULTS = ("n_iter_", "history_", "primal_objective_", "dual_objective_", "duality_gap_")
-# These belong to the machine that trained, and may hold credentials.
-_NOT_SAVED = {"checkpoint", "work_dir", "storage_options", "memory_limit"}
+# These belong to the process that trained, and may hold credentials.
+_NOT_SAVED = {"checkpoint", "work_dir", "storage_options", "memory_limit", "callbacks"}
 
 
 def save(
@@ -40,9 +40,9 @@ def save(
         "results": {name: getattr(estimator, name) for name in _RESULTS},
         "n_features": estimator.n_features_in_,
         "intercept": model.columns.intercept,
-        "scale": model.scale,
     }
     names = {"classes": model.classes, "columns": model.columns.originals, "shared": model.shared}
+    names["scale"] = model.scale
     if tfidf is not None:
         table = tfidf._fitted_table()
         if tfidf.n_features_in_ != estimator.n_features_in_:
@@ -78,7 +78,7 @@ def load(
     model = Model(
         blocks,
         names["shared"],
-        facts["scale"],
+        names["scale"],
         columns,
         names["classes"],
         spare if roomy else block_bytes,

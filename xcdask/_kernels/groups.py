@@ -107,7 +107,7 @@ def step_rows(group: Group, rows: Rows, loss: Loss, order: np.ndarray) -> tuple[
             _add(group, slab, i, group.changes)
         order[n_awake] = i
         n_awake += awake
-        residual += gap
+        residual += np.float64(gap)
     return n_awake, residual
 
 

@@ -168,6 +168,17 @@ def squared_norm(values: np.ndarray) -> float:
     return total
 
 
+@kernel
+def class_squares(weights: Weights, shared: np.ndarray, squares: np.ndarray) -> None:
+    """squares[c] = ‖w_c + shared‖² − ‖shared‖²."""
+    for c in range(len(squares)):
+        total = 0.0
+        for k in range(*span(weights, weights.lines[c])):
+            value = np.float64(weights.data[k])
+            total += value * (value + 2.0 * shared[weights.indices[k]])
+        squares[c] = total
+
+
 def squared_lengths(rows: Csr) -> np.ndarray:
     """‖x_i‖² for every row, as float32."""
     squares = np.empty(len(rows.indptr) - 1, "f4")

@@ -44,6 +44,16 @@ def scan(rows: Csr, panels: Iterable[Panel]) -> Iterator[Scores]:
 
 
 @kernel
+def shift_and_scale(scores: Scores, shifts: np.ndarray, factors: np.ndarray) -> None:
+    """Add each row's shift to its scores, then multiply by each class's factor."""
+    factors = factors[scores.first_class :]
+    for r in range(len(scores.values)):
+        row, shift = scores.values[r], shifts[scores.first_row + r]
+        for c in range(np.uint64(scores.n_classes)):
+            row[c] = (row[c] + shift) * factors[c]
+
+
+@kernel
 def _score(rows: Csr, begin: int, panel: Panel, dense: Csr, listed: Csr, out: np.ndarray) -> int:
     """Score as many rows from `begin` on as there is room for, and return their count."""
     count = _divide(rows, begin, panel, dense, listed)

@@ -58,9 +58,7 @@ def step_groups(
     return residual, dual
 
 
-def certify_groups(
-    desk: Desk, block: Block, plan: Plan, loss: Loss
-) -> tuple[float, float]:
+def certify_groups(desk: Desk, block: Block, plan: Plan, loss: Loss) -> tuple[float, float]:
     """Put a block's weights. Returns its primal and its dual."""
     bench, writer = _Bench(desk, plan, loss), _Writer(desk, block, plan)
     primal = dual = 0.0

@@ -50,7 +50,7 @@ class Independent:
             for b in fit.plan.blocks
         ]
         residual, dual = np.sum(fit.ledger.run("class-update", jobs), axis=0)
-        fit.progress.round_played()
+        fit.progress.round_played([(block, block) for block in fit.plan.blocks])
         return float(residual), float(dual)
 
     def _bounds(self, fit: Fit) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from .._storage.workspace import Folder
 from .certificate import Certificate
 from .fit import Fit, Solver
 from .pacing import Pacing
-from .progress import Progress
+from .progress import Progress, Watch
 from .regroup import Source, regroup
 
 
@@ -30,7 +30,7 @@ class Request(NamedTuple):
     seed: int
     tol: float
     max_iter: int
-    verbose: bool | str
+    watch: Watch
 
 
 class Result(NamedTuple):
@@ -42,19 +42,27 @@ class Result(NamedTuple):
     snapshot: Snapshot  # to start a later fit from
 
 
-def solve(request: Request, checkpoint: Checkpoint | None, warm: Snapshot | None) -> Result:
-    """Go on from the checkpoint if it holds anything; else from `warm` if it suits; else afresh."""
+Warm = Snapshot | Result | None
+
+
+def solve(request: Request, checkpoint: Checkpoint | None, warm: Warm) -> Result:
+    """Go on from the checkpoint if it holds anything; else from `warm` if it suits; else afresh.
+
+    A `Result` is of this same request at another C, and its slabs are taken over too.
+    """
     began = time.perf_counter()
     if checkpoint:
         with checkpoint.generation(0) as trial:  # find out now, not after a pass
             check_visible(trial)
-    with closing(Progress(request.verbose, request.tol)) as progress:
+    with closing(Progress(request.watch, request.tol)) as progress:
         fit, notes = _begin(request, progress, checkpoint, warm)
         pacing, history = Pacing(**notes.get("pacing", {})), notes.get("history", [])
+        progress.begun(fit.plan, history)
         began -= history[-1]["seconds"] if history else 0
         certificate = notes.get("certificate") and Certificate(*notes["certificate"])
 
         def certify() -> Certificate:
+            progress.certifying()
             found = request.solver.certify(fit)
             history[-1] |= {"primal": found.primal, "dual": found.dual, "gap": found.gap}
             pacing.certified(found.gap)
@@ -62,11 +70,7 @@ def solve(request: Request, checkpoint: Checkpoint | None, warm: Snapshot | None
 
         def finished() -> bool:
             converged = certificate is not None and certificate.gap <= request.tol
-            return converged or pacing.passes >= request.max_iter
-
-        def report() -> None:
-            history[-1]["seconds"] = time.perf_counter() - began
-            progress.pass_played(history[-1])
+            return converged or pacing.passes >= request.max_iter or progress.stop_asked
 
         def snapshot() -> Snapshot:
             notes = {"pacing": asdict(pacing), "history": history, "certificate": certificate}
@@ -74,26 +78,36 @@ def solve(request: Request, checkpoint: Checkpoint | None, warm: Snapshot | None
 
         while not finished():
             scans = pacing.scan_due(len(fit.plan.teams))
+            progress.pass_begun(pacing.passes + 1, scans)
             pacing.played(scans, *request.solver.play_pass(fit, pacing.passes + 1, scans))
             history.append({"pass": pacing.passes, "scan": scans, "estimated_gap": pacing.estimate})
             certificate = certify() if pacing.certificate_due(request.tol) else None
-            report()
+            history[-1]["seconds"] = time.perf_counter() - began
+            progress.pass_played(history[-1])
             if checkpoint:
                 _save(checkpoint, fit.ledger, snapshot(), pacing.passes)
         certificate = certificate or certify()
-        report()
+        history[-1]["seconds"] = time.perf_counter() - began
+        progress.ended(history[-1])
         return Result(fit, certificate, history, snapshot())
 
 
 def _begin(
-    request: Request, progress: Progress, checkpoint: Checkpoint | None, warm: Snapshot | None
+    request: Request, progress: Progress, checkpoint: Checkpoint | None, warm: Warm
 ) -> tuple[Fit, dict[str, Any]]:
     if checkpoint and (saved := checkpoint.latest()):
+        if isinstance(warm, Result):
+            warm.fit.ledger.clear()
         if fit := _resumed(request, progress, saved):
             if not saved.notes["finished"]:  # else a model may still be using its work files
                 request.folder.remove_sibling(saved.notes["work_folder"])
             return fit, saved.notes
         raise checkpoint.refusal("it was made from other data, labels or weights")
+    if isinstance(warm, Result):
+        warm.snapshot.parcels.clear()  # or it would keep them in memory
+        fit = replace(warm.fit, progress=progress)
+        request.solver.adapt(fit, warm.snapshot.notes["C"])
+        return fit, {}
     if (
         warm
         and warm.notes["block_bytes"] <= request.plan.block_bytes
@@ -132,7 +146,7 @@ def _resumed(request: Request, progress: Progress, saved: Snapshot) -> Fit | Non
     )
     same_mass = math.isclose(fit.rows.empty_mass, notes["empty_mass"])
     if fit.rows.checksums != notes["slabs"] or not same_mass:
-        fit.ledger.update(dict.fromkeys(fit.ledger.parcels))
+        fit.ledger.clear()
         return None
     fit.ledger.update(saved.parcels)  # then copied, since the snapshot may go before the fit ends
     fit.ledger.run("restore", [Job(partial(_copy, key=key), [key]) for key in saved.parcels])

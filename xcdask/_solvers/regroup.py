@@ -87,6 +87,14 @@ def take(slab: Slab, rows: np.ndarray) -> Slab:
     return Slab(*matrix, *(array[rows] for array in slab[3:]))
 
 
+def lots(row_numbers: np.ndarray, seed: int) -> np.ndarray:
+    """A random number below 2³² for each row, whatever chunk it is in."""
+    mixed = row_numbers.astype("u8") + np.uint64(seed)
+    for _ in range(3):
+        mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+    return (mixed >> np.uint64(32)).astype("i8")
+
+
 def _piles(ledger: Ledger) -> dict[int, list[Key]]:
     """The pieces of each pile, in the order of their rows. A key is (.., pile, first row, ..)."""
     piles = defaultdict(list)
@@ -140,11 +148,7 @@ def _slab_numbers(
 ) -> np.ndarray:
     firsts, _, n_slabs = np.array(teams).T
     team = np.searchsorted(firsts, labels, side="right") - 1
-    mixed = row_numbers.astype("u8") + np.uint64(seed)
-    for _ in range(3):
-        mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
-    lots = (mixed >> np.uint64(32)).astype("i8")
-    return (np.cumsum(n_slabs) - n_slabs)[team] + lots % n_slabs[team]
+    return (np.cumsum(n_slabs) - n_slabs)[team] + lots(row_numbers, seed) % n_slabs[team]
 
 
 def _deal(desk: Desk, rows: Slab, bound_for: np.ndarray, order: int, width: int) -> None:

@@ -115,7 +115,7 @@ class Tournament:
             for a, b in matches
         ]
         outcomes = fit.ledger.run("pair-update", jobs)
-        fit.progress.round_played()
+        fit.progress.round_played(matches)
         return outcomes
 
     def _make_room(self, fit: Fit, crowded: set[Block]) -> None:

@@ -18,7 +18,6 @@ import numpy as np
 
 from .._estimators.predictor import Predictor, _hits
 from .._graph import reduce_chunks
-from .._model import Model
 from .._storage.chunks import aligned
 from ._arguments import check_positive, dual_exponent, lp_norm
 from ._bounds import moment_factor
@@ -91,7 +90,7 @@ def margin_bound(
     arrays = [best, scores, aligned(y, best, "y")]
     loss = reduce_chunks("margins", partial(_ramp_loss, margin), add, arrays, model.concurrency)
 
-    norm = lp_norm(_class_norms(model), p)
+    norm = lp_norm(model.class_norms(), p)
     step = math.ceil(math.log(norm / margin, _RADIUS_STEP)) if norm else 0
     delta_share = 2 * delta / (3 * (abs(step) + 1) * (abs(step) + 2))
     sample = sample._replace(squares=sample.squares + n_rows * model.columns.intercept)
@@ -112,14 +111,3 @@ def _ramp_loss(margin: float, best: np.ndarray, scores: np.ndarray, y: np.ndarra
     """The two best classes suffice: a row whose own class is not the first has the full loss."""
     lead = np.subtract(scores[:, 0], scores[:, 1], dtype="f8")
     return float(np.where(_hits(best[:, 0], y), np.maximum(1 - lead / margin, 0), 1).sum())
-
-
-def _class_norms(model: Model) -> np.ndarray:
-    """‖w_c‖ for every class, intercept included."""
-    shared = model.shared.astype("f8")
-    squares = []
-    for block in model.block_matrices():
-        block = block.astype("f8")
-        cross = 2 * (block @ shared) + shared @ shared if len(shared) else 0
-        squares.append(block.power(2).sum(axis=1) + cross)
-    return abs(model.scale) * np.sqrt(np.maximum(np.concatenate(squares), 0))

@@ -1,0 +1,27 @@
+"""scikit-learn's own checks."""
+
+import pytest
+from sklearn.utils.estimator_checks import check_estimator
+
+import xcdask
+
+_ROUNDING = "wants scores equal to 1e-7, but a fit ends at a gap of tol, in float32"
+EXPECTED_FAILURES = {
+    "check_sample_weight_equivalence_on_dense_data": _ROUNDING,
+    "check_sample_weight_equivalence_on_sparse_data": _ROUNDING,
+    "check_class_weight_classifiers": "wants one class to win everywhere, which takes an "
+    "intercept, on rows of length 30 at C = 1,000",
+}
+
+# Many checks fit long rows, on which these solvers are slow, and look only at conventions.
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def test_each_svm(estimator):
+    check_estimator(estimator(max_iter=15), expected_failed_checks=EXPECTED_FAILURES)
+
+
+def test_the_search():
+    model = xcdask.CrammerSingerSVC(max_iter=8, random_state=0)
+    search = xcdask.ValidationSearch(model, C=[0.1], validation_fraction=0.5, random_state=0)
+    check_estimator(search, expected_failed_checks=EXPECTED_FAILURES)

@@ -1,0 +1,117 @@
+"""Choose C, and how far to normalise the classes, on rows that are held out of training."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import field
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state, get_tags
+
+from .. import metrics
+from .._graph import local_workers, parse_memory_limit
+from .._plan import reading_concurrency
+from .base import BaseSVC, in_chunks, parameters
+from .holdout import hold_out
+
+
+@parameters
+class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Fit an SVM at each `C`, score each of its `gamma` on held-out rows, and refit the best.
+
+    The rows are regrouped once for all of the values, and each fit starts from the one before.
+    """
+
+    estimator: BaseSVC = field(kw_only=False)
+    C: Sequence[float] = field(default=(0.1, 1.0, 10.0), kw_only=False)
+    gamma: Sequence[float] = (0.0,)
+    scoring: str | Callable[[Any, Any, Any], float] = "accuracy"
+    validation_fraction: float = 0.2
+    refit: bool = True
+    random_state: Any = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Search. `results_` then has a dict for each C and gamma."""
+        values, gammas = self._checked_grid()
+        score = self.scoring if callable(self.scoring) else metrics.scorer(self.scoring)
+        model = clone(self.estimator)
+        X, y, sample_weight = in_chunks(X, y, sample_weight)
+        # Not a seed that a fit could draw, or the slabs would follow the same lots.
+        seed = 2**40 * int(check_random_state(self.random_state).randint(1, 2**20))
+        if self.random_state is None and model.checkpoint is not None:
+            seed = 2**40  # the same call must hold out the same rows
+        concurrency = reading_concurrency(local_workers(parse_memory_limit(model.memory_limit)))
+        split = hold_out(X, y, sample_weight, self.validation_fraction, seed, concurrency)
+        results, began = [], time.perf_counter()
+        with closing(model._fit_each(values, X, y, split.training_weights)) as fits:
+            for _ in fits:
+                facts = {"n_iter": model.n_iter_, "seconds": time.perf_counter() - began}
+                for gamma in gammas:
+                    found = float(score(_normalized(model, gamma), split.X, split.y))
+                    results.append({"C": model.C, "gamma": gamma, "score": found} | facts)
+                began = time.perf_counter()
+        best = max(results, key=lambda result: np.nan_to_num(result["score"], nan=-np.inf))
+        self.results_, self.best_score_ = results, best["score"]
+        self.best_params_ = {"C": best["C"], "gamma": best["gamma"]}
+        self.classes_, self.n_features_in_ = model.classes_, model.n_features_in_
+        self.__dict__.pop("best_estimator_", None)
+        if self.refit:
+            place = model.checkpoint and f"{model.checkpoint}/refit"
+            final = clone(self.estimator).set_params(C=best["C"], checkpoint=place)
+            self.best_estimator_ = _normalized(final.fit(X, y, sample_weight), best["gamma"])
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """As `best_estimator_` does."""
+        return self._best().predict(X)
+
+    def predict_top_k(self, X: Any, k: int = 5) -> tuple[Any, Any]:
+        """As `best_estimator_` does."""
+        return self._best().predict_top_k(X, k)
+
+    def decision_function(self, X: Any) -> Any:
+        """As `best_estimator_` does."""
+        return self._best().decision_function(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `best_estimator_`."""
+        return self._best().score(X, y, sample_weight)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
+    def _best(self) -> BaseSVC:
+        if not hasattr(self, "best_estimator_"):
+            raise NotFittedError("This ValidationSearch has no model: fit it, with refit=True.")
+        return self.best_estimator_
+
+    def _checked_grid(self) -> tuple[list[float], list[float]]:
+        """Ascending, since duals that were feasible stay so, and ties then go to the simplest."""
+        if not isinstance(self.estimator, BaseSVC):
+            raise TypeError(f"estimator must be one of xcdask's SVMs, not {self.estimator!r}")
+        share = self.validation_fraction
+        if not (isinstance(share, Real) and 0 < float(share) < 1):
+            raise ValueError(f"validation_fraction must be between 0 and 1, not {share!r}")
+        values, gammas = _ascending(self.C, "C"), _ascending(self.gamma, "gamma")
+        for C in values:
+            clone(self.estimator).set_params(C=C)._check_parameters()
+        if not all(0 <= gamma <= 1 for gamma in gammas):
+            raise ValueError(f"gamma must be between 0 and 1, not {self.gamma!r}")
+        return values, gammas
+
+
+def _ascending(values: Any, name: str) -> list[float]:
+    array = np.ravel(values)
+    if not len(array) or array.dtype.kind not in "iuf":
+        raise ValueError(f"{name} must be one or more numbers, not {values!r}")
+    return np.unique(array.astype("f8")).tolist()
+
+
+def _normalized(model: BaseSVC, gamma: float) -> BaseSVC:
+    return model.normalize(gamma) if gamma else model
