@@ -46,6 +46,10 @@ class Desk:
     def __getitem__(self, key: Key) -> Arrays:
         return (self.changes.get(key) or self._given[key]).load()
 
+    def nbytes(self, key: Key) -> int:
+        """The size of a parcel, without reading it."""
+        return (self.changes.get(key) or self._given[key]).nbytes
+
     def put(self, key: Key, arrays: Arrays | None, *, spill: bool = False) -> None:
         """Replace a parcel, or remove it. It stays in memory if the task's share has room."""
         if earlier := self.changes.pop(key, None):

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from ._kernels.arrays import Weights
 from ._kernels.columns import ColumnMap
-from ._kernels.open_class import class_squares, squared_norm
+from ._kernels.open_class import class_squares
 from ._kernels.panels import PANEL_CLASSES, Panel, panels
 from ._kernels.rivals import keep_best, shortlists
 from ._kernels.scan import Scores, scan, shift_and_scale
@@ -91,11 +91,8 @@ class Model:
 
     def class_norms(self) -> np.ndarray:
         """‖w_c‖ for every class, intercept included."""
-        shared = self.shared if len(self.shared) else np.zeros(self.columns.n_columns, "f4")
-        squares = np.empty(len(self.classes))
-        for classes, weights in self._weights():
-            class_squares(weights, shared, squares[classes])
-        return self.scale * np.sqrt(np.maximum(squares + squared_norm(shared), 0))
+        squares = [class_squares(weights, self.shared) for _, weights in self._weights()]
+        return self.scale * np.sqrt(np.concatenate(squares))
 
     def scores(self, X: sp.csr_array) -> np.ndarray:
         """w_c·x for every row and class."""

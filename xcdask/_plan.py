@@ -23,7 +23,7 @@ _TASK_SLABS, _TASK_BLOCKS = 2, 3.5
 _SLAB_SHARE = 0.27  # the most of a task's memory that one slab may take
 _DUALS_SHARE, _SHORTLIST_SHARE = 8, 4  # these are so many times smaller than a block
 _SMALLEST_SLAB = 2**18  # entries: any fewer would not repay a read
-_FEWEST_CLASSES = 48  # a team with fewer would not repay its matches
+_SMALLEST_MATCH = 10**5  # entries: two teams with fewer would not repay a task
 _MOST_INDEPENDENT = 1024  # classes in a task, so that Ctrl-C need not wait long
 _FIRST_FILL, SPLIT_FILL = 0.7, 0.9
 
@@ -219,7 +219,8 @@ def make_plan(shape: Shape, needs: Needs, workers: Workers, n_blocks: int | None
     if n_blocks is None and needs.one_team:
         n_blocks = min(2 * workers.threads, -(-n_classes // GROUP))
     elif n_blocks is None:
-        n_blocks = max(min(2 * workers.threads, n_classes // _FEWEST_CLASSES // 2 * 2), 1)
+        pairs = min(workers.threads, shape.class_entries.sum() // _SMALLEST_MATCH, n_classes // 4)
+        n_blocks = 2 * max(int(pairs), 1)  # one team alone would take twice as many passes
     entries = shape.class_entries + needs.row_entries * shape.class_rows
     cuts = _even_cuts(entries, 1 if needs.one_team else n_blocks)
     team_entries = np.add.reduceat(entries, cuts[:-1])

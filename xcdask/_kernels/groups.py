@@ -18,7 +18,7 @@ import numpy as np
 from .arrays import Csr, Slab
 from .jit import inner, kernel
 from .open_class import fetch, span
-from .panels import aligned_zeros
+from .panels import aligned
 from .simd import LINE, load_line, multiply_add, prefetch, store_lanes
 
 GROUP = LINE
@@ -50,7 +50,7 @@ class Group(NamedTuple):
     def allocate(cls, n_columns: int) -> "Group":
         """Room for any group."""
         touched = np.zeros(n_columns, bool)
-        return cls(0, 0, aligned_zeros(n_columns, GROUP), touched, *aligned_zeros(2, GROUP))
+        return cls(0, 0, aligned(np.zeros, n_columns, GROUP), touched, *aligned(np.zeros, 2, GROUP))
 
 
 class Rows(NamedTuple):

@@ -30,6 +30,12 @@ def inner(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+def inlined(function: Function) -> Function:
+    """The same, for one that is too small to repay passing its many arrays."""
+    options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**options, forceinline=True)(function))
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code for later processes."""
     compiled = numba.njit(**_OPTIONS, no_cfunc_wrapper=True)(function)

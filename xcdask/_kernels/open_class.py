@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Csr, Lines, Weights
-from .jit import inner, kernel
+from .jit import inlined, inner, kernel
 from .simd import LINE, prefetch
 
 # A sum this small beside its last term is the rounding left by a dual that went back to zero.
 _CANCELLED = np.float32(2**-14)
+_NO_VECTOR = np.empty(0, "f4")
 
 
 class OpenClass(NamedTuple):
@@ -41,7 +42,7 @@ def span(matrix: Lines, line: int) -> tuple[np.uint64, np.uint64]:
     return np.uint64(matrix.indptr[line]), np.uint64(matrix.indptr[line + 1])
 
 
-@inner
+@inlined
 def fetch(rows: Lines, i: int) -> None:
     """Start loading row i into the cache."""
     for k in range(rows.indptr[i], min(rows.indptr[i + 1], rows.indptr[i] + 8 * LINE), LINE):
@@ -49,7 +50,7 @@ def fetch(rows: Lines, i: int) -> None:
         prefetch(rows.data, k)
 
 
-@inner
+@inlined
 def dot(w: np.ndarray, rows: Lines, i: int) -> np.float32:
     """w·x_i."""
     k, end = span(rows, i)
@@ -64,7 +65,7 @@ def dot(w: np.ndarray, rows: Lines, i: int) -> np.float32:
     return even + odd
 
 
-@inner
+@inlined
 def add(vector: OpenClass, n_fresh: int, factor: np.float32, rows: Lines, i: int) -> int:
     """w += factor * x_i. Returns the new count of fresh columns."""
     at = np.uint64(n_fresh)
@@ -81,7 +82,7 @@ def add(vector: OpenClass, n_fresh: int, factor: np.float32, rows: Lines, i: int
     return len(vector.w)
 
 
-@inner
+@inlined
 def clear_residue(w: np.ndarray, factor: np.float32, rows: Lines, i: int) -> None:
     """Zero what adding factor * x_i has all but cancelled, so that the weights stay sparse."""
     for k in range(*span(rows, i)):
@@ -168,15 +169,20 @@ def squared_norm(values: np.ndarray) -> float:
     return total
 
 
+def class_squares(weights: Weights, shared: np.ndarray = _NO_VECTOR) -> np.ndarray:
+    """‖w_c + shared‖² for every class."""
+    squares = np.empty(len(weights.lines))
+    _square_classes(weights, shared, squares)
+    return np.maximum(squares + squared_norm(shared), 0)
+
+
 @kernel
-def class_squares(weights: Weights, shared: np.ndarray, squares: np.ndarray) -> None:
-    """squares[c] = ‖w_c + shared‖² − ‖shared‖²."""
+def _square_classes(weights: Weights, shared: np.ndarray, squares: np.ndarray) -> None:
     for c in range(len(squares)):
-        total = 0.0
-        for k in range(*span(weights, weights.lines[c])):
-            value = np.float64(weights.data[k])
-            total += value * (value + 2.0 * shared[weights.indices[k]])
-        squares[c] = total
+        begin, end = span(weights, weights.lines[c])
+        squares[c] = squared_norm(weights.data[begin:end])
+        for k in range(begin, end if len(shared) else begin):
+            squares[c] += 2.0 * weights.data[k] * shared[weights.indices[k]]
 
 
 def squared_lengths(rows: Csr) -> np.ndarray:

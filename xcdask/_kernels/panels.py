@@ -4,7 +4,7 @@ A column that many of the panel's classes use is *dense*: it has a slot in every
 classes, for SIMD. Any other column is a short *list* of classes and values.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -31,9 +31,9 @@ class Panel(NamedTuple):
     values: np.ndarray  # float32 (list entries,)
 
 
-def aligned_zeros(n_rows: int, n_columns: int) -> np.ndarray:
-    """A float32 matrix that starts on a cache line."""
-    padded = np.zeros(n_rows * n_columns + LINE, "f4")
+def aligned(make: Callable[..., np.ndarray], n_rows: int, n_columns: int) -> np.ndarray:
+    """A float32 matrix from `np.zeros` or `np.empty` that starts on a cache line."""
+    padded = make(n_rows * n_columns + LINE, "f4")
     skip = -padded.ctypes.data // 4 % LINE
     return padded[skip : skip + n_rows * n_columns].reshape(n_rows, n_columns)
 
@@ -53,7 +53,7 @@ def panels(weights: Weights, first: int, n_columns: int, max_bytes: int) -> Iter
             first + done,
             len(lines),
             columns,
-            aligned_zeros(n_tiles, tile_size),
+            aligned(np.zeros, n_tiles, tile_size),
             np.empty(listed, "u2"),
             np.empty(listed, "f4"),
         )

@@ -13,9 +13,15 @@ multiplier z_i (`level`) and the penalty ½ ρ q_i (A_i − τ_i)², where q_i =
 
 and each has curvature (1 + ρ) q_i. So a step reads and writes one class, and one row's state.
 
+A class takes its pushes and pulls in one random order. Similar rows then largely cancel, whereas
+all pushes before all pulls would take several times as many passes.
+
 A row knows only its active rivals. If its own score sank below 1 plus the scores of the others,
 thousands of margins would be violated at once, and a few such rows would spoil the certificate.
 So each scan leaves a bound, `least`, that is slack at the optimum, and τ_i is raised to meet it.
+For the same reason a class ends its home match, the last of a pass, by pulling its rows again.
+
+Under the lp-norm, v_c = w_c / β_c is stored, for a *gain* β_c, and the curvature is (β_c + ρ) q_i.
 """
 
 from typing import NamedTuple
@@ -23,7 +29,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Csr, Slab, Weights
-from .jit import inner, kernel
+from .jit import inlined, inner, kernel
 from .open_class import (
     OpenClass,
     add,
@@ -36,7 +42,7 @@ from .open_class import (
 )
 from .simd import prefetch
 
-RHO = 0.8
+RHO = 0.4
 _CLEAR = 0.01  # a pair whose dual is zero is dropped once its margin is clear by this much
 _DROPPED = -1.0
 
@@ -46,7 +52,7 @@ class Rules(NamedTuple):
 
     box: float
     budget: float
-    pace: float  # the share of a full multiplier step that each match takes
+    pace: float  # the share of a full multiplier step that goes with each pull
 
 
 class Side(NamedTuple):
@@ -56,20 +62,30 @@ class Side(NamedTuple):
     state: np.ndarray  # ROW_STATE (rows,)
 
 
+class Leg(NamedTuple):
+    """The visitors' rows meet a block of the hosts' classes. The two sides may be the same."""
+
+    visitors: Side
+    hosts: Side
+    first: int  # the block's first class
+    duals: Csr  # of the visitors' rows against the block
+    gains: np.ndarray  # float32 (the block's classes,)
+
+
 class Stepped(NamedTuple):
     """The outcome of `step_block`."""
 
     weights: Weights
     duals: Csr
-    residual: float  # Σ over the pairs of their share of the duality gap, before their step
+    residual: float  # about the pairs' share of the duality gap, before their step
     full: bool  # some steps were left out, for want of room for new weights
 
 
 class _Work(NamedTuple):
     vector: OpenClass
     classes: np.ndarray  # the order in which to take them
-    queue: np.ndarray  # room for the pairs, or the own rows, of one class
-    random: np.ndarray  # uint64 (1,): the generator's state
+    queue: np.ndarray  # int32: the steps in order. A push is its pair's place, and a pull is ~i
+    ends: np.ndarray  # (classes,): where each one's steps end
     tally: np.ndarray  # float64 (2,): the residual, and the steps left out
 
 
@@ -86,128 +102,140 @@ def class_starts(slab: Slab, first: int, n_classes: int) -> np.ndarray:
 
 def step_block(
     weights: Weights,
-    first: int,
-    duals: Csr,
-    visitors: Side,
-    hosts: Side,
+    leg: Leg,
     rules: Rules,
     n_columns: int,
     max_entries: int,
     rng: np.random.Generator,
 ) -> Stepped:
-    """Step a block's classes: each against its active pairs, then against its own rows.
-
-    `duals` are those of the visitors' rows against the block. The hosts' rows belong to the block,
-    whose first class is `first`. The two sides may be the same.
-    """
-    n_classes = len(weights.lines)
-    growth = int(np.diff(visitors.slab.indptr)[duals.indices].sum()) + len(hosts.slab.data)
-    new = successor(weights, min(len(weights.data) + growth, max_entries))
-    duals = Csr(*(array.copy() for array in duals))
+    """Step each of a block's classes against its active pairs and its own rows."""
+    n_classes, at_home = len(weights.lines), leg.visitors.state is leg.hosts.state
+    duals = Csr(*(array.copy() for array in leg.duals))
+    growth = np.diff(leg.visitors.slab.indptr)[duals.indices].sum() + 2 * len(leg.hosts.slab.data)
+    new = successor(weights, min(len(weights.data) + int(growth), max_entries))
+    starts = class_starts(leg.hosts.slab, leg.first, n_classes)
     work = _Work(
         OpenClass.allocate(n_columns),
         rng.permutation(n_classes),
-        np.empty(max(len(visitors.state), len(hosts.state)), "i8"),
-        rng.integers(2**63, size=1, dtype="u8"),
+        np.empty(len(duals.data) + (1 + at_home) * (starts[-1] - starts[0]), "i4"),
+        np.empty(n_classes, "i8"),
         np.zeros(2),
     )
-    starts = class_starts(hosts.slab, first, n_classes)
-    _step_classes(weights, new, duals, visitors, hosts, starts, rules, work)
+    _fill_queue(duals, starts, at_home, rng.integers(2**63, dtype="u8"), work)
+    _step_classes(weights, new, leg._replace(duals=duals), rules, work)
     Csr(*new[:3]).trim()
     duals.trim()
     return Stepped(new, duals, float(work.tally[0]), bool(work.tally[1]))
 
 
 @kernel
-def _step_classes(
-    old: Weights,
-    new: Weights,
-    duals: Csr,
-    visitors: Side,
-    hosts: Side,
-    starts: np.ndarray,
-    rules: Rules,
-    work: _Work,
+def _fill_queue(
+    duals: Csr, starts: np.ndarray, at_home: bool, seed: np.uint64, work: _Work
 ) -> None:
+    """Shuffle each class's pushes and pulls together (Fisher-Yates, Knuth's generator)."""
+    end = 0
+    for line in range(len(work.classes)):
+        c, queue = work.classes[line], work.queue[end:]
+        n_pairs, n_rows = duals.indptr[c + 1] - duals.indptr[c], starts[c + 1] - starts[c]
+        for k in range(n_pairs + n_rows):
+            seed = seed * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            other = ((seed >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32)
+            queue[k] = queue[other]
+            queue[other] = duals.indptr[c] + k if k < n_pairs else ~(starts[c] + k - n_pairs)
+        again = n_pairs + n_rows
+        for k in range((n_pairs + n_rows) * at_home):
+            if queue[k] < 0:
+                queue[again] = queue[k]
+                again += 1
+        end = work.ends[line] = end + again
+
+
+@kernel
+def _step_classes(old: Weights, new: Weights, leg: Leg, rules: Rules, work: _Work) -> None:
     waiting = len(old.data)  # entries of the classes still to come, which must fit too
     for line in range(len(work.classes)):
         c = work.classes[line]
         room = len(new.data) - 1 - new.indptr[line] - waiting
         waiting -= open_class(work.vector, old, c)
-        pairs = work.queue[: duals.indptr[c + 1] - duals.indptr[c]]
-        _shuffle(pairs, duals.indptr[c], work.random)
-        n_fresh = _push(pairs, duals, visitors, rules, work, room)
-        rows = work.queue[: starts[c + 1] - starts[c]]
-        _shuffle(rows, starts[c], work.random)
-        n_fresh = _pull(rows, hosts, rules, work, room, n_fresh)
+        n_fresh = np.int64(0)
+        for k in range(work.ends[line - 1] if line else 0, work.ends[line]):
+            _look_ahead(work.queue, k, leg)
+            item = work.queue[k]
+            if item >= 0:
+                n_fresh = _push(item, leg, leg.gains[c], rules, work, room, n_fresh)
+            else:
+                n_fresh = _pull(~item, leg.hosts, leg.gains[c], rules, work, room, n_fresh)
         close_class(work.vector, n_fresh, old, c, new, line)
-    _remove_dropped(duals)
+    _remove_dropped(leg.duals)
 
 
-@inner
-def _push(pairs: np.ndarray, duals: Csr, side: Side, rules: Rules, work: _Work, room: int) -> int:
-    """Step α_ic for the open class c and each of these pairs."""
-    slab, n_fresh, residual = side.slab, 0, 0.0
-    for k in range(len(pairs)):
-        if k + 6 < len(pairs):
-            later = duals.indices[pairs[k + 6]]
-            prefetch(slab.indptr, later)
-            prefetch(side.state, later)
-        if k + 2 < len(pairs):
-            fetch(slab, duals.indices[pairs[k + 2]])
-        i, alpha = duals.indices[pairs[k]], duals.data[pairs[k]]
-        row, q, box = side.state[i], slab.squares[i], rules.box * slab.weights[i]
-        gradient = 1 + dot(work.vector.w, slab, i) - row.level - RHO * q * (row.total - row.own)
-        residual += box * max(gradient, 0) - alpha * gradient
-        stepped = np.float32(min(max(alpha + gradient / ((1 + RHO) * q), 0), box))
-        if stepped != alpha:
-            if n_fresh + slab.indptr[i + 1] - slab.indptr[i] > room:
-                work.tally[1] += 1
-                continue
-            n_fresh = add(work.vector, n_fresh, alpha - stepped, slab, i)
-            row.total += np.float64(stepped) - np.float64(alpha)
-            if stepped == 0:
-                clear_residue(work.vector.w, alpha, slab, i)
-        duals.data[pairs[k]] = _DROPPED if stepped == 0 and gradient < -_CLEAR else stepped
-    work.tally[0] += residual
+@inlined
+def _push(
+    pair: int, leg: Leg, gain: float, rules: Rules, work: _Work, room: int, n_fresh: int
+) -> int:
+    """Step α_ic for the open class c."""
+    slab, i, alpha = leg.visitors.slab, leg.duals.indices[pair], leg.duals.data[pair]
+    row, q, box = leg.visitors.state[i], slab.squares[i], rules.box * slab.weights[i]
+    target = row.level + RHO * q * (row.total - row.own)
+    gradient = 1 + gain * dot(work.vector.w, slab, i) - target
+    # At large C, scaling W up clears a violation far more cheaply than the loss prices it.
+    work.tally[0] += gradient * (min(box - alpha, 1 / q) if gradient > 0 else -alpha)
+    stepped = np.float32(min(max(alpha + gradient / ((gain + RHO) * q), 0), box))
+    if stepped != alpha:
+        if n_fresh + slab.indptr[i + 1] - slab.indptr[i] > room:
+            work.tally[1] += 1
+            return n_fresh
+        n_fresh = add(work.vector, n_fresh, alpha - stepped, slab, i)
+        row.total += np.float64(stepped) - np.float64(alpha)
+        if stepped == 0:
+            clear_residue(work.vector.w, alpha, slab, i)
+    leg.duals.data[pair] = _DROPPED if stepped == 0 and gradient < -_CLEAR else stepped
     return n_fresh
 
 
-@inner
-def _pull(rows: np.ndarray, side: Side, rules: Rules, work: _Work, room: int, n_fresh: int) -> int:
-    """Step τ_i, and then z_i, for each of these rows of the open class."""
+@inlined
+def _pull(
+    i: int, side: Side, gain: float, rules: Rules, work: _Work, room: int, n_fresh: int
+) -> int:
+    """Step τ_i, and then z_i, for a row of the open class."""
     slab = side.slab
-    for k in range(len(rows)):
-        if k + 2 < len(rows):
-            fetch(slab, rows[k + 2])
-        i = rows[k]
-        row, q, budget = side.state[i], slab.squares[i], rules.budget * slab.weights[i]
-        score = dot(work.vector.w, slab, i)
-        gradient = row.level + RHO * q * (row.total - row.own) - score
-        step = max(gradient / (1 + RHO), row.least - score) / q
-        stepped = np.float32(min(max(row.own + step, 0), budget))
-        if stepped != row.own:
-            if n_fresh + slab.indptr[i + 1] - slab.indptr[i] > room:
-                work.tally[1] += 1
-                continue
-            n_fresh = add(work.vector, n_fresh, stepped - row.own, slab, i)
-            if stepped == 0:
-                clear_residue(work.vector.w, row.own, slab, i)
-            row.own = stepped
-        row.level = max(row.level + rules.pace * RHO * q * (row.total - row.own), row.least)
+    row, q, budget = side.state[i], slab.squares[i], rules.budget * slab.weights[i]
+    score = gain * dot(work.vector.w, slab, i)
+    gradient = row.level + RHO * q * (row.total - row.own) - score
+    step = max(gradient / (gain + RHO), (row.least - score) / gain) / q
+    stepped = np.float32(min(max(row.own + step, 0), budget))
+    if stepped != row.own:
+        if n_fresh + slab.indptr[i + 1] - slab.indptr[i] > room:
+            work.tally[1] += 1
+            return n_fresh
+        n_fresh = add(work.vector, n_fresh, stepped - row.own, slab, i)
+        if stepped == 0:
+            clear_residue(work.vector.w, row.own, slab, i)
+        row.own = stepped
+    row.level = max(row.level + rules.pace * RHO * q * (row.total - row.own), row.least)
     return n_fresh
 
 
-@inner
-def _shuffle(queue: np.ndarray, begin: int, random: np.ndarray) -> None:
-    """Fill with the numbers from `begin` on, in random order (Fisher-Yates, Knuth's generator)."""
-    state = random[0]
-    for k in range(len(queue)):
-        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        other = ((state >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32)
-        queue[k] = queue[other]
-        queue[other] = begin + k
-    random[0] = state
+@inlined
+def _look_ahead(queue: np.ndarray, k: int, leg: Leg) -> None:
+    """Start loading the rows of later steps: first where they are, then their values."""
+    far, near = queue[min(k + 8, len(queue) - 1)], queue[min(k + 3, len(queue) - 1)]
+    if far >= 0:
+        _fetch_state(leg.visitors, leg.duals.indices[far])
+    else:
+        _fetch_state(leg.hosts, ~far)
+    if near >= 0:
+        fetch(leg.visitors.slab, leg.duals.indices[near])
+    else:
+        fetch(leg.hosts.slab, ~near)
+
+
+@inlined
+def _fetch_state(side: Side, i: int) -> None:
+    prefetch(side.slab.indptr, i)
+    prefetch(side.slab.squares, i)
+    prefetch(side.slab.weights, i)
+    prefetch(side.state, i)
 
 
 @inner

@@ -1,7 +1,7 @@
 """The duality gap: an upper bound on how far the weights are from the optimum.
 
 The primal is that of the weights, over all rows and all classes. The dual is that of a feasible
-point: each row's duals are scaled into its budget, and their weights V are built afresh, so it
+point: each row's duals are scaled to add up to its τ_i, and their weights V are built afresh, so it
 owes nothing to rounding in the steps, nor to the multipliers having settled.
 """
 
@@ -11,13 +11,13 @@ import numpy as np
 
 from .._graph import Desk
 from .._kernels.arrays import Csr, Weights
-from .._kernels.open_class import own_scores, squared_norm, with_rows_added
+from .._kernels.open_class import class_squares, own_scores, with_rows_added
 from .._kernels.rivals import add_hinges, keep_best, shortlists
 from .._kernels.steps import Rules, class_starts
 from .._plan import Block, Plan, Team
 from . import keys
 from .scouting import Scout
-from .seat import Seat, load_weights
+from .seat import Seat, load_gains, load_weights
 
 # A slightly larger multiple of W clears many small violations, so the best of these is returned.
 # Since max(0, 1 − s m) = s max(0, 1 − m − (1 − 1/s)), one scan prices them all.
@@ -72,14 +72,21 @@ def _own_scores(seat: Seat, plan: Plan) -> np.ndarray:
     for block in plan.blocks_of(seat.team):
         starts = class_starts(seat.slab, *block)
         own_scores(load_weights(seat.desk, block), seat.slab.rows, starts, w, scores)
-    return scores
+    return scores * load_gains(seat.desk, plan.n_classes)[seat.slab.labels]
 
 
-def block_dual(desk: Desk, block: Block, plan: Plan, rules: Rules) -> tuple[float, float]:
-    """A block's share of the dual objective, and of ½‖W‖²."""
-    current = load_weights(desk, block).data
-    regulariser, hint = squared_norm(current) / 2, len(current) * 9 // 8 + plan.n_columns
-    del current
+def block_dual(
+    desk: Desk, block: Block, plan: Plan, rules: Rules
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """Σ α over a block's own rows, and each ‖v_c‖²: at the feasible point, and as stored."""
+    stored = class_squares(load_weights(desk, block))
+    total, rebuilt = feasible_weights(desk, block, plan, rules)
+    return total, class_squares(rebuilt), stored
+
+
+def feasible_weights(desk: Desk, block: Block, plan: Plan, rules: Rules) -> tuple[float, Weights]:
+    """Σ α over a block's own rows, and the block's V, at the feasible point."""
+    hint = min(desk.nbytes(keys.weights(block)) // 7 + plan.n_columns, plan.block_entries)
     rebuilt, total = Weights.of(Csr.empty(block.n_classes)), 0.0
     for team in plan.teams:
         at_home = block in plan.blocks_of(team)
@@ -87,16 +94,27 @@ def block_dual(desk: Desk, block: Block, plan: Plan, rules: Rules) -> tuple[floa
             if keys.duals(team, number, block) not in desk and not at_home:
                 continue
             seat = Seat(desk, team, number)
-            totals = seat.state["total"]
-            within = np.minimum(totals, rules.budget * seat.slab.weights.astype("f8"))
-            shrink = np.divide(within, totals, out=np.ones(seat.n_rows), where=within > 0)
+            sums, shrink = _feasible_sums(seat, rules)
             duals = seat.duals(block)
             factors = [duals._replace(data=(-duals.data * shrink[duals.indices]).astype("f4"))]
             if at_home:
                 starts = class_starts(seat.slab, *block)
-                factors.append(Csr(starts, np.arange(seat.n_rows, dtype="u4"), within.astype("f4")))
-                total += within[starts[0] : starts[-1]].sum()
+                factors.append(Csr(starts, np.arange(seat.n_rows, dtype="u4"), sums.astype("f4")))
+                total += sums[starts[0] : starts[-1]].sum()
             for each in factors:
                 rebuilt = with_rows_added(rebuilt, seat.slab.rows, each, plan.n_columns, hint)
             del seat  # before the next one is read
-    return total - squared_norm(rebuilt.data) / 2, regulariser
+    return total, rebuilt
+
+
+def _feasible_sums(seat: Seat, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+    """What each row's duals are scaled to add up to, and the factor that does it.
+
+    That is τ_i, as far as the box allows: it spreads the mismatch over the row's rivals.
+    """
+    totals, own = seat.state["total"], seat.state["own"].astype("f8")
+    box, budget = (bound * seat.slab.weights.astype("f8") for bound in (rules.box, rules.budget))
+    # No dual is larger than its row's total, so the box allows a total of its own size.
+    sums = np.minimum(np.minimum(own, budget), np.maximum(totals, box))
+    sums = np.clip(2 * totals, 0, sums)  # or the rounding that dropped duals left would be blown up
+    return sums, np.divide(sums, totals, out=np.zeros(seat.n_rows), where=sums > 0)

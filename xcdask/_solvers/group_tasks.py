@@ -14,7 +14,7 @@ from .._kernels import groups
 from .._kernels.arrays import Csr, Slab, Weights
 from .._kernels.groups import GROUP, Group, Loss, Rows
 from .._kernels.open_class import squared_norm
-from .._kernels.panels import aligned_zeros
+from .._kernels.panels import aligned
 from .._plan import Block, Plan
 from . import keys
 
@@ -97,7 +97,7 @@ class _Bench:
             slab = Slab(*self._desk[keys.slab(self._team, number)])
             (usual,) = self._desk[keys.state(self._team, number)]
             scores = slab.rows.matrix(len(self._shared)) @ self._shared
-            self._loaded[number] = Rows(slab, usual, scores, aligned_zeros(len(usual), GROUP))
+            self._loaded[number] = Rows(slab, usual, scores, aligned(np.zeros, len(usual), GROUP))
         return self._loaded[number]
 
     def columns(self) -> np.ndarray:

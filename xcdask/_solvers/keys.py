@@ -6,6 +6,8 @@ from .._graph import Key
 from .._plan import Block, Team
 
 SHARED: Key = ("shared", 0)  # the vector that is added to every class's weights, if there is one
+GAINS: Key = ("gains", 0)  # β_c for every class, if they are not all 1
+DRIFT: Key = ("drift", 0)  # see `recentring`
 
 
 def weights(block: Block) -> Key:
@@ -34,6 +36,6 @@ def of_slab(team: Team, number: int, rivals: Sequence[Block]) -> list[Key]:
 
 
 def of_leg(team: Team, rivals: Sequence[Block]) -> list[Key]:
-    """All of a team's slabs, their state, their duals against these blocks, and the blocks."""
+    """All of a team's slabs, their state, duals against these blocks, the blocks and gains."""
     slabs = (key for number in range(team.n_slabs) for key in of_slab(team, number, rivals))
-    return [*map(weights, rivals), *slabs]
+    return [GAINS, *map(weights, rivals), *slabs]

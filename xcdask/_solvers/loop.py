@@ -81,7 +81,8 @@ def solve(request: Request, checkpoint: Checkpoint | None, warm: Warm) -> Result
             progress.pass_begun(pacing.passes + 1, scans)
             pacing.played(scans, *request.solver.play_pass(fit, pacing.passes + 1, scans))
             history.append({"pass": pacing.passes, "scan": scans, "estimated_gap": pacing.estimate})
-            certificate = certify() if pacing.certificate_due(request.tol) else None
+            due = pacing.certificate_due(request.tol, len(fit.plan.teams))
+            certificate = certify() if due else None
             history[-1]["seconds"] = time.perf_counter() - began
             progress.pass_played(history[-1])
             if checkpoint:

@@ -7,14 +7,13 @@ import numpy as np
 from .._kernels.arrays import Csr
 from .._kernels.panels import panels
 from .._kernels.rivals import admitted, hide_active, hide_own_class, keep_best, shortlists
-from .._kernels.scan import Scores, scan
+from .._kernels.scan import Scores, scan, shift_and_scale
 from .._kernels.steps import Rules, targets
 from .._plan import Block, Plan
+from . import keys
 from .seat import Seat, load_weights
 
 _NEW_RIVALS = 24  # a row may gain this many in a pass, and twice as many again as it has
-_GROWTH = 2
-_SLACK = 0.0
 _DEPTH = 8  # `least` follows the score this many places below the rivals at their bound
 _CAUTION = 0.25  # and stays this share of it lower, since scores shrink as training goes on
 
@@ -33,20 +32,23 @@ class Scout:
         # The quota grows with the rivals that a row has, since at small C it can need thousands.
         n_classes = sum(block.n_classes for block in blocks)
         fresh = _NEW_RIVALS if n_classes == plan.n_classes else _NEW_RIVALS // len(plan.teams)
-        sizes = np.minimum(_GROWTH * n_active + max(fresh, 2), n_classes - n_active)
+        sizes = np.minimum(2 * n_active + max(fresh, 2), n_classes - n_active)
         if (wanted := int(sizes.sum())) > plan.shortlist_entries:
             sizes = np.maximum(sizes * plan.shortlist_entries // wanted, 1)
-        self._best = shortlists(sizes, targets(seat.side) - 1 - _SLACK)
+        self._best = shortlists(sizes, targets(seat.side) - 1)
 
     def scores(self) -> Iterator[Scores]:
         """Do the scan, and show the caller the scores of all rivals on the way."""
         seat, plan = self._seat, self._plan
+        gains = seat.desk[keys.GAINS][0] if keys.GAINS in seat.desk else None
         for block in self._blocks:
             active = Csr.of(seat.duals(block).matrix(seat.n_rows).T.tocsr())
             views = panels(
                 load_weights(seat.desk, block), block.first, plan.n_columns, plan.block_bytes
             )
             for scores in scan(seat.slab.rows, views):
+                if gains is not None:
+                    shift_and_scale(scores, np.zeros(seat.n_rows, "f4"), gains)
                 hide_own_class(scores, seat.slab.labels)
                 yield scores
                 hide_active(scores, active, block.first)

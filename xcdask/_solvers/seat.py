@@ -19,7 +19,8 @@ class Seat:
             self.slab = Slab(*desk[keys.slab(team, number)])
         self.n_rows = len(self.slab.labels)
         if keys.state(team, number) in desk:
-            self.state = desk[keys.state(team, number)][0].copy()
+            (state,) = desk[keys.state(team, number)]
+            self.state = state.view("u1").copy().view(ROW_STATE)  # far quicker than field by field
         else:
             self.state = np.zeros(self.n_rows, ROW_STATE)
             self.state["level"] = 1  # the least own score that clears rivals of zero weights
@@ -49,3 +50,8 @@ class Seat:
 def load_weights(desk: Desk, block: Block) -> Weights:
     """A block's weights."""
     return Weights(*desk[keys.weights(block)])
+
+
+def load_gains(desk: Desk, n_classes: int) -> np.ndarray:
+    """β for all the classes."""
+    return desk[keys.GAINS][0] if keys.GAINS in desk else np.ones(n_classes, "f4")

@@ -6,8 +6,10 @@ where L_i is the sum of all h_ic (Weston-Watkins), or the mean of the k largest 
 k = 1 is Crammer-Singer). In the dual they differ only in two bounds: see `_kernels.steps`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +21,12 @@ from .._schedule import rounds
 from . import keys
 from .certificate import SCALES, Certificate, block_dual, slab_losses
 from .fit import Fit
-from .match import Outcome, match_keys, play_match
+from .match import Fixture, Outcome, match_keys, play_match
+from .recentring import find_drift
 from .split import split_blocks
 
-_FIRST_PULLS = 3
+_FIRST_PULLS = 2
+_PACE = 0.7  # of a full multiplier step, each pass. At twice this, dense data oscillates
 
 
 @dataclass(frozen=True)
@@ -41,44 +45,44 @@ class Tournament:
         zeros = [Job(partial(_zero_weights, block=block), []) for block in fit.plan.blocks]
         fit.ledger.run("start", zeros)
         for _ in range(_FIRST_PULLS):
-            self._play_round(fit, [(team, team) for team in fit.plan.teams], False, 0)
+            self._play_round(fit, [(team,) for team in fit.plan.teams], set(), False, 0)
 
     def adapt(self, fit: Fit, earlier_C: float) -> None:
         """Make the duals of a fit at another C feasible for this one."""
         if earlier_C > self.C:
-            chosen = [key for key in fit.ledger.parcels if key[0] != "slab"]
+            chosen = [key for key in fit.ledger.parcels if key[0] in ("weights", "duals", "state")]
             shrink = partial(_shrink, factor=self.C / earlier_C)
             fit.ledger.run("start", [Job(partial(shrink, key=key), [key]) for key in chosen])
 
     def play_pass(self, fit: Fit, number: int, scans: bool) -> tuple[float, float]:
-        """Play every round. Returns the residual, and the dual objective, both as estimates."""
+        """Play every round. Returns the residual, and what the gap is divided by, as estimates."""
         teams = fit.plan.teams
-        *away, home = ([(teams[a], teams[b]) for a, b in each] for each in rounds(len(teams)))
+        *away, home = (
+            [tuple(teams[t] for t in sorted(set(match))) for match in each]
+            for each in rounds(len(teams))
+        )
         order = np.random.default_rng([fit.seed, number]).permutation(len(away))
-        residual, crowded = 0.0, set[Block]()
+        residual, crowded, waiting = 0.0, set[Block](), set(teams)
         for matches in [*(away[r] for r in order), home]:
-            matches = [match for match in matches if scans or _worth_sweeping(fit, *match)]
-            outcomes = self._play_round(fit, matches, scans, number)
+            matches = [match for match in matches if scans or _worth_sweeping(fit, match)]
+            outcomes = self._play_round(fit, matches, waiting, scans, number)
             residual += sum(outcome.residual for outcome in outcomes)
             crowded.update(*(outcome.crowded for outcome in outcomes))
+            waiting.difference_update(*matches)
         self._make_room(fit, crowded)
-        return residual, sum(each.pull - sum(each.squares.values()) / 2 for each in outcomes)
+        find_drift(fit.ledger, fit.plan)
+        squares = np.concatenate([outcome.squares for outcome in outcomes])
+        dual = sum(outcome.pull for outcome in outcomes) - self._after_pass(fit, squares)
+        return residual, float(min(dual, self._most_loss(fit) * fit.rows.mass - dual))
 
     def certify(self, fit: Fit) -> Certificate:
         """Bound the optimum from both sides, with the weights held still."""
         plan, rules = fit.plan, self._rules(fit)
-        jobs = [
-            Job(
-                partial(block_dual, block=block, plan=plan, rules=rules),
-                [key for team in plan.teams for key in keys.of_leg(team, [block])],
-            )
-            for block in plan.blocks
-        ]
-        dual, regulariser = np.sum(fit.ledger.run("certify-dual", jobs), axis=0)
+        dual, regulariser = self._dual_and_regulariser(fit)
         jobs = [
             Job(
                 partial(slab_losses, team=team, number=s, plan=plan, rules=rules, top_k=self.top_k),
-                [*map(keys.weights, plan.blocks), *keys.of_slab(team, s, plan.blocks)],
+                [keys.GAINS, *map(keys.weights, plan.blocks), *keys.of_slab(team, s, plan.blocks)],
             )
             for team in plan.teams
             for s in range(team.n_slabs)
@@ -86,36 +90,66 @@ class Tournament:
         ]
         losses = fit.ledger.run("certify-primal", jobs)
         # A row without values violates every margin by 1, whatever the weights.
-        most_loss = min(rules.budget, rules.box * (plan.n_classes - 1))
-        constant = most_loss * fit.rows.empty_mass
+        constant = self._most_loss(fit) * fit.rows.empty_mass
         primals = SCALES**2 * regulariser + self.C * sum(losses) + constant
         best = int(np.argmin(primals))
-        baseline = most_loss * fit.rows.mass
+        baseline = self._most_loss(fit) * fit.rows.mass
         if baseline <= primals[best]:  # no weights at all may be optimal
             return Certificate(baseline, float(dual + constant), baseline, scale=0.0)
         return Certificate(*map(float, (primals[best], dual + constant, baseline, SCALES[best])))
 
+    def _after_pass(self, fit: Fit, squares: np.ndarray) -> float:
+        """Do what the regulariser needs between passes, and return about R*(V)."""
+        return squares.sum() / 2
+
+    def _dual_and_regulariser(self, fit: Fit) -> tuple[float, float]:
+        """The dual objective of the slabs' rows, and R(W)."""
+        total, feasible, stored = self._class_squares(fit)
+        return total - feasible.sum() / 2, stored.sum() / 2
+
+    def _class_squares(self, fit: Fit) -> tuple[float, np.ndarray, np.ndarray]:
+        """Σ α and each ‖v_c‖² at the feasible point; and the squares of what is stored."""
+        totals, feasible, stored = zip(*self._for_blocks(fit, block_dual), strict=True)
+        return sum(totals), np.concatenate(feasible), np.concatenate(stored)
+
+    def _for_blocks(self, fit: Fit, task: Callable[..., Any]) -> list[Any]:
+        """Run a task for each block, on all the rows that have duals against it."""
+        jobs = [
+            Job(
+                partial(task, block=block, plan=fit.plan, rules=self._rules(fit)),
+                [key for team in fit.plan.teams for key in keys.of_leg(team, [block])],
+            )
+            for block in fit.plan.blocks
+        ]
+        return fit.ledger.run("certify-dual", jobs)
+
     def _rules(self, fit: Fit) -> Rules:
-        # Each team plays once a round, so this makes one full multiplier step a pass. More
-        # than that makes Crammer-Singer oscillate on dense data.
-        pace = 1 / len(fit.plan.teams)
+        pace = _PACE / (len(fit.plan.teams) + 1)  # a row is pulled in each match, and twice at home
         if self.top_k is None:
             return Rules(self.C, self.C * (fit.plan.n_classes - 1), pace)
         return Rules(self.C / self.top_k, self.C, pace)
 
+    def _most_loss(self, fit: Fit) -> float:
+        """C L_i at W = 0."""
+        rules = self._rules(fit)
+        return min(rules.budget, rules.box * (fit.plan.n_classes - 1))
+
     def _play_round(
-        self, fit: Fit, matches: list[tuple[Team, Team]], scans: bool, number: int
+        self,
+        fit: Fit,
+        matches: list[tuple[Team, ...]],
+        waiting: set[Team],
+        scans: bool,
+        number: int,
     ) -> list[Outcome]:
-        play = partial(play_match, plan=fit.plan, rules=self._rules(fit), scans=scans)
-        jobs = [
-            Job(
-                partial(play, one=a, other=b, seed=[fit.seed, number, a.first, b.first]),
-                match_keys(a, b, fit.plan),
-            )
-            for a, b in matches
-        ]
+        """Those teams are `waiting` that have not yet played in this pass."""
+        play, jobs = partial(play_match, plan=fit.plan, rules=self._rules(fit)), []
+        for teams in matches:
+            seed = [fit.seed, number, teams[0].first, teams[-1].first]
+            fixture = Fixture(teams, frozenset(waiting.intersection(teams)), scans, seed)
+            jobs.append(Job(partial(play, fixture=fixture), match_keys(teams, fit.plan)))
         outcomes = fit.ledger.run("pair-update", jobs)
-        fit.progress.round_played(matches)
+        fit.progress.round_played([(teams[0], teams[-1]) for teams in matches])
         return outcomes
 
     def _make_room(self, fit: Fit, crowded: set[Block]) -> None:
@@ -126,9 +160,9 @@ class Tournament:
         fit.plan = split_blocks(fit.ledger, fit.plan, fit.shape, crowded)
 
 
-def _worth_sweeping(fit: Fit, one: Team, other: Team) -> bool:
-    pairs = (key for key in match_keys(one, other, fit.plan) if key[0] == "duals")
-    return one == other or any(key in fit.ledger.parcels for key in pairs)
+def _worth_sweeping(fit: Fit, teams: tuple[Team, ...]) -> bool:
+    pairs = (key for key in match_keys(teams, fit.plan) if key[0] == "duals")
+    return len(teams) == 1 or any(key in fit.ledger.parcels for key in pairs)
 
 
 def _zero_weights(desk: Desk, block: Block) -> None:
