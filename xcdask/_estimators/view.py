@@ -1,5 +1,58 @@
 """How an estimator looks in a notebook."""
 
+import reprlib
+from inspect import signature
+from typing import Any
+
+from sklearn import get_config
+from sklearn.utils import estimator_html_repr
+
+from .. import _html
+from .._displays import svg
+from .._displays.status import Point, duration, thinned
+
+# A notebook keeps its outputs, and these may hold credentials.
+_NOT_SHOWN = {"storage_options", "checkpoint", "work_dir", "callbacks"}
+
 
 class View:
     """Comes before scikit-learn's classes, whose view shows only the parameters."""
+
+    def _repr_html_inner(self: Any) -> str:
+        """What scikit-learn's `_repr_html_` calls, unless it is set to display text."""
+        return _fitted(self) if self.__sklearn_is_fitted__() else estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if get_config()["display"] != "diagram":
+            return {"text/plain": repr(self)}
+        return {"text/plain": repr(self), "text/html": self._repr_html_inner()}
+
+
+def _fitted(model: Any) -> str:
+    labels = ", ".join(map(reprlib.repr, model.classes_[:3].tolist()))
+    seconds = model.history_[-1]["seconds"]
+    facts = {
+        "parameters": _parameters(model),
+        "classes": f"{len(model.classes_):,}: {labels}{', …' * (len(model.classes_) > 3)}",
+        "columns": f"{model.n_features_in_:,}",
+        "passes": f"{model.n_iter_:,} in {duration(seconds)}",
+    }
+    if model.duality_gap_ is None:
+        note = "pruned or normalised, so the certificate does not hold for these weights"
+    else:
+        note = "converged" if model.duality_gap_ <= model.tol else "stopped short of tol"
+        facts["gap"] = f"{model.duality_gap_:.3g} (tol {model.tol:g})"
+        facts["optimum"] = f"between {model.dual_objective_:.6g} and {model.primal_objective_:.6g}"
+    curve = svg.gap_curve(thinned([*map(Point.of, model.history_)]), model.tol, seconds)
+    return _html.table(type(model).__name__, facts, note=note, pictures=[curve])
+
+
+def _parameters(model: Any) -> str:
+    """C, and whatever is not as by default."""
+    defaults = signature(type(model)).parameters
+    return ", ".join(
+        f"{name}={text}"
+        for name, value in model.get_params(deep=False).items()
+        if name not in _NOT_SHOWN
+        if (text := reprlib.repr(value)) != reprlib.repr(defaults[name].default) or name == "C"
+    )

@@ -1,19 +1,25 @@
-"""The progress bar of a long fit."""
+"""What a fit tells those who follow it: its callbacks, and the displays.
 
-import math
+The hooks only take notes. The displays read those from a thread of their own, at their own pace.
+"""
+
 import sys
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tqdm import tqdm
+import numpy as np
 
+from .._displays.matches import MatchGrid
+from .._displays.notebook import Output, in_kernel
+from .._displays.status import Point, Record, Status, thinned
+from .._displays.terminal import Bar
+from .._displays.ticker import Display, Ticker
+from .._graph import _client
 from .._plan import Block, Plan, Team
 
 _DELAY = 2  # seconds: a short fit shows nothing
-_FORMAT = "{percentage:3.0f}%|{bar}| {elapsed}{postfix}"
 
-
-Record = dict[str, Any]  # an entry of `history_`
 Callback = Callable[[Record], Any]
 
 
@@ -26,46 +32,95 @@ class Watch(NamedTuple):
 
 
 class Progress:
-    """Shows how far the gap has come down towards `tol`, on a logarithmic scale."""
+    """The hooks of the outer loop and of the solvers."""
 
     def __init__(self, watch: Watch, tol: float) -> None:
-        self._callbacks, self.stop_asked, verbose = watch.callbacks, False, watch.verbose
-        automatic = verbose == "auto"
-        shown = (sys.stderr.isatty() or "ipykernel" in sys.modules) if automatic else verbose
-        self._tol = tol
-        self._bar = tqdm(
-            total=1, disable=not shown, delay=_DELAY * automatic, miniters=0, bar_format=_FORMAT
-        )
+        self.stop_asked = False
+        self._watch, self._tol, self._began = watch, tol, time.perf_counter()
+        self._stage, self._running, self._number = "regrouping rows", True, 0
+        self._outcome: str | None = None
+        self._points: list[Point] = []
+        self._plan: Plan | None = None
+        self._grid = MatchGrid(())
+        displays = _displays(watch.verbose)
+        self._ticker = Ticker(self.status, displays) if displays else None
 
     def begun(self, plan: Plan, history: list[Record]) -> None:
         """The rows are regrouped. The history is that of a checkpoint, if there was one."""
+        self._plan, self._grid = plan, MatchGrid(plan.teams)
+        self._points, self._number = [Point.of(record) for record in history], len(history)
+        self._began -= history[-1]["seconds"] if history else 0
 
     def pass_begun(self, number: int, scans: bool) -> None:
         """A pass is about to be played."""
+        self._number, self._stage = number, "scanning" if scans else "sweeping"
+        self._grid.clear()
 
     def round_played(self, matches: Sequence[tuple[Team | Block, Team | Block]]) -> None:
         """These have met. An independent block meets only itself."""
-        self._bar.update(0)
+        if self._plan:  # the rounds that start a fit are no part of a pass
+            self._grid.add(matches)
 
     def certifying(self) -> None:
         """A certificate is about to be made."""
+        self._stage = "certifying"
 
     def pass_played(self, record: Record) -> None:
-        """Show a new entry of the history, and pass it to the callbacks."""
-        self._show(record)
-        self.stop_asked = True in [callback(dict(record)) is True for callback in self._callbacks]
+        """Take note of a new entry of the history, and pass it to the callbacks."""
+        self._points.append(Point.of(record))
+        answers = [callback(dict(record)) for callback in self._watch.callbacks]
+        self.stop_asked = any(answer is True or answer is np.True_ for answer in answers)
 
     def ended(self, record: Record) -> None:
-        """Show the last entry, which is now certified."""
-        self._show(record)
-
-    def _show(self, record: Record) -> None:
-        gap = record["gap" if "gap" in record else "estimated_gap"]
-        sign = "=" if "gap" in record else "~"
-        self._bar.set_postfix_str(f"pass {record['pass']}, gap {sign} {gap:.3g}", refresh=False)
-        done = math.log(max(gap, self._tol)) / math.log(min(self._tol, 0.99))
-        self._bar.update(min(max(done, 0), 1 if "gap" in record else 0.99) - self._bar.n)
+        """Take note of the last entry, which is now certified."""
+        self._points[-1] = Point.of(record)
+        self._outcome = "stopped by a callback" if self.stop_asked else "stopped at max_iter"
+        if self._points[-1].gap <= self._tol:
+            self._outcome = "converged"
 
     def close(self) -> None:
         """Leave the last state on the screen."""
-        self._bar.close()
+        interrupted = isinstance(sys.exception(), KeyboardInterrupt)
+        self._stage = self._outcome or ("interrupted" if interrupted else "failed")
+        self._running = False
+        if self._ticker:
+            self._ticker.close()
+
+    def status(self) -> Status:
+        """The fit as it is now. Any thread may ask."""
+        running = self._running  # first: the last status must have all that came before `close`
+        plan, grid = self._plan, self._grid
+        return Status(
+            self._watch.title,
+            self._tol,
+            self._stage,
+            running,
+            time.perf_counter() - self._began,
+            self._number,
+            thinned(self._points),
+            _layout(plan) if plan else "",
+            grid.shares(),
+            grid.latest if running else [],
+            plan.concurrency if plan and plan.shared_memory else 0,
+        )
+
+
+def _layout(plan: Plan) -> str:
+    if len(plan.teams) > 1:
+        return f"{plan.n_classes:,} in {len(plan.teams):,} teams"
+    return f"{plan.n_classes:,} in {len(plan.blocks):,} block(s)"
+
+
+def _displays(verbose: bool | str) -> dict[Display, float]:
+    """Each with its delay. The scheduler comes first, since it tells the rest of the workers."""
+    displays: dict[Display, float] = {}
+    if hasattr(client := _client(), "run_on_scheduler"):
+        from .._displays.scheduler import Reporter  # threads alone need no web server
+
+        displays[Reporter(client)] = 0
+    automatic = verbose == "auto"
+    if verbose and in_kernel():
+        displays[Output()] = _DELAY * automatic
+    elif verbose and (not automatic or (sys.stderr is not None and sys.stderr.isatty())):
+        displays[Bar()] = _DELAY * automatic
+    return displays
