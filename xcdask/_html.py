@@ -8,7 +8,7 @@ _CARD = (
     "font:13px/1.6 system-ui,sans-serif"
 )
 _ROW = "display:flex;flex-wrap:wrap;gap:8px 24px;align-items:flex-start;margin-top:6px"
-_FACTS = "display:grid;grid-template-columns:auto auto;gap:0 14px;margin:0"
+_FACTS = "display:grid;grid-template-columns:auto auto;gap:0 14px;margin:0;padding:0;width:auto"
 _CELL = "margin:0;padding:0;width:auto;float:none;font-weight:normal;overflow-wrap:anywhere"
 
 

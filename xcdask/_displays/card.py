@@ -18,7 +18,11 @@ def card(status: Status) -> str:
     if status.layout:
         facts["classes"] = status.layout
     if load := status.load:
-        where = f" on {load.n_workers:,} worker(s)" if load.n_workers is not None else ""
+        where = (
+            f" on {load.n_workers:,} worker{'s' * (load.n_workers != 1)}"
+            if load.n_workers is not None
+            else ""
+        )
         facts["threads"] = f"{load.threads:,}{where}"
         if status.running:
             facts["busy"] = f"{load.busy_cores:.1f} cores"

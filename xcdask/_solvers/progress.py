@@ -108,7 +108,7 @@ class Progress:
 def _layout(plan: Plan) -> str:
     if len(plan.teams) > 1:
         return f"{plan.n_classes:,} in {len(plan.teams):,} teams"
-    return f"{plan.n_classes:,} in {len(plan.blocks):,} block(s)"
+    return f"{plan.n_classes:,} in {len(plan.blocks):,} block{'s' * (len(plan.blocks) > 1)}"
 
 
 def _displays(verbose: bool | str) -> dict[Display, float]:

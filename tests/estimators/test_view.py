@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+import sklearn
+
+import xcdask
+from tests.problems import text_like
+from xcdask import _html
+
+X, y = text_like(200, 5)
+
+
+def html(estimator):
+    return estimator._repr_mimebundle_()["text/html"]
+
+
+def test_a_fitted_model_shows_its_certificate_and_so_does_a_loaded_one(estimator, tmp_path):
+    model = estimator(C=2.0).fit(X, y)
+    assert f"{model.duality_gap_:.3g} (tol 0.05)" in html(model)
+    assert "C=2.0" in html(model) and "max_iter" not in html(model)
+    model.save(tmp_path / "model")
+    assert html(xcdask.load(tmp_path / "model")) == html(model) == model._repr_html_()
+    assert "<dd" in model.plan_._repr_html_()
+
+
+def test_an_edited_model_claims_no_certificate():
+    model = xcdask.WestonWatkinsSVC().fit(X, y)
+    assert "optimum" in html(model)
+    for edited in (model.prune(0.1), model.normalize()):
+        assert "does not hold" in html(edited) and "optimum" not in html(edited)
+
+
+def test_labels_stay_text_and_credentials_stay_out():
+    labels = np.array(["<i>a</i>", "b & c", "d", "e", "f" * 10_000])[y]
+    options = {"class_weight": {"<i>a</i>": 2}, "storage_options": {"secret": "made-up"}}
+    page = html(xcdask.WestonWatkinsSVC(**options).fit(X, labels))
+    assert page.count("&lt;i&gt;a&lt;/i&gt;") == 2 and "b &amp; c" in page
+    assert "<i>" not in page and "made-up" not in page and len(page) < 10_000
+
+
+def test_every_piece_of_a_table_is_escaped():
+    text = '"><i>'
+    assert _html.table(text, {text: text}, note=text, link=text).count("&quot;&gt;&lt;i&gt;") == 5
+
+
+def test_scikit_learn_keeps_its_view_of_an_unfitted_model_and_its_setting():
+    assert "sk-estimator" in html(xcdask.WestonWatkinsSVC())
+    model = xcdask.WestonWatkinsSVC().fit(X, y)
+    with sklearn.config_context(display="text"):
+        assert model._repr_mimebundle_() == {"text/plain": "WestonWatkinsSVC()"}
+        with pytest.raises(AttributeError):
+            model._repr_html_()
