@@ -1,7 +1,7 @@
 # Needs only Python 3.11 or later and make. Choose another Python with `make test PYTHON=python3.13`.
 PYTHON ?= python3
 
-.PHONY: test demo
+.PHONY: test demo examples docs
 
 test: .venv-test/installed
 	.venv-test/bin/python -m pytest
@@ -9,7 +9,17 @@ test: .venv-test/installed
 demo: .venv-demo/installed
 	.venv-demo/bin/xcdask demo
 
+# Runs the notebooks, and leaves their files as they are.
+examples: .venv-examples/installed
+	PATH="$(CURDIR)/.venv-examples/bin:$$PATH" jupyter execute --timeout 600 examples/*.ipynb
+
+# Builds the manual in site/.
+docs: .venv-docs/installed
+	.venv-docs/bin/mkdocs build --strict
+
 .venv-test/installed: EXTRAS = [test]
+.venv-examples/installed: EXTRAS = [notebook]
+.venv-docs/installed: EXTRAS = [docs]
 
 .venv-%/installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)
