@@ -1,4 +1,6 @@
+from . import dashboard as dashboard
 from . import metrics as metrics
+from . import plot as plot
 from . import theory as theory
 from ._estimators.pipeline import Pipeline as Pipeline
 from ._estimators.saving import load as load

@@ -17,7 +17,7 @@ from .simd import LANES, LINE
 PANEL_CLASSES = 16 * LANES  # small enough for a panel to stay in the last-level cache
 DENSE = 0xFFFFFFFF  # the `stop` of a dense column, whose `start` is its slot in a tile
 _COLUMN = np.dtype([("start", "u4"), ("stop", "u4")])
-_LIST_COST = 8  # a list entry takes as long to score as about this many dense ones
+_LIST_COST = 5  # a list entry takes as long to score as about this many dense ones
 
 
 class Panel(NamedTuple):

@@ -3,10 +3,10 @@
 import numpy as np
 
 from .arrays import Csr
-from .jit import inner, kernel
+from .jit import inlined, kernel
 from .open_class import span
 from .scan import Scores
-from .simd import LANES, any_above
+from .simd import LANES, above, lowest_bit
 
 NO_CLASS = 0xFFFFFFFF
 
@@ -30,15 +30,15 @@ def keep_best(scores: Scores, best: Csr) -> None:
             continue
         heap, classes = best.data[begin:end], best.indices[begin:end]
         for tile in range(0, len(row), LANES):
-            if any_above(row, tile, heap[0]):
-                lanes, least = row[tile : tile + LANES], heap[0]
-                for lane in range(LANES):
-                    if lanes[lane] > least:
-                        _replace_least(heap, classes, lanes[lane], scores.first_class + tile + lane)
-                        least = heap[0]
+            lanes = above(row, tile, heap[0])
+            while lanes:
+                c = tile + lowest_bit(lanes)
+                lanes &= lanes - np.uint64(1)
+                if row[c] > heap[0]:
+                    _replace_least(heap, classes, row[c], scores.first_class + c)
 
 
-@inner
+@inlined
 def _replace_least(heap: np.ndarray, classes: np.ndarray, score: float, c: int) -> None:
     at = 0
     while 2 * at + 1 < len(heap):
@@ -81,7 +81,7 @@ def add_hinges(
             lanes = row[tile : tile + LANES]
             for s in range(len(shifts)):
                 floor, total = floors[i] + shifts[s], 0.0
-                if not any_above(row, tile, floor):
+                if not above(row, tile, floor):
                     break
                 for lane in range(LANES):
                     total += np.float64(lanes[lane] - floor if lanes[lane] > floor else 0)

@@ -14,6 +14,7 @@ LANES = 64  # classes scored at once: eight AVX registers, enough to hide the la
 LINE = 16  # four-byte values in a cache line
 
 _I32 = ir.IntType(32)
+_NOT_ZERO = ir.IntType(1)(1)
 
 
 class _Lanes(types.Type):
@@ -83,16 +84,21 @@ def store_lanes(_: Any, array: Any, at: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def any_above(_: Any, array: Any, at: Any, floor: Any) -> Any:
-    """Whether any of `array.flat[at : at + LANES]` is over `floor`."""
+def above(_: Any, array: Any, at: Any, floor: Any) -> Any:
+    """A bit for each of `array.flat[at : at + LANES]`, set if it is over `floor`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         loaded = _load(context, builder, signature, args, _TILE)
         flags = builder.fcmp_ordered(">", loaded, _repeat(builder, args[2], _TILE))
-        bits = builder.bitcast(flags, ir.IntType(LANES))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
+        return builder.bitcast(flags, ir.IntType(LANES))
 
-    return types.boolean(array, types.intp, types.float32), generate
+    return types.uint64(array, types.intp, types.float32), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return types.int64(types.uint64), lambda _, builder, __, args: builder.cttz(args[0], _NOT_ZERO)
 
 
 @intrinsic

@@ -119,7 +119,7 @@ class _Bench:
         return groups.sum_duals(self.group, self.rows(number), self._loss, *self._offsets(number))
 
     def step(self, number: int, effort: Effort, rng: np.random.Generator) -> float:
-        """Returns the residual that the slab had, with the gain of its sweeps allowed for."""
+        """Returns a guess at the residual: the last sweep leaves out the rows that were asleep."""
         rows, (chosen, offsets) = self.rows(number), self._offsets(number)
         rows.offsets[chosen] = offsets
         awake, first, last = chosen.copy(), 0.0, 0.0
@@ -137,7 +137,7 @@ class _Bench:
         chosen = np.flatnonzero(marks)
         self._desk.put(self._key(number), [chosen, rows.offsets.take(chosen, axis=0).ravel()])
         rows.offsets[chosen] = 0
-        return first
+        return float(np.sqrt(max(first * last, 0)))
 
     def _sweep(
         self, rows: Rows, order: np.ndarray, rng: np.random.Generator
