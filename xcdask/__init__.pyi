@@ -7,7 +7,9 @@ from ._estimators.saving import load as load
 from ._estimators.search import ValidationSearch as ValidationSearch
 from ._estimators.svc import CrammerSingerSVC as CrammerSingerSVC
 from ._estimators.svc import LeeLinWahbaSVC as LeeLinWahbaSVC
+from ._estimators.svc import LpNormSVC as LpNormSVC
 from ._estimators.svc import OneVsRestSVC as OneVsRestSVC
+from ._estimators.svc import SchattenSVC as SchattenSVC
 from ._estimators.svc import TopKSVC as TopKSVC
 from ._estimators.svc import WestonWatkinsSVC as WestonWatkinsSVC
 from ._estimators.tfidf import TfidfTransformer as TfidfTransformer

@@ -107,6 +107,15 @@ class Ledger:
         """Bring a small parcel to the client."""
         return self.parcels[key].load()
 
+    def put(self, key: Key, arrays: Arrays) -> None:
+        """Send a small parcel from the client."""
+        stored = not self._plan.shared_memory
+        self.update({key: self.folder.put(key[0], arrays) if stored else Held(arrays)})
+
+    def forget(self, *kinds: str) -> None:
+        """Delete every parcel of these kinds."""
+        self.update({key: None for key in self.parcels if key[0] in kinds})
+
     def clear(self) -> None:
         """Delete every parcel."""
         self.update(dict.fromkeys(self.parcels))

@@ -56,7 +56,9 @@ class Needs(NamedTuple):
     one_team: bool = False  # classes are independent, so the rows need not be grouped by class
     column_bytes: int = 0  # more for each column, in every task
     row_entries: int = 0  # more for each row of a slab
-    process_bytes: int = 0  # more in every process
+    n_vectors: int = 0  # in the blocks, if that is not one for each class
+    dense_height: int = 0  # if the weights are dense: the lines of the tallest matrix of a strip
+    gram_bytes: int = 0  # for an eigen-decomposition, in any task
 
 
 class Workers(NamedTuple):
@@ -88,7 +90,7 @@ class Block(NamedTuple):
         return slice(self.first, self.first + self.n_classes)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Plan:
     """How a fit is cut up. Print it to see the blocks, slabs, tasks, memory and disk."""
 
@@ -139,31 +141,39 @@ class Plan:
     @property
     def keeps_slabs(self) -> bool:
         """Whether the rows stay in memory. Weights come first: they are written as well as read."""
-        return 2 * self.rows_bytes + 3 * self.weights_bytes <= self.resident_bytes
+        return 2 * self.rows_bytes + 1.5 * self._working_bytes <= self.resident_bytes
+
+    @property
+    def _working_bytes(self) -> int:
+        """The weights and their next version; for dense ones, also the strips and theirs."""
+        return self.weights_bytes * (4 if self.needs.dense_height else 2)
 
     def blocks_of(self, team: Team) -> tuple[Block, ...]:
         """The blocks that hold a team's weights."""
         begin, end = (bisect_left(self.blocks, (team.first + n,)) for n in (0, team.n_classes))
         return self.blocks[begin:end]
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return "\n".join(f"{name:<15}{text}" for name, text in self._summary().items())
 
     def _repr_html_(self) -> str:
         return _html.table("Plan", self._summary())
 
     def _summary(self) -> dict[str, str]:
-        spills = self.weights_bytes * 2 > self.resident_bytes
+        spills = self._working_bytes > self.resident_bytes
         tasks = len(self.blocks) if self.needs.one_team else max(len(self.teams) // 2, 1)
-        disk = 2 * self.rows_bytes * (not self.keeps_slabs) + 2 * self.weights_bytes * spills
+        teams = "" if self.needs.one_team else f" in {len(self.teams):,} teams,"
+        disk = 2 * self.rows_bytes * (not self.keeps_slabs) + self._working_bytes * spills
+        gram = {"each pass": _gram(self)} if self.needs.gram_bytes else {}
         return {
             "classes": f"{self.n_classes:,}, over {self.n_columns:,} columns",
-            "blocks": f"{len(self.blocks):,}, in {len(self.teams):,} team(s), each of at most "
-            f"{_mb(self.block_bytes)}",
+            "blocks": f"{len(self.blocks):,},{teams} each of at most {_mb(self.block_bytes)}",
             "slabs": f"{sum(team.n_slabs for team in self.teams):,}, {_mb(self.rows_bytes)} in "
             f"{'memory' if self.keeps_slabs else 'Zarr'}",
             "tasks a round": f"{tasks:,}, {self.concurrency} at once in a process",
-            "weights": f"about {_mb(self.weights_bytes)}, in {'Zarr' if spills else 'memory'}",
+            "weights": f"{'dense,' if self.needs.dense_height else 'about'} "
+            f"{_mb(self.weights_bytes)}, in {'Zarr' if spills else 'memory'}",
+            **gram,
             "memory": f"{_mb(self.memory_limit - self.spare_bytes)} a process for tasks, of "
             f"{_mb(self.memory_limit)}",
             "disk": f"about {_mb(disk)}",
@@ -174,13 +184,23 @@ def _mb(n_bytes: float) -> str:
     return f"{np.ceil(n_bytes / 1e6):,.0f} MB"
 
 
+def _gram(plan: Plan) -> str:
+    size = f"{plan.n_classes:,}"
+    return f"a {size} × {size} eigen-decomposition takes {_mb(plan.needs.gram_bytes)}"
+
+
+def _class_weights(shape: Shape, needs: Needs) -> np.ndarray:
+    dense = np.full(len(shape.class_rows), shape.n_columns)
+    return dense if needs.dense_height else shape.class_weights
+
+
 def _process_bytes(plan: Plan) -> int:
     """What a process holds whatever runs in it: mostly the column map and the classes."""
-    return _RESERVE + 24 * plan.n_columns + 64 * plan.n_classes + plan.needs.process_bytes
+    return _RESERVE + 24 * plan.n_columns + 64 * plan.n_classes
 
 
 def _scratch_bytes(plan: Plan) -> int:
-    return SCAN_BYTES + (12 + plan.needs.column_bytes) * plan.n_columns
+    return SCAN_BYTES + (12 + plan.needs.column_bytes) * plan.n_columns + plan.needs.gram_bytes
 
 
 def _task_bytes(plan: Plan) -> int:
@@ -198,6 +218,8 @@ def _at_once(plan: Plan, workers: Workers) -> tuple[int, int]:
             f"memory_limit is {_mb(workers.memory_limit)}, below this fit's floor of {_mb(floor)}: "
             f"{_mb(process)} for the column map and what is kept for the classes, and {_mb(task)} "
             f"for a chunk or slab of rows and two classes in each of {needed} thread(s)."
+            + f" Of that, {_gram(plan)}."
+            * bool(plan.needs.gram_bytes)
         )
     concurrency = min(workers.threads_a_process, (workers.memory_limit - process) // task)
     return concurrency, workers.memory_limit - process - concurrency * task
@@ -216,15 +238,16 @@ def scoring_concurrency(workers: Workers, n_columns: int, block_bytes: int) -> t
 def make_plan(shape: Shape, needs: Needs, workers: Workers, n_blocks: int | None) -> Plan:
     """Cut a fit into `n_blocks`, or about two a thread; into more where memory demands it."""
     n_classes = len(shape.class_rows)
+    n_vectors = needs.n_vectors or n_classes
     if n_blocks is None and needs.one_team:
-        n_blocks = min(2 * workers.threads, -(-n_classes // GROUP))
+        n_blocks = min(2 * workers.threads, -(-n_vectors // GROUP))
     elif n_blocks is None:
         pairs = min(workers.threads, shape.class_entries.sum() // _SMALLEST_MATCH, n_classes // 4)
         n_blocks = 2 * max(int(pairs), 1)  # one team alone would take twice as many passes
     entries = shape.class_entries + needs.row_entries * shape.class_rows
     cuts = _even_cuts(entries, 1 if needs.one_team else n_blocks)
     team_entries = np.add.reduceat(entries, cuts[:-1])
-    team_weights = np.add.reduceat(shape.class_weights, cuts[:-1])
+    team_weights = np.add.reduceat(_class_weights(shape, needs), cuts[:-1])
 
     # The least that will do: one class with a weight in every column, and a few long rows.
     least_block = max(_SMALLEST_BLOCK, ENTRY_BYTES * (shape.n_columns + shape.longest_row))
@@ -248,17 +271,22 @@ def make_plan(shape: Shape, needs: Needs, workers: Workers, n_blocks: int | None
     blocks: list[Block] = []
     for team, weights in zip(teams, team_weights, strict=True):
         needed = int(ENTRY_BYTES * weights / (_FIRST_FILL * block_bytes)) + 1
-        blocks += divided(Block(*team[:2]), shape, needed)
+        blocks += divided(Block(*team[:2]), _class_weights(shape, needs), needed)
     if needs.one_team:
-        blocks = _whole_groups(n_classes, n_blocks)
+        fitting = (
+            block_bytes // (ENTRY_BYTES * max(shape.n_columns, 1))
+            if needs.dense_height
+            else n_vectors
+        )
+        blocks = _whole_groups(n_vectors, n_blocks, max(min(fitting, _MOST_INDEPENDENT), 1))
     plan = Plan(tuple(teams), tuple(blocks), shape.n_columns, block_bytes, slab_bytes, needs)
     return for_workers(plan, shape, workers)
 
 
-def _whole_groups(n_classes: int, n_blocks: int) -> list[Block]:
+def _whole_groups(n_classes: int, n_blocks: int, most: int) -> list[Block]:
     """Blocks of independent classes, which all cost the same. A group costs as much half full."""
-    n_blocks *= -(-n_classes // (n_blocks * _MOST_INDEPENDENT))
-    step = GROUP if n_classes > GROUP * (n_blocks - 1) else 1
+    n_blocks *= -(-n_classes // (n_blocks * most))
+    step = GROUP if n_classes > GROUP * (n_blocks - 1) and most >= 2 * GROUP else 1
     cuts = _even_cuts(np.ones(-(-n_classes // step)), n_blocks)
     return [Block(a * step, min(b * step, n_classes) - a * step) for a, b in pairwise(cuts)]
 
@@ -281,13 +309,13 @@ def for_workers(plan: Plan, shape: Shape, workers: Workers) -> Plan:
         spare_bytes=spare,
         shared_memory=workers.shared_memory,
         rows_bytes=ENTRY_BYTES * int(shape.class_values.sum() + 3 * shape.class_rows.sum()),
-        weights_bytes=ENTRY_BYTES * int(shape.class_weights.sum()),
+        weights_bytes=ENTRY_BYTES * int(_class_weights(shape, plan.needs).sum()),
     )
 
 
-def divided(block: Block, shape: Shape, n_parts: int) -> tuple[Block, ...]:
+def divided(block: Block, class_weights: np.ndarray, n_parts: int) -> tuple[Block, ...]:
     """A block as so many of about equal weight, or as one for each class."""
-    cuts = _even_cuts(shape.class_weights[block.classes], n_parts)
+    cuts = _even_cuts(class_weights[block.classes], n_parts)
     return tuple(Block(block.first + a, b - a) for a, b in pairwise(cuts))
 
 

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from os import PathLike
 from typing import Any, NamedTuple, Self, TypeVar, dataclass_transform
@@ -71,6 +72,9 @@ class BaseSVC(View, Predictor):
     def _solver(self) -> Solver:
         raise NotImplementedError
 
+    def _solver_for(self, classes: np.ndarray) -> Solver:
+        return self._solver()
+
     def plan(self, X: Any, y: Any) -> Plan:
         """Read the data once, and return how `fit` would cut it up. Print the result."""
         self._check_parameters()
@@ -116,7 +120,7 @@ class BaseSVC(View, Predictor):
             request, result = self._request(X, y, weights, workspace), None
             for self.C in values:
                 place = self.checkpoint and f"{self.checkpoint}/C={self.C!r}"
-                request = request._replace(solver=self._solver())
+                request = request._replace(solver=self._solver_for(request.source.classes))
                 result = solve(request, self._open_checkpoint(place), result)
                 self._hold(request, result)
                 self._warn_of_shortfall(result)
@@ -168,10 +172,11 @@ class BaseSVC(View, Predictor):
         X, y, sample_weight = in_chunks(X, y, sample_weight)
         found = survey(X, y, sample_weight, self.fit_intercept, concurrency)
         n_blocks = None if self.n_blocks == "auto" else int(self.n_blocks)
-        plan = make_plan(found.shape, self._solver().needs(found.shape), workers, n_blocks)
+        solver = self._solver_for(found.classes)
+        plan = make_plan(found.shape, solver.needs(found.shape), workers, n_blocks)
         columns = ColumnMap.of(found.columns, self.fit_intercept)
         return Request(
-            self._solver(),
+            solver,
             Source(X, y, sample_weight, found.classes, self._class_weights(found), columns),
             found.shape,
             workers,
@@ -201,10 +206,13 @@ class BaseSVC(View, Predictor):
     def _hold(self, request: Request, result: Result) -> None:
         ledger, plan, certificate = result.fit.ledger, result.fit.plan, result.certificate
         blocks, source = tuple(_weights_of(result).values()), request.source
+        gains = np.ones(plan.blocks[-1].classes.stop)
+        if keys.GAINS in ledger.parcels:
+            gains = ledger.read(keys.GAINS)[0]
         model = Model(
             blocks,
             ledger.read(keys.SHARED)[0] if keys.SHARED in ledger.parcels else np.empty(0, "f4"),
-            np.full(plan.n_classes, certificate.scale),
+            certificate.scale * gains,
             source.columns,
             source.classes,
             plan.block_bytes,
@@ -242,6 +250,15 @@ class BaseSVC(View, Predictor):
             ConvergenceWarning,
             stacklevel=3,
         )
+
+
+class DenseSVC(BaseSVC):
+    """One whose weights are dense by nature."""
+
+    @cached_property
+    def coef_(self) -> np.ndarray:
+        """The weights, classes by columns, in NumPy. Built on first use, whatever the limit."""
+        return self._fitted_model().coefficients(self.n_features_in_).toarray()
 
 
 def _weights_of(result: Result) -> dict[Key, Parcel]:

@@ -1,9 +1,12 @@
 """Fitted estimators to and from a model store, which holds no pickle."""
 
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+
+import xcdask  # whose estimators import this module
 
 from .._graph import local_workers, parse_memory_limit
 from .._kernels.columns import ColumnMap
@@ -17,6 +20,7 @@ from .tfidf import IdfTable, TfidfTransformer
 _RESULTS = ("n_iter_", "history_", "primal_objective_", "dual_objective_", "duality_gap_")
 # These belong to the process that trained, and may hold credentials.
 _NOT_SAVED = {"checkpoint", "work_dir", "storage_options", "memory_limit", "callbacks"}
+_MAPPINGS = ("class_weight", "hierarchy")  # saved as pairs, since JSON's keys could only be text
 
 
 def save(
@@ -29,8 +33,9 @@ def save(
     """Write a fitted estimator, and the transformer that its rows go through first."""
     model = estimator._fitted_model()
     parameters = {k: v for k, v in estimator.get_params().items() if k not in _NOT_SAVED}
-    if isinstance(parameters["class_weight"], dict):  # JSON's keys could only be text
-        parameters["class_weight"] = list(parameters["class_weight"].items())
+    for name in _MAPPINGS:
+        if isinstance(parameters.get(name), Mapping):
+            parameters[name] = list(parameters[name].items())
     if not isinstance(parameters["random_state"], Integral):
         parameters["random_state"] = None
     ours = next(kind for kind in type(estimator).__mro__ if kind.__module__.startswith("xcdask."))
@@ -61,15 +66,15 @@ def load(
     Weights too large for `memory_limit` stay in the store, and are read a block at a time.
     A model that was saved with its TF-IDF comes back as a `Pipeline`, which takes raw counts.
     """
-    from . import pipeline, svc  # which import this module, for `save`
-
     facts, names, blocks = read_model(store, storage_options)
-    if facts["estimator"] not in svc.__all__:
+    kind = getattr(xcdask, facts["estimator"], None)
+    if not (isinstance(kind, type) and issubclass(kind, Predictor)):
         raise ValueError(f"{store} holds a {facts['estimator']}, which needs a newer xcdask")
     parameters = facts["parameters"] | {"memory_limit": memory_limit}
-    if isinstance(parameters["class_weight"], list):
-        parameters["class_weight"] = dict(parameters["class_weight"])
-    estimator = getattr(svc, facts["estimator"])(**parameters)
+    for name in _MAPPINGS:
+        if isinstance(parameters.get(name), list):
+            parameters[name] = dict(parameters[name])
+    estimator = kind(**parameters)
     columns = ColumnMap.of(names["columns"], facts["intercept"])
     block_bytes = max(block.nbytes for block in blocks)
     workers = local_workers(parse_memory_limit(memory_limit))
@@ -94,7 +99,7 @@ def load(
         names["tfidf_columns"], names["tfidf_idf"], facts["tfidf"]["unseen_idf"]
     )
     tfidf.n_features_in_ = facts["n_features"]
-    return pipeline.Pipeline([("tfidf", tfidf), ("svc", estimator)])
+    return xcdask.Pipeline([("tfidf", tfidf), ("svc", estimator)])
 
 
 def _plain(value: Any) -> Any:

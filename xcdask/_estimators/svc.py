@@ -1,18 +1,17 @@
 """The estimators. docs/models.md lists their parameters."""
 
 from dataclasses import field
-from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 
 import numpy as np
 from sklearn.utils import check_scalar
 
 from .._solvers.lee_lin_wahba import LeeLinWahba
+from .._solvers.lp_norm import LpNorm
 from .._solvers.one_vs_rest import OneVsRest
+from .._solvers.schatten import Schatten
 from .._solvers.tournament import Tournament
-from .base import BaseSVC, parameters
-
-__all__ = ["CrammerSingerSVC", "LeeLinWahbaSVC", "OneVsRestSVC", "TopKSVC", "WestonWatkinsSVC"]
+from .base import BaseSVC, DenseSVC, parameters
 
 
 class WestonWatkinsSVC(BaseSVC):
@@ -48,17 +47,40 @@ class TopKSVC(BaseSVC):
         return Tournament(float(self.C), top_k=int(check_scalar(self.k, "k", Integral, min_val=1)))
 
 
-class LeeLinWahbaSVC(BaseSVC):
+@parameters
+class LpNormSVC(BaseSVC):
+    """Crammer-Singer's loss, with the p-norm of the classes' norms as the regulariser.
+
+    That is (K/2) (Σ_c ‖w_c‖^p / K)^(2/p), for any `p` ≥ 1. Above 2 it evens the norms out, so that
+    small classes are predicted more often. At 2 it is Crammer-Singer.
+    """
+
+    p: float = field(default=4.0, kw_only=False)
+
+    def _solver(self) -> LpNorm:
+        return LpNorm(float(self.C), p=_checked_exponent(self.p))
+
+
+@parameters
+class SchattenSVC(DenseSVC):
+    """Crammer-Singer's loss, with the p-norm of W's singular values as the regulariser.
+
+    That is (K/2) (Σ_j σ_j^p / K)^(2/p), for any `p` ≥ 1. At 2 it is Crammer-Singer. The weights are
+    dense, and each pass decomposes a classes × classes matrix: `plan` states the cost.
+    """
+
+    p: float = field(default=4.0, kw_only=False)
+
+    def _solver(self) -> Schatten:
+        return Schatten(float(self.C), p=_checked_exponent(self.p))
+
+
+class LeeLinWahbaSVC(DenseSVC):
     """The Lee-Lin-Wahba SVM: a row pays for every rival that scores over −1.
 
     It minimises ½ Σ_c ‖w_c‖² + C Σ_i s_i Σ_{c ≠ y_i} max(0, 1 + w_c·x_i), where Σ_c w_c = 0. With
     many classes its accuracy collapses: it is here for comparison.
     """
-
-    @cached_property
-    def coef_(self) -> np.ndarray:
-        """The weights, classes by columns: dense, unlike those that predictions use."""
-        return self._fitted_model().coefficients(self.n_features_in_).toarray()
 
     def _solver(self) -> LeeLinWahba:
         return LeeLinWahba(float(self.C))
@@ -78,3 +100,9 @@ class OneVsRestSVC(BaseSVC):
         if self.loss not in ("hinge", "squared_hinge"):
             raise ValueError(f"loss must be 'hinge' or 'squared_hinge', not {self.loss!r}")
         return OneVsRest(float(self.C), squared=self.loss == "squared_hinge")
+
+
+def _checked_exponent(p: float) -> float:
+    if not (isinstance(p, Real) and 1 <= p < np.inf):
+        raise ValueError(f"p must be finite, and at least 1, not {p!r}")
+    return float(p)

@@ -74,6 +74,19 @@ class Weights(NamedTuple):
         """From lines that are in order of class."""
         return cls(*by_class, np.arange(len(by_class.indptr) - 1, dtype="i4"))
 
+    @classmethod
+    def of_dense(cls, matrix: np.ndarray) -> "Weights":
+        """From classes by columns, zeros and all."""
+        n_classes, n_columns = matrix.shape
+        indices = np.tile(np.arange(n_columns, dtype="u4"), n_classes)
+        return cls.of(
+            Csr(np.arange(n_classes + 1, dtype="i8") * n_columns, indices, matrix.ravel())
+        )
+
+    def dense(self, n_columns: int) -> np.ndarray:
+        """As classes by columns."""
+        return Csr(*self[:3]).matrix(n_columns).toarray()[self.lines]
+
     def matrix(self, n_columns: int, classes: slice = slice(None)) -> csr_array:
         """A copy, as classes by columns."""
         return Csr(*self[:3]).matrix(n_columns)[self.lines[classes]]

@@ -43,7 +43,7 @@ class Independent:
 
     def _step(self, fit: Fit, number: int, effort: Effort, sums: bool) -> tuple[float, float]:
         """The residual and the dual objective."""
-        _forget_weights(fit)
+        fit.ledger.forget("weights")
         step = partial(step_groups, plan=fit.plan, loss=self._loss(), effort=effort, sums=sums)
         jobs = [
             Job(partial(step, block=b, seed=[fit.seed, number, b.first]), block_keys(b, fit.plan))
@@ -55,15 +55,11 @@ class Independent:
 
     def _bounds(self, fit: Fit) -> tuple[float, float]:
         """Put the weights in the ledger, and return the primal and the dual of the slabs' rows."""
-        _forget_weights(fit)
+        fit.ledger.forget("weights")
         price = partial(certify_groups, plan=fit.plan, loss=self._loss())
         jobs = [Job(partial(price, block=b), block_keys(b, fit.plan)) for b in fit.plan.blocks]
         primal, dual = np.sum(fit.ledger.run("certify", jobs), axis=0)
         return float(primal), float(dual)
-
-
-def _forget_weights(fit: Fit) -> None:
-    fit.ledger.update({key: None for key in fit.ledger.parcels if key[0] == "weights"})
 
 
 def _shrink(desk: Desk, key: Key, factor: float) -> None:

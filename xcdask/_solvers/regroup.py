@@ -20,7 +20,7 @@ from .._kernels.columns import ColumnMap
 from .._kernels.open_class import squared_lengths
 from .._plan import Plan, Team
 from .._storage.chunks import row_cuts, row_slice
-from .._storage.parcels import Arrays, Held, checksum
+from .._storage.parcels import Arrays, checksum
 from . import keys
 from .survey import plain_labels
 
@@ -48,9 +48,14 @@ class Regrouped(NamedTuple):
     """What is known of the rows once they are in slabs."""
 
     mass: float  # Σ s_i
-    empty_mass: float  # Σ s_i over rows without values, which no slab holds
+    empty_masses: np.ndarray  # for each class, Σ s_i over rows without values, which no slab holds
     mean_square: float  # of the lengths of the others
     checksums: list[int]  # of the slabs, which tell one training set from another
+
+    @property
+    def empty_mass(self) -> float:
+        """Over all the classes."""
+        return float(self.empty_masses.sum())
 
 
 def regroup(ledger: Ledger, source: Source, plan: Plan, seed: int) -> Regrouped:
@@ -60,13 +65,11 @@ def regroup(ledger: Ledger, source: Source, plan: Plan, seed: int) -> Regrouped:
     while width * _PILES < len(slabs):
         width *= _PILES
     codes = (source.classes, source.class_weight, source.columns.originals, source.columns.table)
-    ledger.update(
-        {_CODES: Held(codes) if plan.shared_memory else ledger.folder.put("codes", codes)}
-    )
+    ledger.put(_CODES, codes)
     deal = partial(_deal_chunk, plan=plan, seed=seed, width=width)
     starts = np.cumsum((0, *source.X.chunks[0]))[:-1]
     jobs = [Job(partial(deal, start=int(start)), [_CODES]) for start in starts]
-    sums = ledger.run("regroup", jobs, [source.X, source.y, source.sample_weight])
+    dealt = ledger.run("regroup", jobs, [source.X, source.y, source.sample_weight])
     ledger.update({_CODES: None})
     while width > 1:
         width //= _PILES
@@ -77,8 +80,11 @@ def regroup(ledger: Ledger, source: Source, plan: Plan, seed: int) -> Regrouped:
     stack = partial(_stack, spill=not plan.keeps_slabs)
     jobs = [Job(partial(stack, pieces=p, slab=slabs[n]), p) for n, p in _piles(ledger).items()]
     checksums = ledger.run("regroup", jobs)
-    mass, empty_mass, squares, n_rows = np.sum(sums, axis=0)
-    return Regrouped(float(mass), float(empty_mass), float(squares / max(n_rows, 1)), checksums)
+    mass, squares, n_rows = np.sum([sums for sums, _ in dealt], axis=0)
+    empty_masses = np.zeros(plan.n_classes)
+    for _, empty in dealt:
+        empty_masses[list(empty)] += list(empty.values())
+    return Regrouped(float(mass), empty_masses, float(squares / max(n_rows, 1)), checksums)
 
 
 def take(slab: Slab, rows: np.ndarray) -> Slab:
@@ -122,10 +128,10 @@ def _deal_chunk(
     plan: Plan,
     seed: int,
     width: int,
-) -> np.ndarray:
+) -> tuple[np.ndarray, dict[int, float]]:
     classes, class_weight, originals, table = desk[_CODES]
     columns = ColumnMap(originals, table, plan.n_columns > len(originals))
-    sums = np.zeros(4)
+    sums, empty = np.zeros(3), np.zeros(len(classes))
     for begin, end in pairwise(row_cuts(X.indptr, plan.slab_entries) if len(y) else []):
         names = plain_labels(y[begin:end])
         labels = np.searchsorted(classes, names).astype("i4")
@@ -135,12 +141,12 @@ def _deal_chunk(
         weights = (sample_weight[begin:end].astype("f8") * class_weight[labels]).astype("f4")
         squares = squared_lengths(rows)
         kept = (weights > 0) & (squares > 0)
-        empty = weights[squares == 0]
-        sums += [weights.sum(dtype="f8"), empty.sum(dtype="f8"), squares[kept].sum(), kept.sum()]
+        np.add.at(empty, labels[squares == 0], weights[squares == 0])
+        sums += [weights.sum(dtype="f8"), squares[kept].sum(), kept.sum()]
         numbers = np.arange(start + begin, start + end)
         bound_for = np.where(kept, _slab_numbers(plan.teams, labels, numbers, seed), -1)
         _deal(desk, Slab(*rows, labels, weights, squares), bound_for, start + begin, width)
-    return sums
+    return sums, {c: empty[c] for c in np.flatnonzero(empty).tolist()}
 
 
 def _slab_numbers(
