@@ -7,22 +7,34 @@ import pytest
 from distributed import Client
 
 import xcdask
+from tests.problems import FOREST
 
 TOURNAMENTS = {
     "weston-watkins": xcdask.WestonWatkinsSVC,
     "crammer-singer": xcdask.CrammerSingerSVC,
     "top-3": partial(xcdask.TopKSVC, k=3),
+    "lp-4": xcdask.LpNormSVC,
 }
 ESTIMATORS = TOURNAMENTS | {
     "lee-lin-wahba": xcdask.LeeLinWahbaSVC,
     "one-vs-rest": xcdask.OneVsRestSVC,
     "one-vs-rest-squared": partial(xcdask.OneVsRestSVC, loss="squared_hinge"),
+    "schatten-4": xcdask.SchattenSVC,
+    "hierarchical": partial(xcdask.HierarchicalSVC, hierarchy=FOREST),
+    "hierarchical-logistic": partial(xcdask.HierarchicalLogisticRegression, hierarchy=FOREST),
+    "top-down": partial(xcdask.TopDownSVC, hierarchy=FOREST),
 }
 
 
 @pytest.fixture(params=ESTIMATORS)
 def estimator(request):
     """Each estimator in turn, seeded."""
+    return partial(ESTIMATORS[request.param], random_state=0)
+
+
+@pytest.fixture(params=[name for name in ESTIMATORS if name != "top-down"])
+def linear(request):
+    """Each estimator that has a vector for each class, seeded."""
     return partial(ESTIMATORS[request.param], random_state=0)
 
 

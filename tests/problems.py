@@ -3,6 +3,12 @@
 import numpy as np
 import scipy.sparse as sp
 
+# Above every label that the tests use: three roots, of which one is a class; a class above other
+# classes; an only child; and a branch with no class in it.
+FOREST = {0: "a", 1: 0, 2: 0, 3: "b", "b": "c", "c": "left", "a": "left", 4: None, "bare": "a"}
+FOREST |= {c: f"group {c % 9}" for c in [-1, *range(5, 300)]}
+FOREST |= {f"group {g}": "right" for g in range(9)} | dict.fromkeys(["one", "two", "three"], "c")
+
 
 def awkward(seed=0, n_classes=7, n_rows=45, n_columns=12):
     """Unequal row lengths, empty rows, equal rows of different classes, a class of one row."""

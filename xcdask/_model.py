@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,7 +73,8 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Workers get the handles, but neither the panels nor the duty to remove the files."""
-        return Model, tuple(getattr(self, each.name) for each in fields(self)[:-1])
+        given = {each.name: getattr(self, each.name) for each in fields(self)} | {"owner": None}
+        return partial(type(self), **given), ()
 
     def in_memory(self) -> "Model":
         """The same model, needing no files."""
@@ -96,15 +98,12 @@ class Model:
 
     def scores(self, X: sp.csr_array) -> np.ndarray:
         """w_c·x for every row and class."""
-        table = np.empty((X.shape[0], len(self.classes)), "f4")
-        for row, first, n_classes, values in self._scan(X):
-            table[row : row + len(values), first : first + n_classes] = values[:, :n_classes]
-        return table
+        return self._table(self._class_scores(X), X.shape[0], len(self.classes))
 
     def top_k(self, X: sp.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The k best classes of every row, best first, and their scores."""
         best = shortlists(np.full(X.shape[0], k), np.full(X.shape[0], -np.inf))
-        for scores in self._scan(X):
+        for scores in self._class_scores(X):
             keep_best(scores, best)
         classes, values = best.indices.reshape(-1, k), best.data.reshape(-1, k)
         if not np.isfinite(values).all():
@@ -134,8 +133,8 @@ class Model:
     def intercepts(self) -> np.ndarray:
         """The weights of the constant column: the scores of a row without values."""
         if not self.columns.intercept:
-            return np.zeros(len(self.classes), "f4")
-        return self.scores(sp.csr_array((1, 1), dtype="f4"))[0]
+            return np.zeros(len(self.scale), "f4")
+        return self._table(self._scan(sp.csr_array((1, 1), dtype="f4")), 1, len(self.scale))[0]
 
     def _weights(self) -> Iterator[tuple[slice, Weights]]:
         first = 0
@@ -143,6 +142,16 @@ class Model:
             weights = Weights(*block.load())
             yield slice(first, first := first + len(weights.lines)), weights
             del weights  # before the next block is read
+
+    @staticmethod
+    def _table(pieces: Iterable[Scores], n_rows: int, width: int) -> np.ndarray:
+        table = np.empty((n_rows, width), "f4")
+        for row, first, n_classes, values in pieces:
+            table[row : row + len(values), first : first + n_classes] = values[:, :n_classes]
+        return table
+
+    def _class_scores(self, X: sp.csr_array) -> Iterator[Scores]:
+        return self._scan(X)
 
     def _scan(self, X: sp.csr_array) -> Iterator[Scores]:
         with self._turns:

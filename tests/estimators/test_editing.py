@@ -17,8 +17,8 @@ def assert_predicts_by_its_weights(model):
     np.testing.assert_allclose(model.predict_top_k(X, 3)[1], -np.sort(-scores)[:, :3], atol=1e-5)
 
 
-def test_normalize_divides_each_class_by_a_power_of_its_norm(estimator, tmp_path):
-    model = estimator(fit_intercept=True).fit(X, y)
+def test_normalize_divides_each_class_by_a_power_of_its_norm(linear, tmp_path):
+    model = linear(fit_intercept=True).fit(X, y)
     before = np.c_[weights(model), model.intercept_]
     edited = model.normalize(0.5)
     expected = before / np.sqrt(np.linalg.norm(before, axis=1, keepdims=True))

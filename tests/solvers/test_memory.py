@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 import xcdask
+from tests.conftest import ESTIMATORS, TOURNAMENTS
 from tests.problems import same_weights, text_like
 
 MEASURE = """
@@ -43,9 +45,10 @@ def test_blocks_split_as_they_grow_and_the_optimum_is_the_same(tournament, tmp_p
     assert np.mean(model.predict(X) == free.predict(X)) > 0.99
 
 
-@pytest.mark.parametrize("estimator", [xcdask.OneVsRestSVC, xcdask.LeeLinWahbaSVC])
-def test_independent_classes_reach_the_same_optimum_in_slabs_and_pieces(estimator, monkeypatch):
-    X, y = text_like(2500, 60, 20_000, length=40)
+@pytest.mark.parametrize("name", sorted(ESTIMATORS.keys() - TOURNAMENTS.keys()))
+def test_the_others_reach_the_same_optimum_in_slabs_and_pieces(name, monkeypatch):
+    estimator = partial(ESTIMATORS[name], n_blocks=1)
+    X, y = text_like(2500, 60, 5000, length=40)
     free = estimator(random_state=0).fit(X, y)
     monkeypatch.setattr(xcdask._plan, "_LARGEST_BLOCK", 10**6)
     model = estimator(random_state=0, memory_limit="62MB").fit(X, y)
@@ -67,6 +70,14 @@ def test_the_peak_stays_under_the_limit_with_a_class_of_a_third_of_the_rows(tmp_
     assert 8 * X.nnz > 75e6 and n_weights > 0
     assert added < 75e6
     assert accuracy > 0.99
+
+
+def test_schatten_states_its_eigen_decomposition_and_refuses_one_that_cannot_fit():
+    X, y = text_like(6000, 3000)
+    size = f"{len(set(y)):,}"
+    assert f"{size} × {size} eigen-decomposition" in str(xcdask.SchattenSVC().plan(X, y))
+    with pytest.raises(ValueError, match=f"floor .* a {size} × {size} eigen-decomposition takes"):
+        xcdask.SchattenSVC(memory_limit="200MB").fit(X, y)
 
 
 def test_the_plan_prints_before_a_fit():

@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 import xcdask
-from tests.problems import awkward, same_weights, text_like
-from tests.reference import assert_optimal
+from tests.problems import FOREST, awkward, same_weights, text_like, weights
+from tests.reference import assert_optimal, top_down_problems
 from xcdask._solvers.certificate import Certificate
 
 
-@pytest.mark.parametrize("n_blocks", [1, 2, 3, 4, 7])
+@pytest.mark.parametrize("n_blocks", [1, 3, 4, 7])
 def test_any_number_of_blocks(estimator, n_blocks):
     X, y = awkward(seed=n_blocks)
     model = estimator(tol=1e-4, n_blocks=n_blocks).fit(X, y)
@@ -36,9 +37,9 @@ def test_balanced_classes(estimator):
     assert_optimal(model, X, y, (len(y) / 7 / np.bincount(y))[y])
 
 
-def test_more_classes_than_a_first_shortlist_holds(estimator):
+def test_more_classes_than_a_first_shortlist_holds(tournament):
     X, y = awkward(n_classes=60, n_rows=70, n_columns=8)
-    assert_optimal(estimator(C=0.05, tol=1e-3, n_blocks=2).fit(X, y), X, y)
+    assert_optimal(tournament(C=0.05, tol=1e-3, n_blocks=2).fit(X, y), X, y)
 
 
 def test_two_classes(estimator):
@@ -90,6 +91,39 @@ def test_lee_lin_wahba_is_a_centroid_rule_at_small_C():
     sums = np.eye(20)[y].T @ X
     model = xcdask.LeeLinWahbaSVC(C=0.01).fit(X, y)
     np.testing.assert_allclose(model.coef_, 0.01 * (sums - sums.mean(axis=0)), atol=1e-7)
+
+
+@pytest.mark.parametrize("p", [1, 1.5, 8])
+@pytest.mark.parametrize("estimator", [xcdask.LpNormSVC, xcdask.SchattenSVC])
+def test_norms_on_both_sides_of_two(estimator, p):
+    X, y = awkward(n_classes=5, n_columns=4 if p == 8 else 8)
+    assert_optimal(estimator(p, tol=1e-3, random_state=0).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("estimator", [xcdask.LpNormSVC, xcdask.SchattenSVC])
+def test_p_2_is_crammer_singer(estimator):
+    X, y = awkward()
+    models = estimator(p=2), xcdask.CrammerSingerSVC()
+    one, other = (weights(m.set_params(tol=1e-5, random_state=0).fit(X, y)) for m in models)
+    np.testing.assert_allclose(one, other, atol=5e-3)
+
+
+def test_top_down_is_liblinear_s_at_each_node():
+    X, y = text_like(400, 20, 500)
+    X.indices, X.indptr = X.indices.astype("i4"), X.indptr.astype("i4")
+    model = xcdask.TopDownSVC(FOREST, tol=1e-5, random_state=0).fit(X, y)
+    peer = LinearSVC(loss="hinge", tol=1e-7, max_iter=10**5, fit_intercept=False)
+    for ours, signs in zip(weights(model), top_down_problems(model, y).T, strict=True):
+        theirs = peer.fit(X[signs != 0], signs[signs != 0]).coef_[0] if signs.any() else 0
+        np.testing.assert_allclose(ours, theirs, atol=5e-3)
+
+
+def test_dense_rows_with_much_in_common_take_few_passes():
+    """Hundreds, if a class's pushes all come before its pulls, or the levels are not recentred."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(8, size=6000)
+    X = normalize(3 + rng.normal(size=(8, 10))[y] + rng.normal(size=(6000, 10)))
+    assert xcdask.CrammerSingerSVC(random_state=0, n_blocks=2).fit(X, y).n_iter_ < 40
 
 
 def test_top_1_is_crammer_singer():

@@ -82,6 +82,10 @@ def train(
     loss: Annotated[
         str | None, Option(metavar="NAME", help=f"For {taking('loss')}: hinge or squared_hinge.")
     ] = None,
+    p: Annotated[float | None, Option("-p", help=f"For {taking('p')}: the norm, from 1.")] = None,
+    hierarchy: Annotated[
+        str | None, Option(metavar="FILE", help=f"For {taking('hierarchy')}: paths from the roots.")
+    ] = None,
     tfidf: Annotated[
         bool, Option("--tfidf", help="Sublinear TF-IDF and rows of length 1, kept in the model.")
     ] = False,
@@ -119,6 +123,8 @@ def train(
         C=grid.C[0],
         k=k,
         loss=loss,
+        p=p,
+        hierarchy=hierarchy,
         tol=tol,
         max_iter=max_iter,
         fit_intercept=intercept,

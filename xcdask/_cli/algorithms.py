@@ -22,12 +22,17 @@ ALGORITHMS = {
     "top-k": Algorithm("TopKSVC", ("k",)),
     "lee-lin-wahba": Algorithm("LeeLinWahbaSVC"),
     "one-vs-rest": Algorithm("OneVsRestSVC", ("loss",)),
+    "lp-norm": Algorithm("LpNormSVC", ("p",)),
+    "schatten": Algorithm("SchattenSVC", ("p",)),
+    "hierarchical": Algorithm("HierarchicalSVC", ("hierarchy",)),
+    "hierarchical-logistic": Algorithm("HierarchicalLogisticRegression", ("hierarchy",)),
+    "top-down": Algorithm("TopDownSVC", ("hierarchy",)),
 }
 
 
 def taking(parameter: str) -> str:
     """The algorithms that take a parameter, in words."""
-    return " and ".join(name for name, each in ALGORITHMS.items() if parameter in each.parameters)
+    return ", ".join(name for name, each in ALGORITHMS.items() if parameter in each.parameters)
 
 
 def make_estimator(name: str, **parameters: Any) -> Any:
@@ -42,6 +47,10 @@ def make_estimator(name: str, **parameters: Any) -> Any:
             raise typer.BadParameter(
                 f"it is for {taking(parameter)}, not {name}", param_hint=f"'{FLAGS[parameter]}'"
             )
+    if "hierarchy" in ALGORITHMS[name].parameters:
+        if "hierarchy" not in given:
+            raise typer.BadParameter(f"{name} needs --hierarchy FILE", param_hint="'--algorithm'")
+        given["hierarchy"] = xcdask.read_hierarchy(given["hierarchy"])
     estimator = getattr(xcdask, ALGORITHMS[name].estimator)(**given)
     estimator._check_parameters()  # now, and not after the files have been read
     return estimator

@@ -10,6 +10,8 @@ from .._storage import saved_model
 from .._storage.dataset import from_zarr
 from .._storage.stores import Folder, open_store, read_manifest
 
+_UNSHOWN = ("verbose", "hierarchy")
+
 
 def describe(address: str) -> dict[str, Any]:
     """The facts of a model store or a data store. Of its arrays, only labels are read."""
@@ -30,7 +32,7 @@ def _describe_model(address: str) -> dict[str, Any]:
         "columns": contents["n_features"],
         "weights": sum(block["arrays"]["data"]["shape"][0] for block in contents["blocks"]),
         "tfidf": "tfidf" in contents,
-        **{name: value for name, value in contents["parameters"].items() if name != "verbose"},
+        **{name: value for name, value in contents["parameters"].items() if name not in _UNSHOWN},
         "passes": results["n_iter_"],
         "primal_objective": results["primal_objective_"],
         "dual_objective": results["dual_objective_"],

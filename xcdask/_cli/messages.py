@@ -14,7 +14,9 @@ from typer.core import TyperGroup
 FLAGS = {
     "C": "-C",
     "k": "-k",
+    "p": "-p",
     "loss": "--loss",
+    "hierarchy": "--hierarchy",
     "tol": "--tol",
     "max_iter": "--max-iter",
     "fit_intercept": "--intercept",

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
 from os import PathLike
@@ -69,11 +69,12 @@ class BaseSVC(View, Predictor):
     work_dir: Location = None
     storage_options: dict[str, Any] | None = None
 
-    def _solver(self) -> Solver:
-        raise NotImplementedError
+    def _own_parameters(self) -> dict[str, Any]:
+        """Check the parameters that a subclass adds, and return them as JSON would hold them."""
+        return {}
 
-    def _solver_for(self, classes: np.ndarray) -> Solver:
-        return self._solver()
+    def _solver(self, classes: np.ndarray) -> Solver:
+        raise NotImplementedError
 
     def plan(self, X: Any, y: Any) -> Plan:
         """Read the data once, and return how `fit` would cut it up. Print the result."""
@@ -120,7 +121,7 @@ class BaseSVC(View, Predictor):
             request, result = self._request(X, y, weights, workspace), None
             for self.C in values:
                 place = self.checkpoint and f"{self.checkpoint}/C={self.C!r}"
-                request = request._replace(solver=self._solver_for(request.source.classes))
+                request = request._replace(solver=self._solver(request.source.classes))
                 result = solve(request, self._open_checkpoint(place), result)
                 self._hold(request, result)
                 self._warn_of_shortfall(result)
@@ -151,14 +152,15 @@ class BaseSVC(View, Predictor):
         ):
             raise ValueError(f"callbacks must be a list of functions, not {self.callbacks!r}")
         parse_memory_limit(self.memory_limit)
-        self._solver()
+        self._own_parameters()
 
     def _problem(self) -> dict[str, Any]:
         """What must stay the same for one fit to start from another."""
-        fields = asdict(self._solver())  # type: ignore[call-overload]
-        del fields["C"]
         intercept = bool(self.fit_intercept)
-        return {"estimator": type(self).__name__, "fit_intercept": intercept} | fields
+        return {
+            "estimator": type(self).__name__,
+            "fit_intercept": intercept,
+        } | self._own_parameters()
 
     def _settings(self) -> dict[str, Any]:
         """What must stay the same for a checkpoint to lead to the same weights."""
@@ -172,7 +174,7 @@ class BaseSVC(View, Predictor):
         X, y, sample_weight = in_chunks(X, y, sample_weight)
         found = survey(X, y, sample_weight, self.fit_intercept, concurrency)
         n_blocks = None if self.n_blocks == "auto" else int(self.n_blocks)
-        solver = self._solver_for(found.classes)
+        solver = self._solver(found.classes)
         plan = make_plan(found.shape, solver.needs(found.shape), workers, n_blocks)
         columns = ColumnMap.of(found.columns, self.fit_intercept)
         return Request(

@@ -2,10 +2,12 @@
 
 from dataclasses import field
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_scalar
 
+from .._kernels.groups import HINGE, SQUARED_HINGE
 from .._solvers.lee_lin_wahba import LeeLinWahba
 from .._solvers.lp_norm import LpNorm
 from .._solvers.one_vs_rest import OneVsRest
@@ -20,7 +22,7 @@ class WestonWatkinsSVC(BaseSVC):
     It minimises ½ Σ_c ‖w_c‖² + C Σ_i s_i Σ_{c ≠ y_i} max(0, 1 − (w_{y_i} − w_c)·x_i).
     """
 
-    def _solver(self) -> Tournament:
+    def _solver(self, classes: np.ndarray) -> Tournament:
         return Tournament(float(self.C))
 
 
@@ -30,7 +32,7 @@ class CrammerSingerSVC(BaseSVC):
     It minimises ½ Σ_c ‖w_c‖² + C Σ_i s_i max_{c ≠ y_i} max(0, 1 − (w_{y_i} − w_c)·x_i).
     """
 
-    def _solver(self) -> Tournament:
+    def _solver(self, classes: np.ndarray) -> Tournament:
         return Tournament(float(self.C), top_k=1)
 
 
@@ -43,36 +45,43 @@ class TopKSVC(BaseSVC):
 
     k: int = field(default=5, kw_only=False)
 
-    def _solver(self) -> Tournament:
-        return Tournament(float(self.C), top_k=int(check_scalar(self.k, "k", Integral, min_val=1)))
+    def _own_parameters(self) -> dict[str, Any]:
+        return {"k": int(check_scalar(self.k, "k", Integral, min_val=1))}
+
+    def _solver(self, classes: np.ndarray) -> Tournament:
+        return Tournament(float(self.C), top_k=int(self.k))
 
 
 @parameters
-class LpNormSVC(BaseSVC):
+class _WithExponent(BaseSVC):
+    p: float = field(default=4.0, kw_only=False)
+
+    def _own_parameters(self) -> dict[str, Any]:
+        if not (isinstance(self.p, Real) and 1 <= self.p < np.inf):
+            raise ValueError(f"p must be finite, and at least 1, not {self.p!r}")
+        return {"p": float(self.p)}
+
+
+class LpNormSVC(_WithExponent):
     """Crammer-Singer's loss, with the p-norm of the classes' norms as the regulariser.
 
     That is (K/2) (Σ_c ‖w_c‖^p / K)^(2/p), for any `p` ≥ 1. Above 2 it evens the norms out, so that
     small classes are predicted more often. At 2 it is Crammer-Singer.
     """
 
-    p: float = field(default=4.0, kw_only=False)
-
-    def _solver(self) -> LpNorm:
-        return LpNorm(float(self.C), p=_checked_exponent(self.p))
+    def _solver(self, classes: np.ndarray) -> LpNorm:
+        return LpNorm(float(self.C), p=float(self.p))
 
 
-@parameters
-class SchattenSVC(DenseSVC):
+class SchattenSVC(_WithExponent, DenseSVC):
     """Crammer-Singer's loss, with the p-norm of W's singular values as the regulariser.
 
     That is (K/2) (Σ_j σ_j^p / K)^(2/p), for any `p` ≥ 1. At 2 it is Crammer-Singer. The weights are
     dense, and each pass decomposes a classes × classes matrix: `plan` states the cost.
     """
 
-    p: float = field(default=4.0, kw_only=False)
-
-    def _solver(self) -> Schatten:
-        return Schatten(float(self.C), p=_checked_exponent(self.p))
+    def _solver(self, classes: np.ndarray) -> Schatten:
+        return Schatten(float(self.C), p=float(self.p))
 
 
 class LeeLinWahbaSVC(DenseSVC):
@@ -82,7 +91,7 @@ class LeeLinWahbaSVC(DenseSVC):
     many classes its accuracy collapses: it is here for comparison.
     """
 
-    def _solver(self) -> LeeLinWahba:
+    def _solver(self, classes: np.ndarray) -> LeeLinWahba:
         return LeeLinWahba(float(self.C))
 
 
@@ -96,13 +105,10 @@ class OneVsRestSVC(BaseSVC):
 
     loss: str = field(default="hinge", kw_only=False)
 
-    def _solver(self) -> OneVsRest:
+    def _own_parameters(self) -> dict[str, Any]:
         if self.loss not in ("hinge", "squared_hinge"):
             raise ValueError(f"loss must be 'hinge' or 'squared_hinge', not {self.loss!r}")
-        return OneVsRest(float(self.C), squared=self.loss == "squared_hinge")
+        return {"loss": self.loss}
 
-
-def _checked_exponent(p: float) -> float:
-    if not (isinstance(p, Real) and 1 <= p < np.inf):
-        raise ValueError(f"p must be finite, and at least 1, not {p!r}")
-    return float(p)
+    def _solver(self, classes: np.ndarray) -> OneVsRest:
+        return OneVsRest(float(self.C), HINGE if self.loss == "hinge" else SQUARED_HINGE)

@@ -1,6 +1,6 @@
 """Coordinate steps on the duals of a *group* of classes that are independent, side by side.
 
-    minimise  ½ ‖w_c‖² + Σ_i U_ic max(0, 1 − t_ic w_c·x_i)      (or the hinge squared)
+    minimise  ½ ‖w_c‖² + Σ_i U_ic max(0, 1 − t_ic w_c·x_i)      (or another shape of loss)
 
 with t_ic = 1 and U_ic = pull s_i for a row's own class, and t_ic = −1 and U_ic = push s_i for its
 rivals. Most classes give most rows about the same dual β_i, so only *offsets* are kept:
@@ -16,12 +16,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Csr, Slab
-from .jit import inner, kernel
+from .jit import inlined, inner, kernel
+from .logistic import best_dual, entropy, softplus
 from .open_class import fetch, span
 from .panels import aligned
 from .simd import LINE, load_line, multiply_add, prefetch, store_lanes
 
 GROUP = LINE
+HINGE, SQUARED_HINGE, LOGISTIC = range(3)
 COLUMN_BYTES = 4 * GROUP + 24  # a line of weights, and a column's place in a few vectors
 ROW_BYTES = 3 * 4 * GROUP  # a line of offsets: in the table, as read and as written
 _CLEAR = np.float32(0.02)  # a row rests once all its duals press on their bounds this hard
@@ -33,7 +35,7 @@ class Loss(NamedTuple):
 
     push: np.float32
     pull: np.float32
-    squared: bool
+    shape: int
 
 
 class Group(NamedTuple):
@@ -41,6 +43,9 @@ class Group(NamedTuple):
 
     first: int
     n_classes: int
+    # int32 (4, GROUP): each lane sees the rows whose rank is from the first of these up to the
+    # second, and those from the third up to the fourth are its own.
+    spans: np.ndarray
     d: np.ndarray  # float32 (columns, GROUP): all zero between groups
     touched: np.ndarray  # bool (columns,): where it may not be
     scores: np.ndarray  # float32 (GROUP,)
@@ -49,17 +54,28 @@ class Group(NamedTuple):
     @classmethod
     def allocate(cls, n_columns: int) -> "Group":
         """Room for any group."""
-        touched = np.zeros(n_columns, bool)
-        return cls(0, 0, aligned(np.zeros, n_columns, GROUP), touched, *aligned(np.zeros, 2, GROUP))
+        spans, touched = np.zeros((4, GROUP), "i4"), np.zeros(n_columns, bool)
+        return cls(
+            0, 0, spans, aligned(np.zeros, n_columns, GROUP), touched, *aligned(np.zeros, 2, GROUP)
+        )
 
 
 class Rows(NamedTuple):
     """A slab, with what all classes have in common on it."""
 
     slab: Slab
+    ranks: np.ndarray  # int32 (rows,): the labels, in an order in which each lane's are a run
     usual: np.ndarray  # float32 (rows,): β_i
     shared: np.ndarray  # float32 (rows,): shared·x_i
     offsets: np.ndarray  # float32 (rows, GROUP): δ_ic, all zero between visits
+
+
+@inlined
+def _role(group: Group, lane: int, rank: int) -> tuple[bool, bool]:
+    """Whether a lane sees a row, and whether it is its own."""
+    spans = group.spans
+    seen = (spans[0, lane] <= rank) & (rank < spans[1, lane])
+    return seen, (spans[2, lane] <= rank) & (rank < spans[3, lane])
 
 
 @inner
@@ -102,7 +118,10 @@ def step_rows(group: Group, rows: Rows, loss: Loss, order: np.ndarray) -> tuple[
             fetch(slab, order[k + 2])
         i = order[k]
         _score(group, rows, i)
-        moved, awake, gap = _step_row(group, rows, loss, i)
+        if loss.shape == LOGISTIC:
+            moved, awake, gap = True, True, _step_logistic(group, rows, loss, i)
+        else:
+            moved, awake, gap = _step_row(group, rows, loss, i)
         if moved:
             _add(group, slab, i, group.changes)
         order[n_awake] = i
@@ -115,14 +134,14 @@ def step_rows(group: Group, rows: Rows, loss: Loss, order: np.ndarray) -> tuple[
 def _step_row(group: Group, rows: Rows, loss: Loss, i: int) -> tuple[bool, bool, np.float32]:
     """Written without branches, so that the lanes become one vector."""
     offsets, usual, weight = rows.offsets[i], rows.usual[i], rows.slab.weights[i]
-    own, square = np.int32(rows.slab.labels[i] - group.first), rows.slab.squares[i]
-    damping = np.float32(0.5) / (loss.push * weight) if loss.squared else _ZERO
+    rank, square, squared = rows.ranks[i], rows.slab.squares[i], loss.shape == SQUARED_HINGE
+    damping = np.float32(0.5) / (loss.push * weight) if squared else _ZERO
     push, pull, rate = loss.push * weight, loss.pull * weight, _ONE / (square + damping)
-    lowest = np.float32(-np.inf) if loss.squared else usual - push
-    highest = np.float32(np.inf) if loss.squared else usual + pull
+    lowest = np.float32(-np.inf) if squared else usual - push
+    highest = np.float32(np.inf) if squared else usual + pull
     n_moved, n_awake, gap = np.int32(0), np.int32(0), _ZERO
     for lane in range(GROUP):
-        is_own, used = np.int32(lane) == own, np.int32(lane) < np.int32(group.n_classes)
+        used, is_own = _role(group, lane, rank)
         sign, price = _ONE if is_own else -_ONE, pull if is_own else push
         low, high = usual if is_own else lowest, highest if is_own else usual
         offset, margin = offsets[lane], _ONE - sign * group.scores[lane]
@@ -130,25 +149,47 @@ def _step_row(group: Group, rows: Rows, loss: Loss, i: int) -> tuple[bool, bool,
         wish = offset + sign * (margin - damping * alpha) * rate
         stepped = (low if wish < low else high if wish > high else wish) if used else _ZERO
         offsets[lane], group.changes[lane] = stepped, stepped - offset
-        cost = price * hinge * (hinge if loss.squared else _ONE)
+        cost = price * hinge * (hinge if squared else _ONE)
         gap += cost - alpha * (margin - np.float32(0.5) * damping * alpha) if used else _ZERO
         n_moved += np.int32(stepped != offset)
         n_awake += np.int32(used & (abs(wish - stepped) < _CLEAR * rate))
     return n_moved != 0, (n_moved != 0) | (n_awake != 0), gap
 
 
+@inner
+def _step_logistic(group: Group, rows: Rows, loss: Loss, i: int) -> np.float32:
+    """No dual ever rests at a bound, so there is no usual one: α_ic = t_ic δ_ic."""
+    q, bound, gap = (
+        np.float64(rows.slab.squares[i]),
+        np.float64(loss.push * rows.slab.weights[i]),
+        0.0,
+    )
+    for lane in range(GROUP):
+        seen, is_own = _role(group, lane, rows.ranks[i])
+        sign, offset = 1.0 if is_own else -1.0, rows.offsets[i, lane]
+        if seen:
+            alpha, margin = sign * offset, sign * group.scores[lane]
+            stepped = min(best_dual(margin - q * alpha, q, bound, margin), bound)
+            rows.offsets[i, lane] = sign * stepped
+            gap += q * (stepped - alpha) ** 2
+        group.changes[lane] = rows.offsets[i, lane] - offset
+    return np.float32(gap)
+
+
 @kernel
-def sum_losses(group: Group, rows: Rows, loss: Loss) -> float:
-    """Σ_ic U_ic max(0, 1 − t_ic w_c·x_i), or with the hinges squared."""
-    total = 0.0
-    for i in range(len(rows.usual)):
+def sum_losses(group: Group, rows: Rows, loss: Loss, chosen: np.ndarray) -> float:
+    """Σ_ic U_ic ℓ(t_ic w_c·x_i) over these rows."""
+    total, squared = 0.0, loss.shape == SQUARED_HINGE
+    for i in chosen:
         _score(group, rows, i)
-        own, weight = rows.slab.labels[i] - group.first, rows.slab.weights[i]
+        weight = rows.slab.weights[i]
         push, pull = np.float64(loss.push * weight), np.float64(loss.pull * weight)
         for lane in range(GROUP):
-            margin = 1.0 - group.scores[lane] if lane == own else 1.0 + group.scores[lane]
-            hinge = margin if (margin > 0) & (lane < group.n_classes) else 0.0
-            total += (pull if lane == own else push) * hinge * (hinge if loss.squared else 1.0)
+            seen, is_own = _role(group, lane, rows.ranks[i])
+            margin = np.float64(group.scores[lane] if is_own else -group.scores[lane])
+            cost = 1 - margin if margin < 1 else 0.0
+            cost = softplus(-margin) if loss.shape == LOGISTIC else cost * cost if squared else cost
+            total += (pull if is_own else push) * cost if seen else 0.0
     return total
 
 
@@ -156,15 +197,21 @@ def sum_losses(group: Group, rows: Rows, loss: Loss) -> float:
 def sum_duals(
     group: Group, rows: Rows, loss: Loss, chosen: np.ndarray, offsets: np.ndarray
 ) -> float:
-    """Σ_ic α_ic (less α_ic² / 4 U_ic for squared hinges), if only these rows have offsets."""
+    """The dual objective besides the regulariser's part, if only these rows have offsets.
+
+    That is Σ_ic α_ic: less α_ic² / 4 U_ic for squared hinges, and an entropy for the logistic loss.
+    """
     total, k = 0.0, 0
     for i in range(len(rows.usual)):
-        usual = np.float64(rows.usual[i])
-        damping = 0.25 / (loss.push * rows.slab.weights[i]) if loss.squared else 0.0
+        usual, bound = np.float64(rows.usual[i]), np.float64(loss.push * rows.slab.weights[i])
+        damping = 0.25 / bound if loss.shape == SQUARED_HINGE else 0.0
         if k < len(chosen) and chosen[k] == i:
             for lane in range(group.n_classes):
                 alpha = abs(offsets[k, lane] - usual)
-                total += alpha - damping * alpha * alpha
+                if loss.shape == LOGISTIC:
+                    total += entropy(alpha, bound)
+                else:
+                    total += alpha - damping * alpha * alpha
             k += 1
         else:
             total += group.n_classes * (usual - damping * usual * usual)

@@ -2,20 +2,31 @@
 
     minimise  ½ ‖w‖² + Σ_i ℓ_i(w·x_i),    ℓ_i(z) = s_i (push max(0, 1 + z) + pull max(0, 1 − z))
 
-or with both hinges squared. At the optimum w = Σ_i γ_i x_i, with γ_i = −ℓ_i'(w·x_i).
+or with another shape of loss. At the optimum w = Σ_i γ_i x_i, with γ_i = −ℓ_i'(w·x_i).
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import Slab
-from .groups import Loss
+from .groups import LOGISTIC, SQUARED_HINGE
 from .jit import inner, kernel
+from .logistic import best_dual, entropy
 from .open_class import fetch, span
+
+
+class Prices(NamedTuple):
+    """The weights of the two losses of a row of weight 1, by its class."""
+
+    push: np.ndarray  # float64 (classes,)
+    pull: np.ndarray
+    shape: int
 
 
 @kernel
 def step_vector(
-    w: np.ndarray, slab: Slab, gammas: np.ndarray, loss: Loss, order: np.ndarray
+    w: np.ndarray, slab: Slab, gammas: np.ndarray, prices: Prices, order: np.ndarray
 ) -> tuple[float, float]:
     """Step γ_i, and w with it, for each row in turn. Both are float64.
 
@@ -28,18 +39,26 @@ def step_vector(
         i, score = order[k], 0.0
         for at in range(*span(slab, i)):
             score += w[slab.indices[at]] * slab.data[at]
-        push, pull = loss.push * slab.weights[i], loss.pull * slab.weights[i]
+        c, weight = slab.labels[i], slab.weights[i]
+        push, pull = prices.push[c] * weight, prices.pull[c] * weight
         q, before = np.float64(slab.squares[i]), gammas[i]
-        gammas[i] = _best_gamma(score - q * before, q, push, pull, loss.squared)
+        rest, squared = score - q * before, prices.shape == SQUARED_HINGE
+        if prices.shape == LOGISTIC:  # then γ + push is the dual of one loss that weighs both
+            gammas[i] = best_dual(rest - q * push, q, push + pull, score) - push
+        else:
+            gammas[i] = _best_gamma(rest, q, push, pull, squared)
         change = gammas[i] - before
         if change != 0:
             for at in range(*span(slab, i)):
                 w[slab.indices[at]] += change * slab.data[at]
         z = score + q * change
         above, below = max(1 + z, 0), max(1 - z, 0)
-        if loss.squared:
+        if squared:
             above, below = above * above, below * below
-        dual += push * above + pull * below + gammas[i] * z
+        if prices.shape == LOGISTIC:
+            dual += entropy(gammas[i] + push, push + pull)
+        else:
+            dual += push * above + pull * below + gammas[i] * z
         residual += (push + pull) * q * abs(change)
     return dual, residual
 

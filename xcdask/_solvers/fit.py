@@ -45,4 +45,4 @@ class Solver(Protocol):
         """
 
     def certify(self, fit: Fit) -> Certificate:
-        """Bound the optimum. Leaves the weights alone, and admits new duals as a scan does."""
+        """Bound the optimum. Leaves the weights alone, and has the next pass step new duals."""

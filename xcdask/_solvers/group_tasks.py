@@ -17,6 +17,7 @@ from .._kernels.open_class import squared_norm
 from .._kernels.panels import aligned
 from .._plan import Block, Plan
 from . import keys
+from .strips import block_cells, load_block, put_block
 
 _SETTLED = 0.05  # stop sweeping a slab once its residual is down to this share
 
@@ -26,13 +27,39 @@ class Effort(NamedTuple):
 
     scans: bool  # steps every row, and not only those that were awake or had offsets
     sweeps: int  # at most
+    sums: bool = False  # also puts the sum of the block's vectors
 
 
-def block_keys(block: Block, plan: Plan) -> list[Key]:
-    """All that a block's tasks read."""
-    (team,) = plan.teams
-    parts = list(_groups(block))
-    return [keys.SHARED, *(k for s in range(team.n_slabs) for k in keys.of_slab(team, s, parts))]
+class Casting(NamedTuple):
+    """Which rows each vector sees, and which are its own: see `Group.spans`."""
+
+    ranks: np.ndarray  # int32 (classes,)
+    spans: np.ndarray  # int32 (4, vectors)
+
+    @classmethod
+    def flat(cls, n_classes: int) -> "Casting":
+        """A vector for each class, which sees every row."""
+        each = np.arange(n_classes, dtype="i4")
+        return cls(each, np.array([0 * each, 0 * each + n_classes, each, each + 1]))
+
+
+class Problem(NamedTuple):
+    """What all of a fit's blocks have in common."""
+
+    plan: Plan
+    loss: Loss
+    casting: Casting | None  # if it is not flat
+
+    @property
+    def has_priors(self) -> bool:
+        """Whether each class starts from a dense vector of its own, and ends in its place."""
+        return bool(self.plan.needs.dense_height)
+
+    def keys(self, block: Block) -> list[Key]:
+        """All that a block's tasks read."""
+        (team,), parts = self.plan.teams, list(_groups(block))
+        slabs = (key for number in range(team.n_slabs) for key in keys.of_slab(team, number, parts))
+        return [keys.SHARED, *slabs, *(block_cells(block, self.plan) if self.has_priors else [])]
 
 
 def sum_key(block: Block) -> Key:
@@ -41,33 +68,39 @@ def sum_key(block: Block) -> Key:
 
 
 def step_groups(
-    desk: Desk, block: Block, plan: Plan, loss: Loss, effort: Effort, seed: list[int], sums: bool
+    desk: Desk, block: Block, problem: Problem, effort: Effort, seed: list[int]
 ) -> tuple[float, float]:
     """Step a block. Returns its residual, and its share of the dual objective."""
-    bench, rng = _Bench(desk, plan, loss), np.random.default_rng(seed)
+    bench, rng = _Bench(desk, block, problem), np.random.default_rng(seed)
     residual = dual = 0.0
     for part in _groups(block):
         bench.open(part)
+        bench.add_offsets()
         for number in rng.permutation(bench.numbers).tolist():
             residual += bench.step(number, effort, rng)
             dual += bench.sum_duals(number)
         dual -= bench.regulariser()
         bench.close()
-    if sums:
+    if effort.sums:
         desk.put(sum_key(block), [bench.total])
+    if bench.dense is not None:
+        put_block(desk, block, problem.plan, bench.dense)
     return residual, dual
 
 
-def certify_groups(desk: Desk, block: Block, plan: Plan, loss: Loss) -> tuple[float, float]:
-    """Put a block's weights. Returns its primal and its dual."""
-    bench, writer = _Bench(desk, plan, loss), _Writer(desk, block, plan)
+def certify_groups(desk: Desk, block: Block, problem: Problem) -> tuple[float, float]:
+    """Put a block's weights. Returns its primal and its dual: less the regulariser, with priors."""
+    bench, writer = _Bench(desk, block, problem), _Writer(desk, block, problem.plan)
     primal = dual = 0.0
     for part in _groups(block):
         bench.open(part)
-        regulariser = bench.regulariser()
-        primal, dual = primal + regulariser, dual - regulariser
+        if not problem.has_priors:
+            bench.add_offsets()
+            regulariser = bench.regulariser()
+            primal, dual = primal + regulariser, dual - regulariser
         for number in bench.numbers:
-            primal += groups.sum_losses(bench.group, bench.rows(number), loss)
+            rows = bench.rows(number)
+            primal += groups.sum_losses(bench.group, rows, problem.loss, bench.seen(rows))
             dual += bench.sum_duals(number)
         writer.write(bench.group, bench.columns())
         bench.close()
@@ -83,11 +116,13 @@ def _groups(block: Block) -> Iterator[Block]:
 class _Bench:
     """Holds one group and one slab."""
 
-    def __init__(self, desk: Desk, plan: Plan, loss: Loss) -> None:
-        self._desk, self._loss, (self._team,) = desk, loss, plan.teams
+    def __init__(self, desk: Desk, block: Block, problem: Problem) -> None:
+        plan, self._desk, self._loss, self._first = problem.plan, desk, problem.loss, block.first
+        (self._team,), self._casting = plan.teams, problem.casting or Casting.flat(plan.n_classes)
         self.numbers = [s for s in range(self._team.n_slabs) if keys.slab(self._team, s) in desk]
         self.group, self.total = Group.allocate(plan.n_columns), np.zeros(plan.n_columns)
-        (self._shared,) = desk[keys.SHARED]
+        self.dense = load_block(desk, block, plan) if problem.has_priors else None
+        self._shared = self._or_zeros(keys.SHARED, plan.n_columns)
         self._shared_square = squared_norm(self._shared)
         self._loaded: dict[int, Rows] = {}
 
@@ -95,20 +130,37 @@ class _Bench:
         if number not in self._loaded:
             self._loaded.clear()
             slab = Slab(*self._desk[keys.slab(self._team, number)])
-            (usual,) = self._desk[keys.state(self._team, number)]
+            ranks = self._casting.ranks[slab.labels]
+            usual = self._or_zeros(keys.state(self._team, number), len(ranks))
             scores = slab.rows.matrix(len(self._shared)) @ self._shared
-            self._loaded[number] = Rows(slab, usual, scores, aligned(np.zeros, len(usual), GROUP))
+            offsets = aligned(np.zeros, len(usual), GROUP)
+            self._loaded[number] = Rows(slab, ranks, usual, scores, offsets)
         return self._loaded[number]
+
+    def seen(self, rows: Rows, own: bool = False) -> np.ndarray:
+        """The rows that some lane may see, or have as its own."""
+        first, last = self.group.spans[2:] if own else self.group.spans[:2]
+        least = first[first < last].min(initial=last.max())
+        return np.flatnonzero((least <= rows.ranks) & (rows.ranks < last.max()))
 
     def columns(self) -> np.ndarray:
         return np.flatnonzero(self.group.touched)
 
     def open(self, part: Block) -> None:
         self.group = self.group._replace(first=part.first, n_classes=part.n_classes)
+        self.group.spans.fill(0)
+        self.group.spans[:, : part.n_classes] = self._casting.spans[:, part.classes]
+        if self.dense is not None:
+            self.group.d[:, : part.n_classes] = self._dense_lines().T
+            self.group.touched.fill(True)
+
+    def add_offsets(self) -> None:
         for number in self.numbers:
             groups.add_rows(self.group, self.rows(number).slab, *self._offsets(number))
 
     def close(self) -> None:
+        if self.dense is not None:
+            self._dense_lines()[:] = self.group.d[:, : self.group.n_classes].T
         groups.empty_into(self.group, self.columns(), self.total)
 
     def regulariser(self) -> float:
@@ -126,7 +178,7 @@ class _Bench:
         for sweep in range(effort.sweeps):
             if effort.scans and sweep == 0:
                 self._sweep(rows, awake, rng)  # so that the own rows have pulled
-                awake = np.arange(len(rows.usual))
+                awake = self.seen(rows)
             awake, last = self._sweep(rows, awake, rng)
             first = last if sweep == 0 else first
             if last <= _SETTLED * first:
@@ -146,6 +198,13 @@ class _Bench:
         n_awake, residual = groups.step_rows(self.group, rows, self._loss, order)
         return order[:n_awake], residual
 
+    def _dense_lines(self) -> np.ndarray:
+        assert self.dense is not None
+        return self.dense[Block(self.group.first - self._first, self.group.n_classes).classes]
+
+    def _or_zeros(self, key: Key, length: int) -> np.ndarray:
+        return self._desk[key][0] if key in self._desk else np.zeros(length, "f4")
+
     def _key(self, number: int) -> Key:
         return keys.duals(self._team, number, Block(*self.group[:2]))
 
@@ -154,11 +213,10 @@ class _Bench:
         if self._key(number) in self._desk:
             chosen, offsets = self._desk[self._key(number)]
             return chosen, offsets.reshape(-1, GROUP)
-        rows, (first, n_classes) = self.rows(number), self.group[:2]
-        chosen = np.arange(*np.searchsorted(rows.slab.labels, [first, first + n_classes]))
-        offsets = np.zeros((len(chosen), GROUP), "f4")
-        offsets[np.arange(len(chosen)), rows.slab.labels[chosen] - first] = rows.usual[chosen]
-        return chosen, offsets
+        rows, (first, last) = self.rows(number), self.group.spans[2:]
+        chosen = self.seen(rows, own=True)
+        ranks = rows.ranks[chosen, None]
+        return chosen, rows.usual[chosen, None] * ((first <= ranks) & (ranks < last))
 
 
 class _Writer:

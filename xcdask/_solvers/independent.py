@@ -1,4 +1,4 @@
-"""What one-vs-rest and Lee-Lin-Wahba share: given one vector, their classes are independent.
+"""What one-vs-rest, its hierarchical kin and Lee-Lin-Wahba share: their classes step on their own.
 
 So there is no tournament. A pass is one layer, with a task for each block.
 """
@@ -13,7 +13,7 @@ from .._kernels.arrays import ENTRY_BYTES
 from .._kernels.groups import COLUMN_BYTES, ROW_BYTES, Loss
 from .._plan import Needs, Shape
 from .fit import Fit
-from .group_tasks import Effort, block_keys, certify_groups, step_groups
+from .group_tasks import Casting, Effort, Problem, certify_groups, step_groups
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,9 @@ class Independent:
 
     def _loss(self) -> Loss:
         raise NotImplementedError
+
+    def _casting(self) -> Casting | None:
+        return None
 
     def start(self, fit: Fit) -> None:
         """Put the usual duals and the shared vector in the ledger."""
@@ -41,12 +44,15 @@ class Independent:
             fit.ledger.run("start", [Job(partial(shrink, key=key), [key]) for key in chosen])
         self.start(fit)
 
-    def _step(self, fit: Fit, number: int, effort: Effort, sums: bool) -> tuple[float, float]:
+    def _step(self, fit: Fit, number: int, effort: Effort) -> tuple[float, float]:
         """The residual and the dual objective."""
+        if any(key[0] == "weights" for key in fit.ledger.parcels):
+            effort = effort._replace(scans=True)  # a certificate has failed, and woke no rows
         fit.ledger.forget("weights")
-        step = partial(step_groups, plan=fit.plan, loss=self._loss(), effort=effort, sums=sums)
+        problem = Problem(fit.plan, self._loss(), self._casting())
+        step = partial(step_groups, problem=problem, effort=effort)
         jobs = [
-            Job(partial(step, block=b, seed=[fit.seed, number, b.first]), block_keys(b, fit.plan))
+            Job(partial(step, block=b, seed=[fit.seed, number, b.first]), problem.keys(b))
             for b in fit.plan.blocks
         ]
         residual, dual = np.sum(fit.ledger.run("class-update", jobs), axis=0)
@@ -56,8 +62,9 @@ class Independent:
     def _bounds(self, fit: Fit) -> tuple[float, float]:
         """Put the weights in the ledger, and return the primal and the dual of the slabs' rows."""
         fit.ledger.forget("weights")
-        price = partial(certify_groups, plan=fit.plan, loss=self._loss())
-        jobs = [Job(partial(price, block=b), block_keys(b, fit.plan)) for b in fit.plan.blocks]
+        problem = Problem(fit.plan, self._loss(), self._casting())
+        price = partial(certify_groups, problem=problem)
+        jobs = [Job(partial(price, block=b), problem.keys(b)) for b in fit.plan.blocks]
         primal, dual = np.sum(fit.ledger.run("certify", jobs), axis=0)
         return float(primal), float(dual)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from .._graph import Desk, Job
 from .._kernels.arrays import Slab
-from .._kernels.groups import Loss
+from .._kernels.groups import HINGE, Loss
 from .._plan import Plan
 from . import keys
 from .certificate import Certificate
@@ -34,7 +34,7 @@ class LeeLinWahba(Independent):
         slabs = [key for key in fit.ledger.parcels if key[0] == "slab"]
         at_bound = partial(_at_bound, plan=fit.plan, push=self._loss().push)
         fit.ledger.run("start", [Job(partial(at_bound, number=key[2]), [key]) for key in slabs])
-        fit.ledger.run("start", [Job(partial(_put_zero, plan=fit.plan), [])])
+        fit.ledger.forget("shared")
         self._step_and_centre(fit, 0, Effort(scans=False, sweeps=0))
 
     def play_pass(self, fit: Fit, number: int, scans: bool) -> tuple[float, float]:
@@ -55,7 +55,7 @@ class LeeLinWahba(Independent):
         )
 
     def _loss(self) -> Loss:
-        return Loss(np.float32(self.C), np.float32(0), squared=False)
+        return Loss(np.float32(self.C), np.float32(0), HINGE)
 
     def _baseline(self, fit: Fit) -> float:
         """The loss of the slabs' rows at W = 0, from the bounds as they were rounded.
@@ -67,7 +67,7 @@ class LeeLinWahba(Independent):
         )
 
     def _step_and_centre(self, fit: Fit, number: int, effort: Effort) -> tuple[float, float]:
-        outcome = self._step(fit, number, effort, sums=True)
+        outcome = self._step(fit, number, effort._replace(sums=True))
         sums = [sum_key(block) for block in fit.plan.blocks]
         fit.ledger.run("mean", [Job(partial(_centre, plan=fit.plan), sums)])
         return outcome
@@ -77,10 +77,6 @@ def _at_bound(desk: Desk, number: int, plan: Plan, push: np.float32) -> None:
     bounds = push * Slab(*desk[keys.slab(plan.teams[0], number)]).weights
     desk.put(keys.state(plan.teams[0], number), [bounds])
     desk.put(("mass", 0, number), [bounds.sum(dtype="f8", keepdims=True)])
-
-
-def _put_zero(desk: Desk, plan: Plan) -> None:
-    desk.put(keys.SHARED, [np.zeros(plan.n_columns, "f4")])
 
 
 def _centre(desk: Desk, plan: Plan) -> None:

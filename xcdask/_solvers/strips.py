@@ -39,7 +39,9 @@ class Strip(NamedTuple):
 
 def strips(plan: Plan) -> list[Strip]:
     """Enough for the workers to share, and narrow enough for a task's memory."""
-    shared = -(-plan.n_columns // (4 * len(plan.teams)))
+    shared = -(
+        -plan.n_columns // (2 * max(len(plan.teams), len(plan.blocks) * plan.needs.one_team))
+    )
     width = max(min(shared, plan.block_bytes // (_STRIP_BYTES * plan.needs.dense_height)), 1)
     return [Strip(j, min(width, plan.n_columns - j)) for j in range(0, plan.n_columns, width)]
 

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from .._descent import Descent
 from .._estimators.predictor import Predictor, _hits
 from .._graph import reduce_chunks
 from .._storage.chunks import aligned
@@ -81,6 +82,8 @@ def margin_bound(
     if not isinstance(estimator, Predictor):
         raise TypeError(f"margin_bound needs an xcdask estimator, not {type(estimator).__name__}")
     model, dual_p = estimator._fitted_model(), dual_exponent(p)
+    if isinstance(model, Descent):
+        raise TypeError("margin_bound needs scores that are linear, and a TopDownSVC's are not")
     check_positive(margin, "margin")
     check_positive(delta, "delta", below=1)
     sample = Sample.of(X)

@@ -1,0 +1,109 @@
+"""Hierarchy files as people save them, and hierarchies that are no forest."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+import xcdask
+from tests.problems import FOREST, text_like, weights
+from tests.reference import path_to
+
+PARENTS = {1: None, 2: 1, 3: 2, 4: 2, 9: None, 10: 9}
+
+
+def read(tmp_path, content, name="tree.txt"):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return xcdask.read_hierarchy(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1 2 3\n1 2 4\n9 10\n",
+        "2 3\n1 2\n2 4\n9 10\n2 3",
+        "\ufeff# paths\r\n1 2 3\r\n\r\n  1   2 4 \r\n9 10\r\n",
+        "1 2 3\r1 2 4\r9 10\r",
+        "1\t2 3\n1 2 4\n9\t10\t\n",
+        "1 2 3\t\n1 2 4\n9 10\n",
+        "1\u00a02 3\n1 2 4  # a leaf\n9 10\n",
+        '1,2,3\n"1", "2", "4"\n9,10,\n,,\n',
+        "1;2;3\n1;2;4\n9;10;\n",
+        "1 > 2 > 3\n1 > 2 > 4\n9 > 10\n",
+        "parent,child\n,1\n1,2\n2,3\n2,4\n9,10\n",
+        "Child_ID\tParent_ID\n2\t1\n3\t2\n4\t2\n10\t9\n",
+    ],
+)
+def test_the_same_forest_however_it_is_written(tmp_path, content):
+    assert read(tmp_path, content) == PARENTS
+
+
+def test_names_and_compression(tmp_path):
+    text = "Arts, Crafts\tFilm noir\t007\nArts, Crafts\tCafé\nalone\n"
+    assert read(tmp_path, gzip.compress(text.encode()), "tree.tsv.gz") == {
+        "Arts, Crafts": None,
+        "Film noir": "Arts, Crafts",
+        "007": "Film noir",
+        "Café": "Arts, Crafts",
+        "alone": None,
+    }
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        ("1 2 3\n1 4 3\n", "line 2: the node 3 has two parents, 2 and 4"),
+        ("1 2\n2 3\n3 1\n", "cycle: 1 → 3 → 2 → 1"),
+        ("5 5\n", "cycle: 5 → 5"),
+        ("# nothing\n", "has no nodes"),
+        ("1 2\n".encode("utf-16"), "not UTF-8"),
+        ("1 2\n".encode("utf-16-le"), "line 1: it has a zero byte"),
+        ('a,"b\n', "line 1: unexpected end"),
+        ("a\tb\tc\na b d\n", "line 2: 'a b d' has spaces, but other lines are separated by"),
+    ],
+)
+def test_refusals_name_the_cause(tmp_path, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "hierarchy, message",
+    [
+        (None, "must be a dict"),
+        ({0: "a", 1: "a"}, "class 2 is not in the hierarchy"),
+        ({0: 1, 1: 2, 2: 0}, "cycle: 0 → 1 → 2 → 0"),
+        ({0: "a", 1: "a", 2: ["a", "b"]}, "only one parent, but 2 has"),
+        ({0: "a", 1: "a", 2: "a", "2": "b"}, "node 2 has two parents"),
+    ],
+)
+def test_an_estimator_refuses_too(hierarchy, message):
+    with pytest.raises(ValueError, match=message):
+        xcdask.HierarchicalSVC(hierarchy).fit(np.eye(3), [0, 1, 2])
+
+
+def test_a_chain_deeper_than_python_s_stack():
+    hierarchy = {n: n + 1 for n in range(5000)}
+    for estimator in (xcdask.HierarchicalSVC, xcdask.TopDownSVC):
+        model = estimator(hierarchy, C=10).fit(np.eye(2), ["0", "2500"])
+        assert model.predict(np.eye(2)).tolist() == ["0", "2500"]
+
+
+def test_top_down_takes_the_best_child_at_each_step(tmp_path):
+    X, y = text_like(400, 20, 500)
+    model = xcdask.TopDownSVC(FOREST, fit_intercept=True).fit(X[:200], y[:200])
+    scores, names = X @ weights(model).T + model.intercept_, model.nodes_.tolist()
+    paths = {c: [names.index(str(n)) for n in path_to(c, FOREST)] for c in model.classes_.tolist()}
+    paths[0].append(names.index("0", names.index("0") + 1))  # it is an inner node too
+    expected = []
+    for row in scores:
+        left, depth = paths, 0
+        while len(left) > 1:
+            best = max((path[depth] for path in left.values()), key=row.__getitem__)
+            left, depth = {c: path for c, path in left.items() if path[depth] == best}, depth + 1
+        expected += list(left)
+    model.save(tmp_path / "model")
+    assert xcdask.load(tmp_path / "model").predict(X).tolist() == expected
+    assert model.classes_[model.decision_function(X).argmax(axis=1)].tolist() == expected
+    with pytest.raises(TypeError, match="linear"):
+        xcdask.theory.margin_bound(model, X, y)

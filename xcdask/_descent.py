@@ -1,0 +1,38 @@
+"""A model with a vector for each node of a hierarchy, which predicts from the root down."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from ._kernels.panels import aligned
+from ._kernels.scan import Scores
+from ._kernels.simd import LANES
+from ._kernels.trees import descend
+from ._model import Model
+from ._storage.chunks import row_slice
+from ._taxonomy import Taxonomy
+
+_TABLE_VALUES = 2**20
+
+
+@dataclass(kw_only=True)
+class Descent(Model):
+    """A class scores minus all that its path loses to the best sibling at each step.
+
+    So the class that the descent ends at scores zero, and the others follow by how nearly it did.
+    """
+
+    taxonomy: Taxonomy
+
+    def _class_scores(self, X: sp.csr_array) -> Iterator[Scores]:
+        (_, parents, class_nodes), n_rows = self.taxonomy, X.shape[0]
+        step, n_classes = max(_TABLE_VALUES // len(parents), 1), len(class_nodes)
+        for first in range(0, n_rows, step):
+            rows = row_slice(X, first, min(first + step, n_rows))
+            nodes = self._table(self._scan(rows), rows.shape[0], len(parents))
+            descend(parents, nodes, np.empty(len(parents) + 1, "f4"))
+            values = aligned(np.empty, len(nodes), -(-n_classes // LANES) * LANES)
+            values[:, :n_classes], values[:, n_classes:] = nodes[:, class_nodes], -np.inf
+            yield Scores(first, 0, n_classes, values)
