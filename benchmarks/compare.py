@@ -1,9 +1,10 @@
 """Our fits beside their peers', each in a process of its own, one at a time."""
 
-import argparse
 import os
 import tempfile
-from pathlib import Path
+import time
+from collections.abc import Iterator
+from typing import Any
 
 import dask
 import numpy as np
@@ -12,45 +13,58 @@ from sklearn.svm import LinearSVC
 
 import xcdask
 
-from .datasets import Split, load
+from .datasets import Split, load, parser, warm_up
 from .measure import Cost, alone, measured
+from .report import publish
 
+SETS = ["debdocs", "wordnet", "aloi", "lshtc", "clef", "sector", "news20"]
 SAMPLED_CLASSES = 40
-MOST_DENSE_WEIGHTS = 10**8  # LIBLINEAR's Crammer-Singer holds classes × columns float64s
-MANY_CLASSES = 5000  # label trees, and timing on one core, are for sets like these
 Row = tuple[Cost, float | None, str]  # with the accuracy and a note
 
 
-def ours(data: Split, estimator: type, threads: int, C: float) -> Row:
+def ours(data: Split, model: Any, threads: int) -> Row:
     """Default settings, kernels already compiled."""
-    estimator(tol=0.9).fit(np.eye(4), [0, 1, 2, 3])
+    warm_up(model)
     with dask.config.set(num_workers=threads):
-        model, cost = measured(lambda: estimator(C=C, random_state=0).fit(data.X, data.y))
-    top_5 = (model.predict_top_k(data.X_test, 5)[0] == data.y_test[:, None]).any(axis=1).mean()
+        _, cost = measured(lambda: model.set_params(random_state=0).fit(data.X, data.y))
+        (labels, _), predicting = measured(lambda: model.predict_top_k(data.X_test, 5))
+    hits = labels == data.y_test[:, None]
     note = (
-        f"optimum in {model.dual_objective_:,.1f} – {model.primal_objective_:,.1f}, "
-        f"gap {model.duality_gap_:.3f}, {model.n_iter_} passes, top-5 {top_5:.3f}"
+        f"optimum in {model.dual_objective_:,.0f} – {model.primal_objective_:,.0f}, "
+        f"gap {model.duality_gap_:.3f}, {model.n_iter_} passes; "
+        f"top-5 {hits.any(axis=1).mean():.3f} in {predicting.seconds:.1f} s"
     )
-    return cost, model.score(data.X_test, data.y_test), note
+    if threads == 1:
+        note += f"; one row in {_latency(model, data) * 1e3:.2f} ms"
+    return cost, hits[:, 0].mean(), note
 
 
-def liblinear_one_vs_rest(data: Split, C: float) -> Row:
+def _latency(model: Any, data: Split) -> float:
+    """The median seconds of `predict` on single rows."""
+    ends = [time.perf_counter()]
+    for row in [data.X_test[[i]] for i in range(200)]:
+        model.predict(row)
+        ends.append(time.perf_counter())
+    return float(np.median(np.diff(ends)))
+
+
+def liblinear_sample(data: Split) -> Row:
     """Timed on a sample of the classes, and scaled up to all of them."""
     classes = np.unique(data.y)
     sample = np.random.default_rng(0).permutation(classes)[:SAMPLED_CLASSES]
     # One call for the whole sample, so that converting X is paid once, as in a full run. The other
     # classes become one more, whose much harder problem is timed apart and taken off.
     X, sampled = data.X.astype("f8"), np.isin(data.y, sample)
-    peer = LinearSVC(C=C, tol=0.1, dual=True, fit_intercept=False, random_state=0)
+    peer = LinearSVC(tol=0.1, dual=True, fit_intercept=False, random_state=0)
     _, both = measured(lambda: peer.fit(X, np.where(sampled, data.y, classes.min() - 1)))
     _, rest = measured(lambda: peer.fit(X, sampled))
     wall, cpu = (np.subtract(both[:2], rest[:2]) * len(classes) / len(sample)).tolist()
     return both._replace(seconds=wall, cpu_seconds=cpu), None, f"from {len(sample)} classes"
 
 
-def liblinear_crammer_singer(data: Split, C: float) -> Row:
+def liblinear(data: Split, options: dict[str, str]) -> Row:
     """As scikit-learn ships it, at LIBLINEAR's own default tolerance."""
-    peer = LinearSVC(C=C, multi_class="crammer_singer", tol=0.1, fit_intercept=False)
+    peer = LinearSVC(tol=0.1, dual=True, fit_intercept=False, random_state=0, **options)
     _, cost = measured(lambda: peer.fit(data.X, data.y))
     return cost, peer.score(data.X_test, data.y_test), ""
 
@@ -62,8 +76,12 @@ def napkinxc_plt(data: Split) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         peer = PLT(folder, threads=1, seed=0)
         _, cost = measured(lambda: peer.fit(data.X, [[label] for label in data.y.tolist()]))
-        found = [labels[0] if labels else -1 for labels in peer.predict(data.X_test, top_k=1)]
-    return cost, float(np.mean(found == data.y_test)), ""
+        peer.predict(data.X_test[:1], top_k=5)  # loads the model
+        best, predicting = measured(lambda: peer.predict(data.X_test, top_k=5))
+    found = [labels[0] if labels else -1 for labels in best]
+    top_5 = np.mean([y in labels for y, labels in zip(data.y_test, best, strict=True)])
+    note = f"top-5 {top_5:.3f} in {predicting.seconds:.1f} s"
+    return cost, float(np.mean(found == data.y_test)), note
 
 
 def omikuji_trees(data: Split) -> Row:
@@ -83,49 +101,52 @@ def omikuji_trees(data: Split) -> Row:
     return cost, float(np.mean(found == data.y_test)), ""
 
 
+def _runs(name: str) -> Iterator[tuple[Any, ...]]:
+    """The solver's name, its threads, and the function to call with its further arguments."""
+
+    def our(title: str, model: Any, threads: int = 2) -> tuple[Any, ...]:
+        return title, threads, ours, model, threads
+
+    yield our("Weston-Watkins", xcdask.WestonWatkinsSVC())
+    yield our("Crammer-Singer", xcdask.CrammerSingerSVC())
+    if name in ("debdocs", "wordnet"):  # too many weights for LIBLINEAR's Crammer-Singer
+        yield our("Weston-Watkins", xcdask.WestonWatkinsSVC(), 1)
+        yield "napkinXC PLT", 1, napkinxc_plt
+        yield "Omikuji", 1, omikuji_trees
+        yield "LIBLINEAR one-vs-rest", 1, liblinear_sample
+    else:
+        yield "LIBLINEAR Crammer-Singer", 1, liblinear, {"multi_class": "crammer_singer"}
+    if name == "debdocs":
+        yield our("lp-norm, p = 4", xcdask.LpNormSVC())
+    if name in ("aloi", "wordnet"):
+        yield our("top-k, k = 5", xcdask.TopKSVC())
+    if name in ("wordnet", "lshtc"):
+        yield our("one-vs-rest", xcdask.OneVsRestSVC(), 1)
+    if name == "lshtc":
+        yield "LIBLINEAR one-vs-rest, hinge", 1, liblinear, {"loss": "hinge"}
+        yield our("one-vs-rest, squared hinge", xcdask.OneVsRestSVC("squared_hinge"), 1)
+        yield "LIBLINEAR one-vs-rest", 1, liblinear, {}
+    if name in ("wordnet", "clef"):
+        yield our("Lee-Lin-Wahba", xcdask.LeeLinWahbaSVC())
+    if name in ("aloi", "lshtc", "clef"):
+        yield our("Schatten, p = 4", xcdask.SchattenSVC())
+
+
+def _table(name: str, data: Split) -> Iterator[list[str]]:
+    for solver, threads, run, *arguments in _runs(name):
+        cost, accuracy, note = alone(run, data, *arguments)
+        figures = f"{cost.seconds:,.{1 + (cost.seconds < 2)}f}", f"{cost.peak_bytes / 1e6:,.0f}"
+        yield [solver, threads, *figures, "" if accuracy is None else f"{accuracy:.3f}", note]
+
+
 def main() -> None:
-    """Print a Markdown table."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="folders that hold train.svm.gz and test.svm.gz")
-    parser.add_argument("--sets", nargs="+", help="only these folders")
-    parser.add_argument("--only", default="", help="only the solvers whose name contains this")
-    parser.add_argument("-C", type=float, default=1.0)
-    options = parser.parse_args()
-    names = options.sets or sorted(path.parent.name for path in options.data.glob("*/train.svm.gz"))
-    print("| set | solver | threads | seconds | CPU seconds | peak MB | accuracy | notes |")
-    print("|---|---|--:|--:|--:|--:|--:|---|")
-    for name in names:
-        data, C = load(options.data / name), options.C
-        runs = [
-            ("Weston-Watkins", 2, ours, xcdask.WestonWatkinsSVC, 2, C),
-            ("Crammer-Singer", 2, ours, xcdask.CrammerSingerSVC, 2, C),
-        ]
-        n_classes = len(np.unique(data.y))
-        if n_classes * data.X.shape[1] <= MOST_DENSE_WEIGHTS:
-            runs += [("LIBLINEAR Crammer-Singer", 1, liblinear_crammer_singer, C)]
-        if n_classes >= MANY_CLASSES:
-            runs += [
-                ("Weston-Watkins", 1, ours, xcdask.WestonWatkinsSVC, 1, C),
-                ("LIBLINEAR one-vs-rest", 1, liblinear_one_vs_rest, C),
-                ("napkinXC PLT", 1, napkinxc_plt),
-                ("Omikuji", 1, omikuji_trees),
-            ]
-        if name in ("aloi", "wordnet"):
-            runs += [("top-k, k = 5", 2, ours, xcdask.TopKSVC, 2, C)]
-        for solver, threads, run, *arguments in runs:
-            if options.only not in solver:
-                continue
-            try:
-                cost, accuracy, note = alone(run, data, *arguments)
-            except ModuleNotFoundError as error:
-                print(f"| {name} | {solver} | | | | | | {error}: install the benchmark extra |")
-                continue
-            shown = "" if accuracy is None else f"{accuracy:.3f}"
-            print(
-                f"| {name} | {solver} | {threads} | {cost.seconds:,.1f} | {cost.cpu_seconds:,.1f} "
-                f"| {cost.peak_bytes / 1e6:,.0f} | {shown} | {note} |",
-                flush=True,
-            )
+    """Write a table for each set."""
+    arguments = parser(__doc__)
+    arguments.add_argument("--sets", nargs="+", default=SETS)
+    options = arguments.parse_args()
+    for name in options.sets:
+        heading = f"`{name}`|threads|seconds|peak MB|accuracy|notes"
+        publish("benchmarks", name, heading, _table(name, load(options.data / name)))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """The benchmark sets, prepared as their reference values assume."""
 
+import argparse
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
@@ -28,14 +30,29 @@ def _read(path: Path, n_features: int | None = None) -> tuple[sp.csr_matrix, np.
     return sp.csr_matrix(sp.vstack(chunks)), y.compute()
 
 
-def load(folder: Path) -> Split:
+def load(folder: Path, raw: bool = False) -> Split:
     """A folder's train.svm.gz and test.svm.gz: sublinear TF-IDF for text, and rows of length 1."""
     X, y = _read(folder / "train.svm.gz")
     X_test, y_test = _read(folder / "test.svm.gz", X.shape[1])
     used = np.unique(X.indices)
     X, X_test = X[:, used], X_test[:, used]
+    if raw:
+        return Split(X, y, X_test, y_test)
     counts = folder.name not in _NOT_COUNTS
     scale = TfidfTransformer(sublinear_tf=True).fit(X).transform if counts else normalize
     return Split(
         sp.csr_matrix(scale(X), dtype="f4"), y, sp.csr_matrix(scale(X_test), dtype="f4"), y_test
     )
+
+
+def warm_up(model: object) -> None:
+    """Have an estimator's kernels compiled and loaded, so that a timing leaves them out."""
+    small = clone(model).set_params(tol=0.9, memory_limit="auto", n_blocks=4)
+    small.fit(np.eye(8), range(8)).predict(np.eye(8))
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    """With the argument that every benchmark of real data takes."""
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("data", type=Path, help="folders with train.svm.gz and test.svm.gz")
+    return arguments

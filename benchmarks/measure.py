@@ -17,20 +17,28 @@ class Cost(NamedTuple):
     added_bytes: int  # the same, less what was resident before
 
 
-def _status(field: str) -> int:
+def status(field: str) -> int:
+    """A size from the kernel's account of this process."""
     return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
+
+
+def reset_peak() -> int:
+    """Make the high-water mark what is resident now, and return that."""
+    Path("/proc/self/clear_refs").write_text("5")
+    return status("VmRSS")
 
 
 def measured(call: Callable[[], Any]) -> tuple[Any, Cost]:
     """The result of a call, and its cost."""
-    Path("/proc/self/clear_refs").write_text("5")  # resets the kernel's high-water mark
-    before, wall, cpu = _status("VmRSS"), time.perf_counter(), time.process_time()
+    before, wall, cpu = reset_peak(), time.perf_counter(), time.process_time()
     result = call()
-    wall, cpu, peak = time.perf_counter() - wall, time.process_time() - cpu, _status("VmHWM")
+    wall, cpu, peak = time.perf_counter() - wall, time.process_time() - cpu, status("VmHWM")
     return result, Cost(wall, cpu, peak, peak - before)
 
 
 def alone(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Call a function in a new process, where no earlier run has left memory behind."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["xcdask._estimators.svc", "sklearn.svm", "benchmarks.datasets"])
+    with ProcessPoolExecutor(1, context) as process:
         return process.submit(function, *args, **kwargs).result()

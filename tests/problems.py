@@ -6,7 +6,7 @@ import scipy.sparse as sp
 # Above every label that the tests use: three roots, of which one is a class; a class above other
 # classes; an only child; and a branch with no class in it.
 FOREST = {0: "a", 1: 0, 2: 0, 3: "b", "b": "c", "c": "left", "a": "left", 4: None, "bare": "a"}
-FOREST |= {c: f"group {c % 9}" for c in [-1, *range(5, 300)]}
+FOREST |= {c: f"group {c % 9}" for c in [-1, *range(5, 450)]} | {f"=é{c}": "a" for c in range(30)}
 FOREST |= {f"group {g}": "right" for g in range(9)} | dict.fromkeys(["one", "two", "three"], "c")
 
 

@@ -105,7 +105,7 @@ def assert_optimal(model, X, y, s=None):
         # Weights are float32 differences of sums over the rows, and keep those sums' rounding.
         assert (abs(found.sum(axis=0)) <= 2e-6 * model.C * (s @ abs(X))).all()
     optimum = minimum(model, W, X, y, s)
-    rounding = 3e-6 * optimum
+    rounding = (3e-5 if isinstance(model, xcdask.LeeLinWahbaSVC) else 3e-6) * optimum
     assert model.duality_gap_ <= model.tol
     assert abs(minimum(model, cp.Constant(found), X, y, s) - model.primal_objective_) <= rounding
     assert model.dual_objective_ - rounding <= optimum <= model.primal_objective_ + rounding

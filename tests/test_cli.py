@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 from distributed import LocalCluster
 from sklearn.datasets import dump_svmlight_file
 from typer.testing import CliRunner
@@ -17,7 +18,7 @@ from tests.problems import same_weights, text_like
 from xcdask._cli import app, predictions
 from xcdask._cli.algorithms import ALGORITHMS
 from xcdask._cli.messages import in_flags
-from xcdask._estimators import svc
+from xcdask._estimators.base import BaseSVC
 from xcdask._storage.chunks import row_chunks
 
 X, y = text_like(200, 8, 300, length=8)
@@ -86,8 +87,16 @@ def test_a_whole_day():
 
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_every_estimator_has_an_algorithm(name):
-    assert {algorithm.estimator for algorithm in ALGORITHMS.values()} == set(svc.__all__)
-    assert run(f"train clean.svm model --algorithm {name}").stderr == ""
+    public = {
+        each for each in xcdask.__all__ if BaseSVC in getattr(getattr(xcdask, each), "__mro__", ())
+    }
+    assert {algorithm.estimator for algorithm in ALGORITHMS.values()} == public
+    line = f"train clean.svm model --algorithm {name}"
+    if "hierarchy" in ALGORITHMS[name].parameters:
+        assert "needs --hierarchy" in refusal(line)
+        write("tree.txt", "1 7\n1 12\n")
+        line += " --hierarchy tree.txt"
+    assert run(line).stderr == ""
     assert type(xcdask.load("model")).__name__ == ALGORITHMS[name].estimator
 
 
@@ -101,6 +110,19 @@ def test_options_reach_the_estimator():
     )
     assert xcdask.load("model").get_params() == expected.get_params() | {"verbose": False}
     assert Path("passes/zarr.json").exists() and Path("work").is_dir()
+
+
+def test_lists_are_searched():
+    dump_svmlight_file(scipy.sparse.csr_matrix(X.toarray()), y, "rows.svm")
+    report = run(
+        "train rows.svm model --tfidf -C 0.001,1 --gamma 0,0.5 --scoring macro_f1 --seed 0"
+    )
+    (chosen,) = [line for line in report.stderr.splitlines() if line.endswith("(chosen)")]
+    assert report.stderr.count("validation macro_f1") == 4
+    assert chosen.startswith(f"C {xcdask.load('model')[-1].C:g}, ")
+    assert "write a fraction as 0.5" in refusal("train rows.svm other -C 0,5")
+    assert "needs a list" in refusal("train rows.svm other --scoring coverage")
+    assert "not a number" in refusal("train rows.svm other -C 1,,2")
 
 
 def test_training_on_a_scheduler():

@@ -73,7 +73,8 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Workers get the handles, but neither the panels nor the duty to remove the files."""
-        given = {each.name: getattr(self, each.name) for each in fields(self)} | {"owner": None}
+        given = {each.name: getattr(self, each.name) for each in fields(self)}
+        del given["owner"]
         return partial(type(self), **given), ()
 
     def in_memory(self) -> "Model":

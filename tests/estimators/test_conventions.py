@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def test_each_svm(estimator):
-    check_estimator(estimator(max_iter=15), expected_failed_checks=EXPECTED_FAILURES)
+    check_estimator(estimator(max_iter=8), expected_failed_checks=EXPECTED_FAILURES)
 
 
 def test_the_search():

@@ -14,8 +14,8 @@ TRAIN, TEST = slice(500), slice(500, None)
 
 
 @pytest.fixture
-def model(estimator):
-    return estimator(fit_intercept=True).fit(X[TRAIN], 3 * y[TRAIN])
+def model(linear):
+    return linear(fit_intercept=True).fit(X[TRAIN], 3 * y[TRAIN])
 
 
 def test_predictions_follow_from_coef(model):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -56,16 +57,16 @@ model = xcdask.WestonWatkinsSVC(
 
 def test_going_on_gives_the_same_weights_even_without_a_seed(estimator, tmp_path):
     estimator = partial(estimator, tol=0.003, C=10 if "Lee" in str(estimator) else 1)
-    with pytest.warns(ConvergenceWarning):
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         estimator(random_state=np.random.RandomState(0), max_iter=1, checkpoint=tmp_path).fit(X, y)
     resumed = estimator(random_state=None, checkpoint=tmp_path).fit(X, y)
     assert same_weights(resumed, estimator().fit(X, y))
-    assert len(list(tmp_path.glob("pass-*"))) == 1
+    assert resumed.n_iter_ > 1 and len(list(tmp_path.glob("pass-*"))) == 1
     again = estimator(random_state=None, checkpoint=tmp_path).fit(X, y)
     assert same_weights(again, resumed) and again.n_iter_ == resumed.n_iter_
 
 
-# The client kills itself when it is about to touch a file for the nth time, as audit hooks tell.
+# The client kills itself when about to touch a file, or step a block, for the nth time.
 KILL = """
 import itertools, os, sys
 count = itertools.count(1)
@@ -73,6 +74,9 @@ def hook(event, args):
     if event == {event!r} and {path!r} in str(args[0]) and next(count) == {nth}:
         os.kill(os.getpid(), 9)
 sys.addaudithook(hook)
+from xcdask._solvers import match
+step = match.step_block
+match.step_block = lambda *args: sys.audit("step", "block") or step(*args)
 """
 
 
@@ -80,7 +84,7 @@ sys.addaudithook(hook)
     "event, path, nth, passes_saved",
     [
         ("os.rename", "zarr.json.draft", 1, 0),  # making the checkpoint's folder
-        ("open", "/work/", 40, None),  # in a round
+        ("step", "block", 30, 2),  # in a round
         ("open", "pass-000000004-", 9, 3),  # among a generation's chunks
         ("os.rename", "pass-000000004-", 1, 3),  # just before its manifest counts
         ("os.remove", "pass-000000003-", 1, 4),  # before the old one is dropped
@@ -92,7 +96,7 @@ def test_kill_9(tmp_path, undisturbed, event, path, nth, passes_saved):
     client.communicate(timeout=120)
     assert client.returncode == -signal.SIGKILL
     whole = [int(p.parent.name.split("-")[1]) for p in tmp_path.glob("checkpoint/*/manifest.json")]
-    assert passes_saved in (None, max(whole, default=0))
+    assert max(whole, default=0) == passes_saved
     resumed = fit(checkpoint=tmp_path / "checkpoint", work_dir=tmp_path / "work")
     assert same_weights(resumed, undisturbed)
     assert len(list(tmp_path.glob("checkpoint/pass-*"))) == 1

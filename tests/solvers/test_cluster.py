@@ -67,7 +67,7 @@ def test_a_worker_is_killed_mid_round_and_another_joins(cluster):
     assert same_weights(model, on_threads(xcdask.WestonWatkinsSVC(random_state=0)))
 
 
-@pytest.mark.parametrize("memory_limit", ["auto", "98MB"])
+@pytest.mark.parametrize("memory_limit", ["auto", "102MB"])
 def test_every_task_may_run_twice(estimator, memory_limit):
     def twice(graph, keys, **options):
         dask.threaded.get(graph, keys, **options)

@@ -126,6 +126,18 @@ def test_dense_rows_with_much_in_common_take_few_passes():
     assert xcdask.CrammerSingerSVC(random_state=0, n_blocks=2).fit(X, y).n_iter_ < 40
 
 
+def test_schatten_settles_with_few_classes():
+    assert xcdask.SchattenSVC(C=2, random_state=0).fit(*text_like(200, 5)).n_iter_ < 60
+
+
+def test_a_fit_whose_optimum_is_zero_gives_up_and_says_why():
+    rng = np.random.default_rng(0)
+    X, y = normalize(rng.normal(size=(300, 2))), rng.integers(10, size=300)
+    with pytest.warns(ConvergenceWarning, match="No weights do better than none"):
+        model = xcdask.CrammerSingerSVC(random_state=0).fit(X, y)
+    assert model.n_iter_ < 1000 and not weights(model).any()
+
+
 def test_top_1_is_crammer_singer():
     X, y = awkward()
     top_1 = xcdask.TopKSVC(k=1, random_state=0).fit(X, y)

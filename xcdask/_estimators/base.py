@@ -242,7 +242,12 @@ class BaseSVC(View, Predictor):
             return
         length = np.sqrt(result.fit.rows.mean_square)
         advice = "Raise max_iter or tol, or lower C."
-        if self.n_iter_ < self.max_iter:
+        if result.certificate.futile:
+            advice = (
+                "No weights do better than none, so the model is empty. Crammer-Singer's loss "
+                "does that where classes overlap heavily: try WestonWatkinsSVC, or more features."
+            )
+        elif self.n_iter_ < self.max_iter:
             advice = "A callback asked for that."
         elif length > 3:
             advice = f"The likely cause is that rows have length {length:.3g}: scale them to 1."

@@ -91,7 +91,7 @@ def load(
         concurrency,
     )
     estimator._set_model(model.in_memory() if roomy else model, facts["n_features"])
-    vars(estimator).update({name: facts["results"][name] for name in _RESULTS})
+    estimator.__dict__.update({name: facts["results"][name] for name in _RESULTS})
     if "tfidf" not in facts:
         return estimator
     tfidf = TfidfTransformer(**facts["tfidf"]["parameters"], memory_limit=memory_limit)

@@ -24,7 +24,7 @@ For the same reason a class ends its home match, the last of a pass, by pulling 
 Under the lp-norm, v_c = w_c / β_c is stored, for a *gain* β_c, and the curvature is (β_c + ρ) q_i.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -157,7 +157,9 @@ def _step_classes(old: Weights, new: Weights, leg: Leg, rules: Rules, work: _Wor
         c = work.classes[line]
         room = len(new.data) - 1 - new.indptr[line] - waiting
         waiting -= open_class(work.vector, old, c)
-        n_fresh = np.int64(0)
+        n_fresh: Any = np.int64(
+            0
+        )  # a plain 0 would compile the steps a second time, for that literal
         for k in range(work.ends[line - 1] if line else 0, work.ends[line]):
             _look_ahead(work.queue, k, leg)
             item = work.queue[k]

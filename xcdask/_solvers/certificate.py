@@ -41,6 +41,11 @@ class Certificate(NamedTuple):
             return 0.0
         return excess / max(worth, 1e-12 * excess)
 
+    @property
+    def futile(self) -> bool:
+        """Whether no weights at all are optimal, as far as float32 can tell. The gap then stays 1."""
+        return self.scale == 0 and self.primal - self.dual <= 1e-6 * self.primal
+
 
 def slab_losses(
     desk: Desk, team: Team, number: int, plan: Plan, rules: Rules, top_k: int | None

@@ -45,7 +45,7 @@ class Hierarchical(OneVsRest):
     def play_pass(self, fit: Fit, number: int, scans: bool) -> tuple[float, float]:
         """Renew the priors, then step the classes from them."""
         apart = 0.0
-        if number > 1 or strips.strips(fit.plan)[0].key in fit.ledger.parcels:
+        if any(key[0] == "cell" for key in fit.ledger.parcels):
             renew = partial(_renew_priors, taxonomy=self.taxonomy, rho=self._rho())
             apart = sum(strips.for_strips(fit.ledger, fit.plan, "node-update", renew))
         residual, _ = self._step(fit, number, Effort(True, _SWEEPS))

@@ -17,6 +17,8 @@ from .pacing import Pacing
 from .progress import Progress, Watch
 from .regroup import Source, regroup
 
+_PATIENCE = 100  # passes, before a fit that cannot beat zero weights gives up
+
 
 class Request(NamedTuple):
     """A fit, as it was asked for."""
@@ -70,7 +72,8 @@ def solve(request: Request, checkpoint: Checkpoint | None, warm: Warm) -> Result
 
         def finished() -> bool:
             converged = certificate is not None and certificate.gap <= request.tol
-            return converged or pacing.passes >= request.max_iter or progress.stop_asked
+            futile = certificate is not None and certificate.futile and pacing.passes >= _PATIENCE
+            return converged or futile or pacing.passes >= request.max_iter or progress.stop_asked
 
         def snapshot() -> Snapshot:
             notes = {"pacing": asdict(pacing), "history": history, "certificate": certificate}

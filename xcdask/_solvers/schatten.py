@@ -129,10 +129,17 @@ def _singular_values(desk: Desk, gram: np.ndarray) -> np.ndarray:
 
 
 def _put_mixer(desk: Desk, gram: np.ndarray, p: float) -> None:
+    """M halves the classes' mean, as it would at p = 2, which leaves the prior without one.
+
+    The mean is zero at the optimum. Shrunk as a small singular value, it swings with the levels.
+    """
+    gram -= gram.mean(axis=0)
+    gram -= gram.mean(axis=1, keepdims=True)
     squares, vectors = np.linalg.eigh(gram)
+    vectors -= vectors.mean(axis=0)
     sizes = np.sqrt(np.maximum(squares, 0))
     kept = np.divide(shrunk(sizes, p), sizes, out=np.zeros_like(sizes), where=sizes > 0)
-    desk.put(_MIXER, [((vectors * kept) @ vectors.T).astype("f4").ravel()])
+    desk.put(_MIXER, [((vectors * kept) @ vectors.T + 0.5 / len(gram)).astype("f4").ravel()])
 
 
 def _next_S(desk: Desk, strip: Strip, plan: Plan) -> np.ndarray:

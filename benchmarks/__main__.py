@@ -1,0 +1,19 @@
+"""Regenerate every table and plot of docs/benchmarks.md, one run at a time."""
+
+import subprocess
+import sys
+
+from .datasets import parser
+from .report import hardware, replace_section
+
+if __name__ == "__main__":
+    data = str(parser(__doc__).parse_args().data)
+    replace_section("benchmarks", "hardware", hardware())
+    for module, *arguments in [
+        ("compare", data),
+        ("startup",),
+        ("out_of_core", data),
+        ("scaling",),
+        ("tuning", data),
+    ]:
+        subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *arguments], check=True)

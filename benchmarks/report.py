@@ -1,0 +1,47 @@
+"""Put measured tables and plots into the manual."""
+
+import os
+import platform
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def publish(page: str, name: str, heading: str, rows: Iterable[Sequence[Any]]) -> None:
+    """Print a table as it comes, then put it between the page's two comments of this name."""
+    titles = heading.split("|")
+    lines = [_printed(titles), _printed(["---"] * len(titles)), *map(_printed, rows)]
+    replace_section(page, name, "\n".join(lines))
+
+
+def replace_section(page: str, name: str, text: str) -> None:
+    """Replace what a page has between `<!-- name -->` and `<!-- /name -->`."""
+    path, name = DOCS / f"{page}.md", re.escape(name)
+    section = re.compile(f"(<!-- {name} -->).*(<!-- /{name} -->)", re.DOTALL)
+    content = section.sub(lambda m: f"{m[1]}\n\n{text}\n\n{m[2]}", path.read_text("utf-8"))
+    path.write_text(content, "utf-8")
+
+
+def save_figure(figure: Any, name: str) -> None:
+    """As docs/images/name.png."""
+    figure.savefig(DOCS / "images" / f"{name}.png", dpi=90)
+
+
+def hardware() -> str:
+    """This machine, in a sentence."""
+    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return (
+        f"Measured on {os.cpu_count()} cores of {names[0] if names else platform.machine()}, with "
+        f"{psutil.virtual_memory().total / 2**30:.0f} GiB and Python {platform.python_version()}."
+    )
+
+
+def _printed(cells: Sequence[Any]) -> str:
+    line = f"| {' | '.join(map(str, cells))} |"
+    print(line, flush=True)
+    return line
