@@ -7,6 +7,7 @@ nav:
   - getting-started.md
   - Guide:
       - models.md
+      - tuning.md
       - data.md
       - clusters.md
       - watching.md
@@ -18,6 +19,7 @@ nav:
       - api.md
       - formats.md
       - benchmarks.md
+      - comparison.md
       - architecture.md
 
 theme:

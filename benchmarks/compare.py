@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,18 +33,7 @@ def ours(data: Split, model: Any, threads: int) -> Row:
         f"gap {model.duality_gap_:.3f}, {model.n_iter_} passes; "
         f"top-5 {hits.any(axis=1).mean():.3f} in {predicting.seconds:.1f} s"
     )
-    if threads == 1:
-        note += f"; one row in {_latency(model, data) * 1e3:.2f} ms"
     return cost, hits[:, 0].mean(), note
-
-
-def _latency(model: Any, data: Split) -> float:
-    """The median seconds of `predict` on single rows."""
-    ends = [time.perf_counter()]
-    for row in [data.X_test[[i]] for i in range(200)]:
-        model.predict(row)
-        ends.append(time.perf_counter())
-    return float(np.median(np.diff(ends)))
 
 
 def liblinear_sample(data: Split) -> Row:

@@ -16,8 +16,8 @@ from .stored import fit
 HEADING = "rows|their MB|on|limit|added MB|blocks|slabs|seconds|passes|a scan|a sweep|gap|accuracy"
 
 
-def _line(folder: Path, limit: str, processes: int = 0) -> list[Any]:
-    run = alone(fit, folder, cluster=processes, memory_limit=limit)
+def _line(folder: Path, limit: str, processes: int = 0, C: float = 1) -> list[Any]:
+    run = alone(fit, folder, cluster=processes, memory_limit=limit, C=C)
     return [
         f"{run.n_rows:,}",
         f"{run.plan.rows_bytes / 1e6:,.0f}",
@@ -44,10 +44,11 @@ def _real(data: Path) -> Iterator[list[Any]]:
 
 
 def _generated(sizes: list[int]) -> Iterator[list[Any]]:
+    """C falls as the rows grow, so that each size poses the same problem."""
     for n_rows in sizes:
         with tempfile.TemporaryDirectory() as name:
             Recipe().write(Path(name), n_rows)
-            yield _line(Path(name), "500MB")
+            yield _line(Path(name), "500MB", C=sizes[0] / n_rows)
 
 
 def main() -> None:

@@ -1,9 +1,12 @@
 """The search over C against cold fits, and pruning's size against its accuracy."""
 
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 import xcdask
 
@@ -27,15 +30,31 @@ def _searches(name: str, data: Split) -> Iterator[list[Any]]:
         yield [f"`{name}`, {way}", *each, f"{sum(r['seconds'] for r in found):.1f} s"]
 
 
+def _latency(model: Any, data: Split) -> float:
+    """The median seconds of `predict` on single rows."""
+    rows, ends = [data.X_test[[i]] for i in range(0, 10_000, 10)], []
+    for row in rows:
+        model.predict(row)
+        ends.append(time.perf_counter())
+    return float(np.median(np.diff(ends)))
+
+
 def _prunings(data: Split) -> Iterator[list[Any]]:
     model = xcdask.WestonWatkinsSVC(random_state=0).fit(data.X, data.y)
     for threshold in THRESHOLDS:
         pruned = model.prune(threshold)
         with tempfile.TemporaryDirectory() as folder:
             pruned.save(Path(folder, "model"))
+            latency = _latency(xcdask.load(Path(folder, "model")), data)
             size = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
         accuracy = pruned.score(data.X_test, data.y_test)
-        yield [threshold, f"{pruned.coef_.nnz:,}", f"{size / 1e6:.0f}", f"{accuracy:.4f}"]
+        yield [
+            threshold,
+            f"{pruned.coef_.nnz:,}",
+            f"{size / 1e6:.0f}",
+            f"{accuracy:.4f}",
+            f"{latency * 1e3:.2f}",
+        ]
 
 
 def main() -> None:
@@ -43,7 +62,7 @@ def main() -> None:
     data = parser(__doc__).parse_args().data
     lines = (line for name in ("wordnet", "news20") for line in _searches(name, load(data / name)))
     publish("benchmarks", "search", "|".join(["", *(f"C = {C}" for C in VALUES), "in all"]), lines)
-    heading = "threshold|weights|MB saved|accuracy"
+    heading = "threshold|weights|MB saved|accuracy|ms for one row"
     publish("benchmarks", "pruning", heading, _prunings(load(data / "debdocs")))
 
 

@@ -185,7 +185,8 @@ def _scheduler() -> Any:
     return get_scheduler(cls=da.Array)
 
 
-def _client() -> Any:
+def current_client() -> Any:
+    """The client of the scheduler in force, if it has one."""
     return getattr(_scheduler(), "__self__", None)
 
 
@@ -202,7 +203,7 @@ def at_most(concurrency: int) -> dict[str, int]:
 
 def keep_while_connected(owner: Any) -> None:
     """Keep an object from being collected while the current client, if there is one, lives."""
-    if owner is not None and (client := _client()):
+    if owner is not None and (client := current_client()):
         _KEPT.setdefault(client, set()).add(owner)
 
 
@@ -232,14 +233,14 @@ def parse_memory_limit(limit: Any) -> int | None:
 
 def local_workers(memory_limit: int | None) -> Workers:
     """The threads of this process."""
-    in_process = _scheduler() in (dask.local.get_sync, dask.threaded.get) or bool(_client())
+    in_process = _scheduler() in (dask.local.get_sync, dask.threaded.get) or bool(current_client())
     limit = int(_AUTO_SHARE * _machine_memory()) if memory_limit is None else memory_limit
     return Workers(_local_threads(), _local_threads(), limit, in_process)
 
 
 def find_workers(memory_limit: int | None, folder: Folder) -> Workers:
     """What the scheduler in force runs on. Raises if a worker could not take part."""
-    client = _client()
+    client = current_client()
     if client is None:
         return local_workers(memory_limit)
     client.wait_for_workers(1)
@@ -258,7 +259,7 @@ def find_workers(memory_limit: int | None, folder: Folder) -> Workers:
 
 def check_visible(folder: Folder) -> None:
     """Raise unless every worker sees the folder."""
-    if client := _client():
+    if client := current_client():
         client.run(Folder.check, folder)
 
 

@@ -111,7 +111,7 @@ def test_displays_follow_the_clock_and_not_the_passes(shown):
     with pytest.warns(ConvergenceWarning):
         svc(verbose=True, tol=1e-30, max_iter=50).fit(X, y)
     assert len(shown) <= 2 + (time.monotonic() - began) / ticker.INTERVAL
-    assert shown[-1].stage == "stopped at max_iter"
+    assert shown[-1].stage == "stopped short of tol"
 
 
 def test_only_a_tournament_has_a_grid(shown):

@@ -84,7 +84,8 @@ def _divide(rows: Csr, begin: int, panel: Panel, dense: Csr, listed: Csr) -> int
 def _score_tiles(dense: Csr, panel: Panel, out: np.ndarray) -> None:
     """One tile serves the whole batch while it is in the cache; the next is fetched meanwhile."""
     n_tiles, tile_size = panel.tiles.shape
-    lines_a_row = min(tile_size // LINE, dense.indptr[len(out)]) // len(out)
+    # A few rows use too little of a tile for that to pay.
+    lines_a_row = tile_size // LINE // len(out) * (dense.indptr[len(out)] >= tile_size // LANES)
     for t in range(n_tiles):
         tile, ahead = panel.tiles[t], tile_size if t + 1 < n_tiles else -t * tile_size
         for r in range(len(out)):

@@ -43,7 +43,7 @@ class Certificate(NamedTuple):
 
     @property
     def futile(self) -> bool:
-        """Whether no weights at all are optimal, as far as float32 can tell. The gap then stays 1."""
+        """Whether zero weights are optimal, as far as float32 can tell. The gap then stays 1."""
         return self.scale == 0 and self.primal - self.dual <= 1e-6 * self.primal
 
 

@@ -15,7 +15,7 @@ from .._displays.notebook import Output, in_kernel
 from .._displays.status import Point, Record, Status, thinned
 from .._displays.terminal import Bar
 from .._displays.ticker import Display, Ticker
-from .._graph import _client
+from .._graph import current_client
 from .._plan import Block, Plan, Team
 
 _DELAY = 2  # seconds: a short fit shows nothing
@@ -74,7 +74,7 @@ class Progress:
     def ended(self, record: Record) -> None:
         """Take note of the last entry, which is now certified."""
         self._points[-1] = Point.of(record)
-        self._outcome = "stopped by a callback" if self.stop_asked else "stopped at max_iter"
+        self._outcome = "stopped by a callback" if self.stop_asked else "stopped short of tol"
         if self._points[-1].gap <= self._tol:
             self._outcome = "converged"
 
@@ -114,7 +114,7 @@ def _layout(plan: Plan) -> str:
 def _displays(verbose: bool | str) -> dict[Display, float]:
     """Each with its delay. The scheduler comes first, since it tells the rest of the workers."""
     displays: dict[Display, float] = {}
-    if hasattr(client := _client(), "run_on_scheduler"):
+    if hasattr(client := current_client(), "run_on_scheduler"):
         from .._displays.scheduler import Reporter  # threads alone need no web server
 
         displays[Reporter(client)] = 0

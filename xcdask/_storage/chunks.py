@@ -34,11 +34,10 @@ def as_csr(chunk: Any) -> sp.csr_array:
         rows = csr_view(data, rows.indices.copy(), rows.indptr.copy(), rows.shape[1])
         rows.sum_duplicates()
     with np.errstate(over="ignore"):
-        data = rows.data.astype(np.float32, copy=False)
-    if not np.isfinite(data).all():
+        rows.data = rows.data.astype(np.float32, copy=False)
+    if not np.isfinite(rows.data).all():
         raise ValueError("X contains NaN, infinity or a value too large for float32")
-    rows = csr_view(data, rows.indices, rows.indptr, rows.shape[1])
-    if not data.all():
+    if not rows.data.all():
         rows = rows.copy()
         rows.eliminate_zeros()
     return rows
