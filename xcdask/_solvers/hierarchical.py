@@ -55,7 +55,8 @@ class Hierarchical(OneVsRest):
         """The classes' tasks count the losses and the duals; the strips', both regularisers."""
         losses, duals = super()._bounds(fit)
         price = partial(_regularisers, taxonomy=self.taxonomy, rho=self._rho())
-        of_W, of_V = np.sum(strips.for_strips(fit.ledger, fit.plan, "certify", price), axis=0)
+        parts = strips.for_strips(fit.ledger, fit.plan, "certify", price)
+        of_W, of_V = np.sum([(0, 0), *parts], axis=0)  # rows without values make no strips
         return float(self._rho() * losses + of_W), float(self._rho() * duals - of_V)
 
     def _rho(self) -> float:
