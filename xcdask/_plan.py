@@ -162,12 +162,12 @@ class Plan:
     def _summary(self) -> dict[str, str]:
         spills = self._working_bytes > self.resident_bytes
         tasks = len(self.blocks) if self.needs.one_team else max(len(self.teams) // 2, 1)
-        teams = "" if self.needs.one_team else f" in {len(self.teams):,} teams,"
+        teams = "" if self.needs.one_team else f", in {len(self.teams):,} teams"
         disk = 2 * self.rows_bytes * (not self.keeps_slabs) + self._working_bytes * spills
         gram = {"each pass": _gram(self)} if self.needs.gram_bytes else {}
         return {
             "classes": f"{self.n_classes:,}, over {self.n_columns:,} columns",
-            "blocks": f"{len(self.blocks):,},{teams} each of at most {_mb(self.block_bytes)}",
+            "blocks": f"{len(self.blocks):,} of at most {_mb(self.block_bytes)} each{teams}",
             "slabs": f"{sum(team.n_slabs for team in self.teams):,}, {_mb(self.rows_bytes)} in "
             f"{'memory' if self.keeps_slabs else 'Zarr'}",
             "tasks a round": f"{tasks:,}, {self.concurrency} at once in a process",

@@ -84,6 +84,6 @@ def test_schatten_states_its_eigen_decomposition_and_refuses_one_that_cannot_fit
 def test_the_plan_prints_before_a_fit():
     text = str(xcdask.WestonWatkinsSVC(n_blocks=6, memory_limit="1GB").plan(*text_like()))
     lines = {line[:15].strip(): line[15:] for line in text.splitlines()}
-    assert lines["blocks"].startswith("6,") and lines["tasks a round"].startswith("3,")
+    assert lines["blocks"].startswith("6 of") and lines["tasks a round"].startswith("3,")
     assert lines["memory"].endswith("of 1,000 MB")
     assert {"slabs", "disk"} <= lines.keys()
