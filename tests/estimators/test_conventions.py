@@ -9,8 +9,8 @@ _ROUNDING = "wants scores equal to 1e-7, but a fit ends at a gap of tol, in floa
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": _ROUNDING,
     "check_sample_weight_equivalence_on_sparse_data": _ROUNDING,
-    "check_class_weight_classifiers": "wants one class to win everywhere, which takes an "
-    "intercept, on rows of length 30 at C = 1,000",
+    "check_class_weight_classifiers": "wants one class to win nearly everywhere, with no "
+    "intercept, on long rows and with a class weight of 1,000, where these solvers are slow",
 }
 
 # Many checks fit long rows, on which these solvers are slow, and look only at conventions.
