@@ -57,7 +57,7 @@ def freeze(folder):
     models = {"tfidf": xcdask.Pipeline(steps).fit(abs(X), y)}
     for name, estimator in ESTIMATORS.items():
         make = partial(estimator, **SETTINGS)
-        make(checkpoint=folder / name, max_iter=1).fit(X, y)
+        make(checkpoint=folder / name, max_iter=1, work_dir="memory://scratch").fit(X, y)
         models[name] = make().fit(X, y).normalize(0.5)
     for name, model in models.items():
         model.save(folder / f"{name}.zarr")
