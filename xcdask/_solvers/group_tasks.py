@@ -71,7 +71,7 @@ def step_groups(
     desk: Desk, block: Block, problem: Problem, effort: Effort, seed: list[int]
 ) -> tuple[float, float]:
     """Step a block. Returns its residual, and its share of the dual objective."""
-    bench, rng = _Bench(desk, block, problem), np.random.default_rng(seed)
+    bench, rng = _Bench(desk, block, problem), np.random.default_rng([*seed, block.first])
     residual = dual = 0.0
     for part in _groups(block):
         bench.open(part)

@@ -3,6 +3,7 @@
 So there is no tournament. A pass is one layer, with a task for each block.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -48,25 +49,27 @@ class Independent:
         """The residual and the dual objective."""
         if any(key[0] == "weights" for key in fit.ledger.parcels):
             effort = effort._replace(scans=True)  # a certificate has failed, and woke no rows
-        fit.ledger.forget("weights")
-        problem = Problem(fit.plan, self._loss(), self._casting())
-        step = partial(step_groups, problem=problem, effort=effort)
-        jobs = [
-            Job(partial(step, block=b, seed=[fit.seed, number, b.first]), problem.keys(b))
-            for b in fit.plan.blocks
-        ]
-        residual, dual = np.sum(fit.ledger.run("class-update", jobs), axis=0)
+        step = partial(step_groups, effort=effort, seed=[fit.seed, number])
+        outcome = self._sum_over_blocks(fit, "class-update", step)
         fit.progress.round_played([(block, block) for block in fit.plan.blocks])
-        return float(residual), float(dual)
+        return outcome
 
     def _bounds(self, fit: Fit) -> tuple[float, float]:
         """Put the weights in the ledger, and return the primal and the dual of the slabs' rows."""
+        return self._sum_over_blocks(fit, "certify", certify_groups)
+
+    def _sum_over_blocks(
+        self, fit: Fit, name: str, task: Callable[..., tuple[float, float]]
+    ) -> tuple[float, float]:
+        """Either task outdates the weights of the last certificate."""
         fit.ledger.forget("weights")
         problem = Problem(fit.plan, self._loss(), self._casting())
-        price = partial(certify_groups, problem=problem)
-        jobs = [Job(partial(price, block=b), problem.keys(b)) for b in fit.plan.blocks]
-        primal, dual = np.sum(fit.ledger.run("certify", jobs), axis=0)
-        return float(primal), float(dual)
+        jobs = [
+            Job(partial(task, block=block, problem=problem), problem.keys(block))
+            for block in fit.plan.blocks
+        ]
+        first, second = np.sum(fit.ledger.run(name, jobs), axis=0)
+        return float(first), float(second)
 
 
 def _shrink(desk: Desk, key: Key, factor: float) -> None:

@@ -41,6 +41,7 @@ class Scout:
         """Do the scan, and show the caller the scores of all rivals on the way."""
         seat, plan = self._seat, self._plan
         gains = seat.desk[keys.GAINS][0] if keys.GAINS in seat.desk else None
+        no_shifts = np.zeros(seat.n_rows, "f4")
         for block in self._blocks:
             active = Csr.of(seat.duals(block).matrix(seat.n_rows).T.tocsr())
             views = panels(
@@ -48,7 +49,7 @@ class Scout:
             )
             for scores in scan(seat.slab.rows, views):
                 if gains is not None:
-                    shift_and_scale(scores, np.zeros(seat.n_rows, "f4"), gains)
+                    shift_and_scale(scores, no_shifts, gains)
                 hide_own_class(scores, seat.slab.labels)
                 yield scores
                 hide_active(scores, active, block.first)
