@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from xcdask._plan import Needs, Shape, Workers, divided, make_plan
+from xcdask._plan import Needs, Shape, Workers, make_plan
+from xcdask._teams import divided, fair_teams
 
 MB = 10**6
 
@@ -13,29 +14,39 @@ def skewed(n_classes, n_columns=100_000):
     return Shape(rows, 60 * rows, n_columns, 500)
 
 
+def classes_of(runs):
+    return [c for first, count in runs for c in range(first, first + count)]
+
+
 @pytest.mark.parametrize("one_team", [False, True])
 @settings(derandomize=True, deadline=None)
 @given(st.integers(2, 3000), st.integers(65, 5000), st.integers(1, 64), st.integers(0, 40))
 def test_blocks_cover_the_classes_within_the_limit(one_team, n_classes, limit, threads, n_blocks):
     workers = Workers(threads, threads, limit * MB, shared_memory=True)
     plan = make_plan(skewed(n_classes), Needs(one_team), workers, n_blocks or None)
-    for runs in (plan.teams, plan.blocks):
-        firsts, sizes = np.array(runs).T[:2]
+    for runs in (sorted(run for team in plan.teams for run in team.runs), plan.blocks):
+        firsts, sizes = np.array(runs).T
         assert firsts.tolist() == [0, *np.cumsum(sizes)[:-1]] and sizes.sum() == n_classes
         assert sizes.min() >= 1
     for team in plan.teams:
         assert team.n_slabs >= 1
-        assert sum(block.n_classes for block in plan.blocks_of(team)) == team.n_classes
+        assert classes_of(plan.blocks_of(team)) == classes_of(team.runs)
     assert len(plan.blocks) >= min(n_blocks, n_classes)
     assert 1 <= plan.concurrency <= threads
     assert 0 <= plan.spare_bytes < limit * MB
 
 
-def test_teams_are_balanced_by_stored_values_not_by_classes():
-    shape = skewed(2000)
-    plan = make_plan(shape, Needs(), Workers(2, 2, 10_000 * MB, True), None)
-    sizes = np.add.reduceat(shape.class_entries, [team.first for team in plan.teams])
-    assert len(sizes) == 4 and sizes.max() < 1.2 * sizes.min()
+@pytest.mark.parametrize("n_teams", [2, 4, 8])
+@pytest.mark.parametrize("order", [np.sort, np.flip, np.random.default_rng(0).permutation])
+def test_teams_are_alike_in_size_and_in_classes_however_labels_are_numbered(order, n_teams):
+    sizes = order(1 + 50_000 // np.arange(10, 5000))
+    teams = [classes_of(runs) for runs in fair_teams(sizes, n_teams)]
+    assert max(sizes[team].sum() for team in teams) < 1.2 * sizes.sum() / n_teams
+    assert max(map(len, teams)) < 1.2 * len(sizes) / n_teams
+
+
+def test_classes_of_like_size_make_one_run_a_team():
+    assert fair_teams(np.ones(3000), 3) == [((first, 1000),) for first in (0, 1000, 2000)]
 
 
 def test_halves_keep_every_class():

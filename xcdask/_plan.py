@@ -1,8 +1,7 @@
-"""How large a block and a slab may be, and where the cuts between teams and blocks go."""
+"""How large a block and a slab may be, and how many tasks may run at once."""
 
 from bisect import bisect_left
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from . import _html
 from ._kernels.arrays import ENTRY_BYTES
 from ._kernels.groups import GROUP
 from ._kernels.scan import SCAN_BYTES
+from ._teams import Block, Team, divided, fair_teams, total
 
 ROW_ENTRIES = 12  # what a row takes besides its values (state, shortlist, ...), in entries
 _RESERVE = 20 * 10**6  # graphs, handles, Zarr's buffers and the allocator's slack
@@ -70,32 +70,13 @@ class Workers(NamedTuple):
     shared_memory: bool  # all are threads of this process
 
 
-class Team(NamedTuple):
-    """A run of classes that plays as one, and how many slabs hold their rows."""
-
-    first: int
-    n_classes: int
-    n_slabs: int
-
-
-class Block(NamedTuple):
-    """A run of a team's classes whose weights are in memory together."""
-
-    first: int
-    n_classes: int
-
-    @property
-    def classes(self) -> slice:
-        """Its place among all the classes."""
-        return slice(self.first, self.first + self.n_classes)
-
-
 @dataclass(frozen=True, repr=False)
 class Plan:
     """How a fit is cut up. Print it to see the blocks, slabs, tasks, memory and disk."""
 
     teams: tuple[Team, ...]
-    blocks: tuple[Block, ...]
+    blocks: tuple[Block, ...]  # in order
+    n_classes: int
     n_columns: int
     block_bytes: int  # the most that a block's weights may take
     slab_bytes: int
@@ -129,11 +110,6 @@ class Plan:
         return self.slab_bytes // ENTRY_BYTES
 
     @property
-    def n_classes(self) -> int:
-        """How many classes the teams hold."""
-        return sum(team.n_classes for team in self.teams)
-
-    @property
     def resident_bytes(self) -> int:
         """How much may stay in memory between rounds."""
         return self.spare_bytes * self.shared_memory
@@ -150,8 +126,11 @@ class Plan:
 
     def blocks_of(self, team: Team) -> tuple[Block, ...]:
         """The blocks that hold a team's weights."""
-        begin, end = (bisect_left(self.blocks, (team.first + n,)) for n in (0, team.n_classes))
-        return self.blocks[begin:end]
+        blocks: tuple[Block, ...] = ()
+        for run in team.runs:
+            begin, end = (bisect_left(self.blocks, (run.first + n,)) for n in (0, run.n_classes))
+            blocks += self.blocks[begin:end]
+        return blocks
 
     def __repr__(self) -> str:
         return "\n".join(f"{name:<15}{text}" for name, text in self._summary().items())
@@ -232,7 +211,7 @@ def reading_concurrency(workers: Workers) -> int:
 
 def scoring_concurrency(workers: Workers, n_columns: int, block_bytes: int) -> tuple[int, int]:
     """How many chunks a saved model may score at once, and the memory that this leaves."""
-    return _at_once(Plan((), (), n_columns, block_bytes, 0), workers)
+    return _at_once(Plan((), (), 0, n_columns, block_bytes, 0), workers)
 
 
 def make_plan(shape: Shape, needs: Needs, workers: Workers, n_blocks: int | None) -> Plan:
@@ -245,19 +224,19 @@ def make_plan(shape: Shape, needs: Needs, workers: Workers, n_blocks: int | None
         pairs = min(workers.threads, shape.class_entries.sum() // _SMALLEST_MATCH, n_classes // 4)
         n_blocks = 2 * max(int(pairs), 1)  # one team alone would take twice as many passes
     entries = shape.class_entries + needs.row_entries * shape.class_rows
-    cuts = _even_cuts(entries, 1 if needs.one_team else n_blocks)
-    team_entries = np.add.reduceat(entries, cuts[:-1])
-    team_weights = np.add.reduceat(_class_weights(shape, needs), cuts[:-1])
+    weights = _class_weights(shape, needs)
+    team_runs = fair_teams(entries, 1 if needs.one_team else n_blocks)
+    team_entries = np.array([total(entries, runs) for runs in team_runs])
 
     # The least that will do: one class with a weight in every column, and a few long rows.
     least_block = max(_SMALLEST_BLOCK, ENTRY_BYTES * (shape.n_columns + shape.longest_row))
     least_slab = max(_SMALLEST_BLOCK, 2 * ENTRY_BYTES * shape.longest_row)
-    least = Plan((Team(0, n_classes, 0),), (), shape.n_columns, least_block, least_slab, needs)
+    least = Plan((), (), n_classes, shape.n_columns, least_block, least_slab, needs)
     share = (workers.memory_limit - _process_bytes(least)) // _at_once(least, workers)[0]
     free = 0.97 * share - _scratch_bytes(least)  # the rest keeps small parcels in memory
 
     # Slabs are just large enough to repay going through a rival team's weights once for each.
-    worthwhile = team_entries.max() if needs.one_team else team_weights.max()
+    worthwhile = max(total(entries if needs.one_team else weights, runs) for runs in team_runs)
     room = min(_SLAB_SHARE * free, (free - _TASK_BLOCKS * least_block) / _TASK_SLABS)
     room = max(min(room, _LARGEST_BLOCK), least_slab)
     slack = 0.95  # rows are dealt at random
@@ -267,28 +246,33 @@ def make_plan(shape: Shape, needs: Needs, workers: Workers, n_blocks: int | None
 
     affordable = min((free - _TASK_SLABS * slab_bytes) / _TASK_BLOCKS, (free - _CHUNK_BYTES) / 2)
     block_bytes = int(max(min(affordable, _largest_block(shape)), least_block))
-    teams = [Team(a, b - a, int(n)) for (a, b), n in zip(pairwise(cuts), n_slabs, strict=True)]
-    blocks: list[Block] = []
-    for team, weights in zip(teams, team_weights, strict=True):
-        needed = int(ENTRY_BYTES * weights / (_FIRST_FILL * block_bytes)) + 1
-        blocks += divided(Block(*team[:2]), _class_weights(shape, needs), needed)
+    teams = tuple(map(Team, team_runs, n_slabs.tolist()))
     if needs.one_team:
-        fitting = (
-            block_bytes // (ENTRY_BYTES * max(shape.n_columns, 1))
-            if needs.dense_height
-            else n_vectors
-        )
+        dense_bytes = ENTRY_BYTES * max(shape.n_columns, 1)
+        fitting = block_bytes // dense_bytes if needs.dense_height else n_vectors
         blocks = _whole_groups(n_vectors, n_blocks, max(min(fitting, _MOST_INDEPENDENT), 1))
-    plan = Plan(tuple(teams), tuple(blocks), shape.n_columns, block_bytes, slab_bytes, needs)
+    else:
+        blocks = _roomy_blocks(teams, weights, block_bytes)
+    plan = Plan(teams, blocks, n_classes, shape.n_columns, block_bytes, slab_bytes, needs)
     return for_workers(plan, shape, workers)
 
 
-def _whole_groups(n_classes: int, n_blocks: int, most: int) -> list[Block]:
+def _roomy_blocks(teams: tuple[Team, ...], weights: np.ndarray, size: int) -> tuple[Block, ...]:
+    """The teams' runs, cut so that their weights have room to grow in blocks of this size."""
+    blocks: tuple[Block, ...] = ()
+    for run in sorted(run for team in teams for run in team.runs):
+        filled = ENTRY_BYTES * weights[run.classes].sum() / (_FIRST_FILL * size)
+        blocks += divided(run, weights, int(filled) + 1)
+    return blocks
+
+
+def _whole_groups(n_classes: int, n_blocks: int, most: int) -> tuple[Block, ...]:
     """Blocks of independent classes, which all cost the same. A group costs as much half full."""
     n_blocks *= -(-n_classes // (n_blocks * most))
     step = GROUP if n_classes > GROUP * (n_blocks - 1) and most >= 2 * GROUP else 1
-    cuts = _even_cuts(np.ones(-(-n_classes // step)), n_blocks)
-    return [Block(a * step, min(b * step, n_classes) - a * step) for a, b in pairwise(cuts)]
+    n_steps = -(-n_classes // step)
+    parts = divided(Block(0, n_steps), np.ones(n_steps), n_blocks)
+    return tuple(Block(at * step, min(n * step, n_classes - at * step)) for at, n in parts)
 
 
 def _largest_block(shape: Shape) -> int:
@@ -311,20 +295,3 @@ def for_workers(plan: Plan, shape: Shape, workers: Workers) -> Plan:
         rows_bytes=ENTRY_BYTES * int(shape.class_values.sum() + 3 * shape.class_rows.sum()),
         weights_bytes=ENTRY_BYTES * int(_class_weights(shape, plan.needs).sum()),
     )
-
-
-def divided(block: Block, class_weights: np.ndarray, n_parts: int) -> tuple[Block, ...]:
-    """A block as so many of about equal weight, or as one for each class."""
-    cuts = _even_cuts(class_weights[block.classes], n_parts)
-    return tuple(Block(block.first + a, b - a) for a, b in pairwise(cuts))
-
-
-def _even_cuts(sizes: np.ndarray, n_parts: int) -> list[int]:
-    """Cut into runs that are not empty, each as near as can be to an equal share of the rest."""
-    ends, cuts = np.cumsum(sizes), [0]
-    middles = ends - sizes / 2
-    for remaining in range(min(n_parts, len(sizes)), 1, -1):
-        done = ends[cuts[-1] - 1] if cuts[-1] else 0
-        cut = int(np.searchsorted(middles, done + (ends[-1] - done) / remaining))
-        cuts.append(min(max(cut, cuts[-1] + 1), len(sizes) - remaining + 1))
-    return [*cuts, len(sizes)]

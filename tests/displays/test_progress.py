@@ -17,9 +17,10 @@ from xcdask._displays.card import card
 from xcdask._displays.matches import MOST_CELLS
 from xcdask._displays.status import MOST_POINTS, Point, seconds_to
 from xcdask._displays.terminal import Bar
-from xcdask._plan import Plan, Team
+from xcdask._plan import Plan
 from xcdask._schedule import rounds
 from xcdask._solvers.progress import Progress, Watch
+from xcdask._teams import Block, Team
 
 X, y = text_like(300, 20)
 
@@ -122,9 +123,9 @@ def test_only_a_tournament_has_a_grid(shown):
 
 
 def test_hundreds_of_teams_and_thousands_of_passes_make_a_small_status():
-    teams = tuple(Team(3 * n, 3, 1) for n in range(301))
+    teams = tuple(Team((Block(3 * n, 3),), 1) for n in range(301))
     progress = Progress(Watch("fit", False, ()), 1e-3)
-    progress.begun(Plan(teams, (), 10, 0, 0), [])
+    progress.begun(Plan(teams, (), 903, 10, 0, 0), [])
     for number in range(1, 5001):
         progress.pass_played({"pass": number, "seconds": number, "estimated_gap": 1 / number})
     for matches in rounds(len(teams)):

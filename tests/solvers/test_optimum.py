@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
@@ -40,6 +41,16 @@ def test_balanced_classes(estimator):
 def test_more_classes_than_a_first_shortlist_holds(tournament):
     X, y = awkward(n_classes=60, n_rows=70, n_columns=8)
     assert_optimal(tournament(C=0.05, tol=1e-3, n_blocks=2).fit(X, y), X, y)
+
+
+def test_teams_of_several_runs(tournament, monkeypatch, tmp_path):
+    monkeypatch.setattr("xcdask._teams._FEW_CLASSES", 0)
+    X, y = awkward(n_classes=12, n_rows=60)
+    y[12:] = np.arange(48) % 4
+    model = tournament(tol=1e-4, n_blocks=3, checkpoint=tmp_path).fit(X, y)
+    assert max(len(team.runs) for team in model.plan_.teams) > 1
+    assert_optimal(model, X, y)
+    assert clone(model).fit(X, y).plan_.teams == model.plan_.teams
 
 
 def test_two_classes(estimator):

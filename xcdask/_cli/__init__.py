@@ -220,6 +220,6 @@ def info(
 @app.command()
 def demo() -> None:
     """Learn which of 1,000 installed Python modules a passage of source code is from."""
-    from xcdask import _demo
+    from .. import _demo
 
     _demo.run()

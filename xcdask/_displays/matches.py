@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from .._plan import Block, Team
+from .._teams import Block, Team
 
 MOST_CELLS = 24  # along a side: beyond this, neighbouring teams share a cell
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from xcdask._readers import scanner
-from xcdask._readers.labels import INTEGER, WORD, kind_of, read_label
-from xcdask._readers.pieces import Piece
-from xcdask._storage.chunks import as_csr, csr_view, select_columns
+from .._storage.chunks import as_csr, csr_view, select_columns
+from . import scanner
+from .labels import INTEGER, WORD, kind_of, read_label
+from .pieces import Piece
 
 _CAUSES = {
     scanner.BAD_INDEX: "is not index:value with a whole number from 0 up as its index",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xcdask._kernels.jit import inner, kernel
+from .._kernels.jit import inner, kernel
 
 MAX_INDEX = 2**62 - 1
 

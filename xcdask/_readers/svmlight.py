@@ -14,13 +14,13 @@ import numpy as np
 from dask.system import CPU_COUNT
 from fsspec.core import OpenFile
 
-from xcdask._readers.labels import INTEGER, WORD, as_numbers
-from xcdask._readers.parse import Settings, Summary, parse
-from xcdask._readers.pieces import Piece, find_files, read_pieces
-from xcdask._readers.scanner import MAX_INDEX
-from xcdask._readers.temporary import TemporaryFolder
-from xcdask._storage import dataset
-from xcdask._storage.stores import Address, Folder, Options, Record, Store, create_store
+from .._storage import dataset
+from .._storage.stores import Address, Folder, Options, Record, Store, create_store
+from .labels import INTEGER, WORD, as_numbers
+from .parse import Settings, Summary, parse
+from .pieces import Piece, find_files, read_pieces
+from .scanner import MAX_INDEX
+from .temporary import TemporaryFolder
 
 # "rows columns labels", as the Extreme Classification Repository's files begin.
 _HEADER = re.compile(

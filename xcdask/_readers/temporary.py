@@ -8,7 +8,7 @@ from typing import Any
 
 import dask
 
-from xcdask._storage.stores import Folder
+from .._storage.stores import Folder
 
 _KEPT_UNTIL_EXIT: set["TemporaryFolder"] = set()
 

@@ -14,7 +14,8 @@ from .._kernels.arrays import Csr, Weights
 from .._kernels.open_class import class_squares, own_scores, with_rows_added
 from .._kernels.rivals import add_hinges, keep_best, shortlists
 from .._kernels.steps import Rules, class_starts
-from .._plan import Block, Plan, Team
+from .._plan import Plan
+from .._teams import Block, Team
 from . import keys
 from .scouting import Scout
 from .seat import Seat, load_gains, load_weights

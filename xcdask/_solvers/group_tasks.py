@@ -15,7 +15,8 @@ from .._kernels.arrays import Csr, Slab, Weights
 from .._kernels.groups import GROUP, Group, Loss, Rows
 from .._kernels.open_class import squared_norm
 from .._kernels.panels import aligned
-from .._plan import Block, Plan
+from .._plan import Plan
+from .._teams import Block
 from . import keys
 from .strips import block_cells, load_block, put_block
 

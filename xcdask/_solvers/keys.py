@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from .._graph import Key
-from .._plan import Block, Team
+from .._teams import Block, Team
 
 SHARED: Key = ("shared", 0)  # the vector that is added to every class's weights, if there is one
 GAINS: Key = ("gains", 0)  # β_c for every class, if they are not all 1

@@ -8,9 +8,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from .._graph import Desk, Job, Key, Ledger, check_visible, release_memory
-from .._plan import Block, Plan, Shape, Team, Workers, for_workers
+from .._plan import Plan, Shape, Workers, for_workers
 from .._storage.checkpoint import Checkpoint, Snapshot
 from .._storage.workspace import Folder
+from .._teams import Block, Team
 from .certificate import Certificate
 from .fit import Fit, Solver
 from .pacing import Pacing
@@ -140,7 +141,7 @@ def _resumed(request: Request, progress: Progress, saved: Snapshot) -> Fit | Non
         return None
     plan = replace(
         request.plan,
-        teams=tuple(Team(*team) for team in notes["teams"]),
+        teams=tuple(Team(tuple(Block(*run) for run in runs), n) for runs, n in notes["teams"]),
         blocks=tuple(Block(*block) for block in notes["blocks"]),
         block_bytes=notes["block_bytes"],
         slab_bytes=notes["slab_bytes"],

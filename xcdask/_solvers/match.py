@@ -7,7 +7,8 @@ import numpy as np
 from .._graph import Desk, Key
 from .._kernels.open_class import class_squares
 from .._kernels.steps import Leg, Rules, step_block
-from .._plan import Block, Plan, Team
+from .._plan import Plan
+from .._teams import Block, Team
 from . import keys
 from .recentring import mismatch, mismatch_key, recentre
 from .scouting import Scout
@@ -28,7 +29,7 @@ class Outcome(NamedTuple):
 
     residual: float
     pull: float  # Σ τ_i over the teams' rows
-    squares: np.ndarray  # ‖v_c‖² for each class, after a home match
+    squares: dict[Block, np.ndarray]  # ‖v_c‖² for each class, after a home match
     crowded: frozenset[Block]  # blocks that ran out of room, for weights or for duals
 
 
@@ -48,10 +49,8 @@ class _Match:
 
     def __init__(self, desk: Desk, fixture: Fixture, plan: Plan, rules: Rules) -> None:
         self._desk, self._fixture, self._plan, self._rules = desk, fixture, plan, rules
-        self._rng, self._gains = (
-            np.random.default_rng(fixture.seed),
-            load_gains(desk, plan.n_classes),
-        )
+        self._rng = np.random.default_rng(fixture.seed)
+        self._gains = load_gains(desk, plan.n_classes)
         self._residual, self._crowded = 0.0, set[Block]()
         self._squares: dict[Block, np.ndarray] = {}
 
@@ -75,8 +74,7 @@ class _Match:
             del seats, seat  # before the next ones are read
         if at_home:
             self._desk.put(mismatch_key(teams[0]), [mismatches])
-        squares = np.concatenate([[], *(self._squares[block] for block in sorted(self._squares))])
-        return Outcome(self._residual, pull, squares, frozenset(self._crowded))
+        return Outcome(self._residual, pull, self._squares, frozenset(self._crowded))
 
     def _play_leg(self, visitors: Seat, hosts: Seat, measures: bool) -> None:
         plan, blocks = self._plan, self._plan.blocks_of(hosts.team)

@@ -16,7 +16,8 @@ from .._displays.status import Point, Record, Status, thinned
 from .._displays.terminal import Bar
 from .._displays.ticker import Display, Ticker
 from .._graph import current_client
-from .._plan import Block, Plan, Team
+from .._plan import Plan
+from .._teams import Block, Team
 
 _DELAY = 2  # seconds: a short fit shows nothing
 

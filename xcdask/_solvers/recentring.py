@@ -15,7 +15,8 @@ from functools import partial
 import numpy as np
 
 from .._graph import Desk, Job, Key, Ledger
-from .._plan import Plan, Team
+from .._plan import Plan
+from .._teams import Team
 from . import keys
 from .seat import Seat, load_gains
 

@@ -18,9 +18,10 @@ from .._graph import Desk, Job, Key, Ledger
 from .._kernels.arrays import ENTRY_BYTES, Csr, Slab
 from .._kernels.columns import ColumnMap
 from .._kernels.open_class import squared_lengths
-from .._plan import Plan, Team
+from .._plan import Plan
 from .._storage.chunks import row_cuts, row_slice
 from .._storage.parcels import Arrays, checksum
+from .._teams import Team
 from . import keys
 from .survey import plain_labels
 
@@ -152,8 +153,10 @@ def _deal_chunk(
 def _slab_numbers(
     teams: tuple[Team, ...], labels: np.ndarray, row_numbers: np.ndarray, seed: int
 ) -> np.ndarray:
-    firsts, _, n_slabs = np.array(teams).T
-    team = np.searchsorted(firsts, labels, side="right") - 1
+    runs = sorted((run.first, number) for number, team in enumerate(teams) for run in team.runs)
+    firsts, owners = np.array(runs).T
+    team = owners[np.searchsorted(firsts, labels, side="right") - 1]
+    n_slabs = np.array([each.n_slabs for each in teams])
     return (np.cumsum(n_slabs) - n_slabs)[team] + lots(row_numbers, seed) % n_slabs[team]
 
 

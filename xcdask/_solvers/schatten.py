@@ -20,7 +20,8 @@ from threadpoolctl import ThreadpoolController
 from .._graph import Desk, Job, Key
 from .._kernels.arrays import Weights
 from .._kernels.steps import Rules
-from .._plan import Block, Needs, Plan, Shape
+from .._plan import Needs, Plan, Shape
+from .._teams import Block
 from . import keys, strips
 from .certificate import feasible_weights
 from .fit import Fit

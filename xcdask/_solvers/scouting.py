@@ -9,7 +9,8 @@ from .._kernels.panels import panels
 from .._kernels.rivals import admitted, hide_active, hide_own_class, keep_best, shortlists
 from .._kernels.scan import Scores, scan, shift_and_scale
 from .._kernels.steps import Rules, targets
-from .._plan import Block, Plan
+from .._plan import Plan
+from .._teams import Block
 from . import keys
 from .seat import Seat, load_weights
 

@@ -5,7 +5,7 @@ import numpy as np
 from .._graph import Desk
 from .._kernels.arrays import ROW_STATE, Csr, Slab, Weights
 from .._kernels.steps import Side
-from .._plan import Block, Team
+from .._teams import Block, Team
 from . import keys
 
 

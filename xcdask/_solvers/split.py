@@ -5,7 +5,8 @@ from functools import partial
 
 from .._graph import Desk, Job, Key, Ledger
 from .._kernels.arrays import Csr, Weights
-from .._plan import Block, Plan, Shape, divided
+from .._plan import Plan, Shape
+from .._teams import Block, divided
 from . import keys
 
 

@@ -19,7 +19,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._graph import Desk, Job, Key, Ledger
-from .._plan import Block, Plan
+from .._plan import Plan
+from .._teams import Block
 
 RELAXATION = 1.5  # a
 _STRIP_BYTES = 16  # a strip's task holds ten float32 copies, and has over three blocks' room

@@ -16,8 +16,9 @@ import numpy as np
 from .._graph import Desk, Job, Key
 from .._kernels.arrays import Csr, Weights
 from .._kernels.steps import Rules
-from .._plan import SPLIT_FILL, Block, Needs, Shape, Team
+from .._plan import SPLIT_FILL, Needs, Shape
 from .._schedule import rounds
+from .._teams import Block, Team
 from . import keys
 from .certificate import SCALES, Certificate, block_dual, slab_losses
 from .fit import Fit
@@ -69,9 +70,10 @@ class Tournament:
             residual += sum(outcome.residual for outcome in outcomes)
             crowded.update(*(outcome.crowded for outcome in outcomes))
             waiting.difference_update(*matches)
+        by_block = {block: each for outcome in outcomes for block, each in outcome.squares.items()}
+        squares = np.concatenate([by_block[block] for block in fit.plan.blocks])
         self._make_room(fit, crowded)
         find_drift(fit.ledger, fit.plan)
-        squares = np.concatenate([outcome.squares for outcome in outcomes])
         dual = sum(outcome.pull for outcome in outcomes) - self._after_pass(fit, squares)
         return residual, float(min(dual, self._most_loss(fit) * fit.rows.mass - dual))
 

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 import zarr
 
-from xcdask._storage.chunks import (
+from .chunks import (
     aligned,
     as_csr,
     csr_view,
@@ -21,7 +21,7 @@ from xcdask._storage.chunks import (
     row_cuts,
     row_slice,
 )
-from xcdask._storage.stores import (
+from .stores import (
     CSR_ARRAYS,
     Address,
     DamagedStoreError,

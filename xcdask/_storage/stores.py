@@ -27,8 +27,8 @@ import zarr
 from fsspec.implementations.local import LocalFileSystem
 from zarr.codecs import BloscCodec, Crc32cCodec
 
-from xcdask._storage.chunks import csr_view
-from xcdask._storage.workspace import exists
+from .chunks import csr_view
+from .workspace import exists
 
 Address = str | os.PathLike[str]
 Options = Mapping[str, Any] | None
