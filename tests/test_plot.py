@@ -80,7 +80,8 @@ def test_the_strongest_features_are_those_of_coef(estimator):
     ax = plot.strongest_features(model, 17, n=6)
     assert "coef_" not in vars(model)
     columns = [int(tick.get_text().split()[1]) for tick in ax.get_yticklabels()]
-    row, bars = weights(model)[17], ax.containers[0].datavalues
+    line = model.nodes_.tolist().index("17") if hasattr(model, "nodes_") else 17
+    row, bars = weights(model)[line], ax.containers[0].datavalues
     np.testing.assert_allclose(bars, row[columns], rtol=1e-5)
     np.testing.assert_allclose(np.sort(abs(bars)), np.sort(abs(row))[-6:], rtol=1e-5)
 

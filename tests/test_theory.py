@@ -268,7 +268,7 @@ def test_bad_arguments_of_the_margin_bound(fitted):
             theory.margin_bound(fitted, X, y, **{name: value})
     with pytest.raises(ValueError, match="inconsistent numbers of samples"):
         theory.margin_bound(fitted, X, y[1:])
-    with pytest.raises(ValueError, match="is text"):
+    with pytest.raises(ValueError, match="labels are text"):
         theory.margin_bound(fitted, X, y.astype(str))
     with pytest.raises(ValueError, match="has 3 features"):
         theory.margin_bound(fitted, X[:, :3], y)

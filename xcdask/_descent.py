@@ -1,14 +1,13 @@
 """A model with a vector for each node of a hierarchy, which predicts from the root down."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 import scipy.sparse as sp
 
-from ._kernels.panels import aligned
 from ._kernels.scan import Scores
-from ._kernels.simd import LANES
+from ._kernels.simd import LANES, line_aligned
 from ._kernels.trees import descend
 from ._model import Model
 from ._storage.chunks import row_slice
@@ -26,6 +25,16 @@ class Descent(Model):
 
     taxonomy: Taxonomy
 
+    @classmethod
+    def of(cls, model: Model, taxonomy: Taxonomy) -> "Descent":
+        """From a model whose vectors are those of the nodes."""
+        given = {each.name: getattr(model, each.name) for each in fields(Model)}
+        return cls(**given, taxonomy=taxonomy)
+
+    def class_weights(self, index: int) -> np.ndarray:
+        """Those that tell a class from its siblings."""
+        return super().class_weights(int(self.taxonomy.class_nodes[index]))
+
     def _class_scores(self, X: sp.csr_array) -> Iterator[Scores]:
         (_, parents, class_nodes), n_rows = self.taxonomy, X.shape[0]
         step, n_classes = max(_TABLE_VALUES // len(parents), 1), len(class_nodes)
@@ -33,6 +42,6 @@ class Descent(Model):
             rows = row_slice(X, first, min(first + step, n_rows))
             nodes = self._table(self._scan(rows), rows.shape[0], len(parents))
             descend(parents, nodes, np.empty(len(parents) + 1, "f4"))
-            values = aligned(np.empty, len(nodes), -(-n_classes // LANES) * LANES)
+            values = line_aligned(np.empty, len(nodes), -(-n_classes // LANES) * LANES)
             values[:, :n_classes], values[:, n_classes:] = nodes[:, class_nodes], -np.inf
             yield Scores(first, 0, n_classes, values)

@@ -127,6 +127,14 @@ class Model:
             parts[-1].sort_indices()
         return sp.vstack(parts, format="csr")
 
+    def class_weights(self, index: int) -> np.ndarray:
+        """One class's weight for each of `columns.originals`."""
+        classes, weights = next(each for each in self._weights() if index < each[0].stop)
+        line = index - classes.start
+        vector = weights.matrix(self.columns.n_columns, slice(line, line + 1)).toarray()[0]
+        vector += self.shared if len(self.shared) else 0
+        return self.scale[index] * vector[: len(self.columns.originals)]
+
     def block_matrices(self) -> Iterator[sp.csr_array]:
         """Each block as classes by the model's columns, without `shared` or `scale`."""
         return (weights.matrix(self.columns.n_columns) for _, weights in self._weights())

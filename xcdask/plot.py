@@ -14,10 +14,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from ._counts import count
 from ._displays.status import Point
+from ._estimators.predictor import Predictor
+from ._labels import check_comparable
 from ._plan import Plan
 from ._schedule import rounds
-from .metrics import _check_comparable, _count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,20 +67,20 @@ def schedule(teams: Plan | int, *, ax: Axes | None = None) -> Axes:
     """
     if isinstance(teams, Plan) and teams.needs.one_team:
         raise ValueError("This plan has no tournament: its classes are trained independently")
-    count = len(teams.teams) if isinstance(teams, Plan) else teams
-    check_scalar(count, "teams", Integral, min_val=1)
-    table = np.zeros((count, count), int)
-    for number, matches in enumerate(rounds(count), 1):
+    n_teams = len(teams.teams) if isinstance(teams, Plan) else teams
+    check_scalar(n_teams, "teams", Integral, min_val=1)
+    table = np.zeros((n_teams, n_teams), int)
+    for number, matches in enumerate(rounds(n_teams), 1):
         one, other = np.transpose(matches)
         table[one, other] = table[other, one] = number
     ax = _axes(ax)
     colours = _pyplot().get_cmap("viridis", table.max())
     image = ax.imshow(table, colours, vmin=0.5, vmax=table.max() + 0.5)
-    if count <= _MOST_NUMBERED:
+    if n_teams <= _MOST_NUMBERED:
         for (row, column), played in np.ndenumerate(table):
             ink = "white" if played <= 0.6 * table.max() + 0.5 else "black"
             ax.text(column, row, str(played), ha="center", va="center", color=ink, size="small")
-        ax.set(xticks=range(count), yticks=range(count))
+        ax.set(xticks=range(n_teams), yticks=range(n_teams))
     else:
         ax.figure.colorbar(image, ax=ax, label="round", ticks=_pyplot().MaxNLocator(integer=True))
     ax.set(xlabel="team", ylabel="team", title="The round in which two teams meet")
@@ -113,8 +115,8 @@ def coverage_and_recall(y_train: Any, y_true: Any, y_pred: Any, *, ax: Axes | No
     Coverage is the share of a bin's classes that are predicted at least once. Recall is the mean
     over those of its classes that occur in `y_true`. The labels may be Dask arrays.
     """
-    train, test = _count(y_train, y_train, names=("y_train", "y_train")), _count(y_true, y_pred)
-    _check_comparable(train.labels, test.labels)
+    train, test = count(y_train, y_train, names=("y_train", "y_train")), count(y_true, y_pred)
+    check_comparable(train.labels, test.labels)
     _, ours, theirs = np.intersect1d(train.labels, test.labels, return_indices=True)
     true, predicted, right = counts = np.zeros((3, len(train.labels)))
     counts[:, ours] = test.true[theirs], test.predicted[theirs], test.right[theirs]
@@ -148,6 +150,7 @@ def strongest_features(
 
     `model` is a fitted or loaded SVM, or a pipeline that ends in one. `feature_names` has a name
     for each column of the SVM's X. Weights are read a block at a time: `coef_` is not built.
+    For a `TopDownSVC`, they are those that tell the class from its siblings.
     """
     model = _svm(model)
     check_scalar(n, "n", Integral, min_val=1)
@@ -157,7 +160,8 @@ def strongest_features(
         raise ValueError(
             f"There are {len(feature_names)} feature names for {model.n_features_in_} columns"
         )
-    columns, weights = _class_weights(model._fitted_model(), classes.index(label))
+    fitted = model._fitted_model()
+    columns, weights = fitted.columns.originals, fitted.class_weights(classes.index(label))
     chosen = np.argsort(-np.abs(weights), kind="stable")[: min(n, np.count_nonzero(weights))]
     chosen = chosen[np.argsort(weights[chosen], kind="stable")]
     names = [f"column {c}" if feature_names is None else feature_names[c] for c in columns[chosen]]
@@ -169,21 +173,9 @@ def strongest_features(
     return ax
 
 
-def _class_weights(model: Any, index: int) -> tuple[np.ndarray, np.ndarray]:
-    """The columns of X that the model uses, and one class's weight for each."""
-    line = index
-    for block in model.block_matrices():
-        if line < block.shape[0]:
-            break
-        line -= block.shape[0]
-    weights = block[[line]].toarray()[0] + (model.shared if len(model.shared) else 0)
-    columns = model.columns.originals  # which leave out the intercept's
-    return columns, model.scale[index] * weights[: len(columns)]
-
-
 def _svm(model: Any) -> Any:
     model = model[-1] if isinstance(model, Pipeline) else model
-    if not hasattr(model, "_fitted_model"):
+    if not isinstance(model, Predictor):
         raise TypeError(
             f"Expected one of xcdask's SVMs, not a {type(model).__name__}. "
             "For a search, pass its best_estimator_."

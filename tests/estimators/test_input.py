@@ -85,7 +85,7 @@ def with_value(value):
         ((X, y[1:]), "300 rows, but y has 299"),
         ((X, y + 0.5), "continuous"),
         ((X, np.where(y, y, np.nan)), "NaN"),
-        ((X, np.array(["a", None, 1] * 100, object)), "missing labels"),
+        ((X, np.array(["a", None, 1] * 100, object)), "missing values"),
         ((X, y, -np.ones(300)), "not negative"),
         ((X, y, np.zeros(300)), "non-zero"),
         ((X[:0], y[:0]), "0 sample"),

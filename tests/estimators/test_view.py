@@ -37,6 +37,13 @@ def test_labels_stay_text_and_credentials_stay_out():
     assert "<i>" not in page and "made-up" not in page and len(page) < 10_000
 
 
+def test_credentials_stay_out_of_every_repr():
+    model = xcdask.WestonWatkinsSVC().set_params(storage_options={"secret": "made-up"})
+    for each in (model, sklearn.clone(model), xcdask.ValidationSearch(model)):
+        assert "secret" in repr(each) and "made-up" not in repr(each) + html(each)
+    assert sklearn.clone(model).storage_options == {"secret": "made-up"}
+
+
 def test_every_piece_of_a_table_is_escaped():
     text = '"><i>'
     assert _html.table(text, {text: text}, note=text, link=text).count("&quot;&gt;&lt;i&gt;") == 5

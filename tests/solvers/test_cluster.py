@@ -81,7 +81,7 @@ def test_every_task_may_run_twice(estimator, memory_limit):
 @pytest.mark.parametrize("place", ["work_dir", "checkpoint"])
 def test_a_worker_that_cannot_see_the_files_is_told_so(cluster, place):
     cluster.add_worker()
-    with pytest.raises(FileNotFoundError, match="cannot see .* Give work_dir="):
+    with pytest.raises(FileNotFoundError, match="cannot see .* work_dir= and checkpoint="):
         xcdask.WestonWatkinsSVC(**{place: f"memory://{place}-of-this-process"}).fit(X, y)
 
 

@@ -10,9 +10,9 @@ import zarr
 from distributed import Client
 
 from xcdask._readers.svmlight import read_svmlight
-from xcdask._storage import dataset
+from xcdask._storage import anndata, dataset
 from xcdask._storage.dataset import from_zarr, to_zarr
-from xcdask._storage.stores import DamagedStoreError
+from xcdask._storage.groups import DamagedStoreError
 
 ROWS = sp.random_array((60, 40), density=0.2, format="csr", dtype=np.float32, rng=0)
 LABELS = np.arange(60) % 7
@@ -20,7 +20,8 @@ LABELS = np.arange(60) % 7
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    monkeypatch.setattr(dataset, "PART_VALUES", 200)
+    for module in (dataset, anndata):
+        monkeypatch.setattr(module, "CHUNK_VALUES", 200)
 
 
 @pytest.fixture(scope="module")
@@ -149,7 +150,7 @@ def write_like_anndata(path, zarr_format):
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
 def test_a_matrix_from_anndata(tmp_path, zarr_format, monkeypatch):
-    monkeypatch.setattr(dataset, "_INDPTR_WINDOW", 50)
+    monkeypatch.setattr(anndata, "_INDPTR_WINDOW", 50)
     matrix = write_like_anndata(tmp_path, zarr_format)
     assert_holds(tmp_path, ROWS, None)
     assert_holds(tmp_path / "X", ROWS, None)

@@ -7,18 +7,20 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from xcdask._storage import stores
-from xcdask._storage.stores import DamagedStoreError, create_store, open_store
+from xcdask._storage import groups
+from xcdask._storage.folders import Folder
+from xcdask._storage.groups import DamagedStoreError, read_csr, read_group, write_csr, write_group
+from xcdask._storage.stores import create_store, open_store
 
 
 def save(path, values, kind="note", version=1, **options):
     with create_store(path, kind, version, **options) as store:
-        store.contents["values"] = store.folder.write("values", {"all": np.asarray(values)})
+        store.contents["values"] = write_group(store.folder, "values", {"all": np.asarray(values)})
 
 
 def load(path):
     folder, contents = open_store(path, "note", 1)
-    return folder.read(contents["values"])["all"]
+    return read_group(folder, contents["values"])["all"]
 
 
 @pytest.fixture(params=["path", "file URL", "memory URL"])
@@ -46,7 +48,7 @@ def test_arrays_come_back_as_written(tmp_path, values):
 
 
 def test_a_large_array_is_cut_into_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr(stores, "_CHUNK_BYTES", 80)
+    monkeypatch.setattr(groups, "_CHUNK_BYTES", 80)
     save(tmp_path, np.arange(25))
     assert len(list(tmp_path.glob("*/*/all/c.*"))) == 3
     assert load(tmp_path).tolist() == list(range(25))
@@ -55,12 +57,12 @@ def test_a_large_array_is_cut_into_chunks(tmp_path, monkeypatch):
 def test_a_matrix_with_arrays_beside_it(address):
     matrix = sp.csr_array(([1.5, 2], [3, 2**62 - 1], [0, 0, 2]), shape=(2, 2**62))
     with create_store(address, "note", 1) as store:
-        store.contents["block"] = store.folder.write_csr("block", matrix, classes=np.array([4, 9]))
+        store.contents["block"] = write_csr(store.folder, "block", matrix, classes=np.array([4, 9]))
     folder, contents = open_store(address, "note", 2)
-    read = folder.read_csr(contents["block"])
+    read = read_csr(folder, contents["block"])
     assert read.shape == matrix.shape
     assert (read.data.tolist(), read.indices.tolist()) == ([1.5, 2], [3, 2**62 - 1])
-    assert folder.read(contents["block"], ["classes"])["classes"].tolist() == [4, 9]
+    assert read_group(folder, contents["block"], ["classes"])["classes"].tolist() == [4, 9]
 
 
 def test_the_wrong_kind_a_newer_version_and_no_store_are_refused(tmp_path):
@@ -124,14 +126,13 @@ def test_a_store_is_replaced_only_when_asked_and_only_by_a_whole_one(address):
     with pytest.raises(FileExistsError, match="overwrite=True"):
         save(address, [2])
     with pytest.raises(KeyboardInterrupt), create_store(address, "note", 1, overwrite=True) as new:
-        new.folder.write("values", {"all": np.array([3])})
+        write_group(new.folder, "values", {"all": np.array([3])})
         assert load(address).tolist() == [1]
         raise KeyboardInterrupt
     assert load(address).tolist() == [1]
     save(address, [4], overwrite=True)
     assert load(address).tolist() == [4]
-    filesystem, path = stores.Folder(address).locate()
-    assert len(filesystem.ls(path)) == 2
+    assert len(Folder(address).entries()) == 2
 
 
 def test_other_files_are_never_overwritten(tmp_path):
@@ -154,10 +155,11 @@ def test_killed_writers_leave_no_false_store_and_the_old_one_whole(tmp_path):
     save(tmp_path / "old", [1])
     script = """
 import os, numpy
+from xcdask._storage.groups import write_group
 from xcdask._storage.stores import create_store
 with create_store("old", "note", 1, overwrite=True) as old, create_store("new", "note", 1) as new:
     for store in (old, new):
-        store.contents["values"] = store.folder.write("values", {"all": numpy.array([2])})
+        store.contents["values"] = write_group(store.folder, "values", {"all": numpy.array([2])})
     os._exit(9)
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 9

@@ -9,16 +9,14 @@ import numpy as np
 from .._readers.svmlight import read_svmlight
 from .._storage.chunks import select_columns
 from .._storage.dataset import from_zarr
-from .._storage.stores import Folder
-from .._storage.workspace import exists
+from .._storage.folders import METADATA, Folder
 from .options import Labels
 
 
 def is_store(address: str) -> bool:
     """Whether an argument names a Zarr store, whole or not."""
-    filesystem, path = Folder(address).locate()
-    markers = (f"{path}/zarr.json", f"{path}/.zgroup")
-    return path.endswith(".zarr") or any(exists(filesystem, marker) for marker in markers)
+    folder = Folder(address)
+    return folder.path.endswith(".zarr") or folder.exists(METADATA) or folder.exists(".zgroup")
 
 
 def temporary_files_in(work_dir: str | None) -> dask.config.set:

@@ -1,14 +1,14 @@
 """What `xcdask info` says of a store."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
-from .._graph import reduce_chunks
+from .._graph.layers import reduce_chunks
 from .._storage import saved_model
 from .._storage.dataset import from_zarr
-from .._storage.stores import Folder, open_store, read_manifest
+from .._storage.folders import Folder
+from .._storage.stores import open_store, read_manifest
 
 _UNSHOWN = ("verbose", "hierarchy")
 
@@ -18,8 +18,7 @@ def describe(address: str) -> dict[str, Any]:
     root = Folder(address)
     is_model = (read_manifest(root) or {}).get("kind") == saved_model.KIND
     facts = _describe_model(address) if is_model else _describe_data(address)
-    filesystem, path = root.locate()
-    return facts | {"bytes": filesystem.du(path)}
+    return facts | {"bytes": root.fs.du(root.path)}
 
 
 def _describe_model(address: str) -> dict[str, Any]:
@@ -45,5 +44,5 @@ def _describe_data(address: str) -> dict[str, Any]:
     facts = {"kind": "data", "rows": X.shape[0], "columns": X.shape[1], "chunks": X.numblocks[0]}
     if y is None:
         return facts | {"labels": None, "classes": 0}
-    classes = reduce_chunks("classes", np.unique, np.union1d, [y], sys.maxsize)
+    classes = reduce_chunks("classes", np.unique, np.union1d, [y])
     return facts | {"labels": "text" if y.dtype.kind == "U" else "numbers", "classes": len(classes)}

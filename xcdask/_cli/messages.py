@@ -15,6 +15,7 @@ FLAGS = {
     "C": "-C",
     "k": "-k",
     "p": "-p",
+    "gamma": "--gamma",
     "loss": "--loss",
     "hierarchy": "--hierarchy",
     "tol": "--tol",
@@ -38,7 +39,7 @@ _PHRASES = {
     "; pass labels=False to read rows for prediction": (
         "; only predict and convert --no-labels take such rows"
     ),
-    "Dask's temporary-directory": "--work-dir",
+    " (or else Dask's temporary-directory)": "",
     " If they are hashed, hash them with alternate_sign=False.": "",
     "y is continuous, but must hold classes": (
         "some labels are fractions; if they name classes, read the files with --text-labels"

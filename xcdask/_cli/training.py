@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import typer
 
 from .. import metrics
+from .._checks import check_gamma
 from .._estimators.pipeline import Pipeline
 from .._estimators.search import ValidationSearch
 from .._estimators.tfidf import TfidfTransformer
 from .._storage import saved_model
-from .._storage.stores import Folder, check_writable
+from .._storage.folders import Folder
+from .._storage.stores import check_writable
 from . import options
 
 
@@ -32,8 +34,8 @@ class Grid(NamedTuple):
         if min(grid.C) <= 0:
             hint = " A comma separates values: write a fraction as 0.5." * (0 in grid.C[:-1])
             raise ValueError(f"C must be positive and finite, not {min(grid.C):g}.{hint}")
-        if not 0 <= min(grid.gamma) <= max(grid.gamma) <= 1:
-            raise ValueError(f"--gamma must be between 0 and 1, not {gamma}")
+        for each in grid.gamma:
+            check_gamma(each)
         metrics.scorer(grid.scoring)
         return grid
 

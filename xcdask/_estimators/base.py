@@ -5,8 +5,7 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral, Real
-from os import PathLike
+from numbers import Integral
 from typing import Any, NamedTuple, Self, TypeVar, dataclass_transform
 
 import dask.array as da
@@ -14,7 +13,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, check_scalar, column_or_1d
 
-from .._graph import Key, find_workers, parse_memory_limit, release_memory
+from .._checks import check_not_empty, check_positive
+from .._graph.ledger import Key
+from .._graph.workers import find_workers, parse_memory_limit, release_memory
 from .._kernels.columns import ColumnMap
 from .._model import Model, panels_fit
 from .._plan import Plan, make_plan, reading_concurrency
@@ -26,13 +27,14 @@ from .._solvers.regroup import Source
 from .._solvers.survey import Survey, survey
 from .._storage.checkpoint import Checkpoint, Snapshot
 from .._storage.chunks import aligned, row_chunks
+from .._storage.folders import Address, Options
 from .._storage.parcels import Parcel, Stored
 from .._storage.workspace import Workspace
-from .predictor import CHUNK_VALUES, Predictor
+from .predictor import Predictor
 from .saving import save
 from .view import View
 
-Location = str | PathLike[str] | None
+Location = Address | None
 Estimator = TypeVar("Estimator")
 
 
@@ -40,6 +42,13 @@ Estimator = TypeVar("Estimator")
 def parameters(estimator: type[Estimator]) -> type[Estimator]:
     """Write the `__init__` from whose signature scikit-learn reads an estimator's parameters."""
     return dataclass(kw_only=True, eq=False, repr=False)(estimator)
+
+
+class _Credentials(dict[str, Any]):
+    """Keeps its values out of the estimator's repr, which logs and notebooks hold on to."""
+
+    def __repr__(self) -> str:
+        return "{" + ", ".join(f"{key!r}: ..." for key in self) + "}"
 
 
 class _Warm(NamedTuple):
@@ -67,7 +76,11 @@ class BaseSVC(View, Predictor):
     memory_limit: int | str = "auto"
     checkpoint: Location = None
     work_dir: Location = None
-    storage_options: dict[str, Any] | None = None
+    storage_options: Options = None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        secret = name == "storage_options" and type(value) is dict
+        super().__setattr__(name, _Credentials(value) if secret else value)
 
     def _own_parameters(self) -> dict[str, Any]:
         """Check the parameters that a subclass adds, and return them as JSON would hold them."""
@@ -108,7 +121,7 @@ class BaseSVC(View, Predictor):
         return self
 
     def save(
-        self, store: Any, *, overwrite: bool = False, storage_options: dict[str, Any] | None = None
+        self, store: Address, *, overwrite: bool = False, storage_options: Options = None
     ) -> None:
         """Write the fitted model to a path or an fsspec URL, for `xcdask.load`."""
         save(self, store, overwrite, storage_options)
@@ -132,10 +145,8 @@ class BaseSVC(View, Predictor):
         return None if place is None else Checkpoint(place, self._settings(), self.storage_options)
 
     def _check_parameters(self) -> None:
-        for name in ("C", "tol"):
-            check_scalar(getattr(self, name), name, Real)
-            if not 0 < getattr(self, name) < np.inf:
-                raise ValueError(f"{name} must be positive and finite, not {getattr(self, name)}")
+        check_positive(self.C, "C")
+        check_positive(self.tol, "tol")
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         for name in ("fit_intercept", "warm_start"):
             check_scalar(getattr(self, name), name, (bool, np.bool_))
@@ -147,20 +158,16 @@ class BaseSVC(View, Predictor):
             raise ValueError(
                 f"class_weight must be a dict or 'balanced', not {self.class_weight!r}"
             )
-        if not isinstance(self.callbacks or (), Sequence) or not all(
-            map(callable, self.callbacks or ())
-        ):
+        callbacks = self.callbacks or ()
+        if not (isinstance(callbacks, Sequence) and all(map(callable, callbacks))):
             raise ValueError(f"callbacks must be a list of functions, not {self.callbacks!r}")
         parse_memory_limit(self.memory_limit)
         self._own_parameters()
 
     def _problem(self) -> dict[str, Any]:
         """What must stay the same for one fit to start from another."""
-        intercept = bool(self.fit_intercept)
-        return {
-            "estimator": type(self).__name__,
-            "fit_intercept": intercept,
-        } | self._own_parameters()
+        common = {"estimator": type(self).__name__, "fit_intercept": bool(self.fit_intercept)}
+        return common | self._own_parameters()
 
     def _settings(self) -> dict[str, Any]:
         """What must stay the same for a checkpoint to lead to the same weights."""
@@ -169,7 +176,7 @@ class BaseSVC(View, Predictor):
         return self._problem() | {"C": float(self.C), "tol": float(self.tol)} | numbers
 
     def _request(self, X: Any, y: Any, sample_weight: Any, workspace: Workspace) -> Request:
-        workers = find_workers(parse_memory_limit(self.memory_limit), workspace.folder)
+        workers = find_workers(self.memory_limit, workspace.folder)
         concurrency = reading_concurrency(workers)
         X, y, sample_weight = in_chunks(X, y, sample_weight)
         found = survey(X, y, sample_weight, self.fit_intercept, concurrency)
@@ -183,7 +190,7 @@ class BaseSVC(View, Predictor):
             found.shape,
             workers,
             plan,
-            workspace.folder,
+            workspace,
             int(check_random_state(self.random_state).randint(2**31)),
             float(self.tol),
             int(self.max_iter),
@@ -218,7 +225,7 @@ class BaseSVC(View, Predictor):
             source.columns,
             source.classes,
             plan.block_bytes,
-            panels_fit(blocks, source.columns, plan.n_classes, plan.resident_bytes),
+            panels_fit(blocks, source.columns, len(gains), plan.resident_bytes),
             plan.concurrency,
         )
         self._set_model(model, source.X.shape[1])
@@ -269,19 +276,16 @@ class DenseSVC(BaseSVC):
 
 
 def _weights_of(result: Result) -> dict[Key, Parcel]:
-    parcels = result.fit.ledger.parcels
-    return {key: parcels[key] for key in sorted(parcels) if key[0] == "weights"}
+    ledger = result.fit.ledger
+    return {key: ledger.parcels[key] for key in sorted(ledger.keys_of("weights"))}
 
 
 def in_chunks(X: Any, y: Any, sample_weight: Any) -> tuple[da.Array, da.Array, da.Array]:
+    """What `fit` was given, as Dask arrays whose chunks match."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
-    rows = row_chunks(X, CHUNK_VALUES)
-    for count, what in zip(rows.shape, ("sample(s)", "feature(s)"), strict=True):
-        if count == 0:
-            raise ValueError(
-                f"Found array with 0 {what} (shape={rows.shape}) while a minimum of 1 is required."
-            )
+    rows = row_chunks(X)
+    check_not_empty(rows.shape)
     if not hasattr(y, "dask"):
         y = column_or_1d(y, warn=True)
     if sample_weight is None:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import field, fields
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -56,8 +56,7 @@ class TopDownSVC(_WithHierarchy):
         return Taxonomy.of(self.hierarchy, classes, leaves_only=True)
 
     def _set_model(self, model: Model, n_features: int) -> None:
-        if not isinstance(model, Descent):
-            given = {each.name: getattr(model, each.name) for each in fields(model)}
-            model = Descent(**given, taxonomy=self._taxonomy(model.classes))
+        if not isinstance(model, Descent):  # it comes from a fit, and not from a store or an edit
+            model = Descent.of(model, self._taxonomy(model.classes))
         super()._set_model(model, n_features)
         self.nodes_ = model.taxonomy.names

@@ -10,9 +10,10 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import TaskRef
 
-from .._graph import at_most, reduce_chunks
+from .._graph.layers import reduce_chunks
+from .._graph.workers import at_most
+from .._labels import class_labels
 from .._solvers.regroup import lots
-from .._solvers.survey import plain_labels
 from .._storage.chunks import lazy_rows, lazy_values
 
 
@@ -71,7 +72,7 @@ def hold_out(
 
 def _draw(y: np.ndarray, weights: np.ndarray, numbers: np.ndarray, seed: int) -> _Drawn:
     return _Drawn(
-        plain_labels(y), np.where(weights > 0, lots(numbers, seed), -1), numbers
+        class_labels(y), np.where(weights > 0, lots(numbers, seed), -1), numbers
     ).winners()
 
 

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
-from numbers import Integral, Real
+from numbers import Integral
 from operator import itemgetter
 from typing import Any, Self
 
@@ -15,12 +15,12 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from .._graph import at_most, keep_while_connected
+from .._checks import check_gamma, check_not_negative, check_width
+from .._graph.workers import at_most, keep_while_connected
+from .._labels import hits
 from .._model import Model
-from .._solvers.survey import plain_labels
 from .._storage.chunks import aligned, as_csr, row_chunks
 
-CHUNK_VALUES = 2**19
 _RESULT_VALUES = 2**21  # rows are cut finer where a chunk's result would be larger than this
 _FEW_ROWS = 256  # these are quicker to score than to hand to Dask
 
@@ -69,19 +69,18 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. Labels that training never saw count as errors."""
-        predicted = self._top_k(row_chunks(X, CHUNK_VALUES), 1)[0][:, 0]
-        hits = da.map_blocks(_hits, predicted, aligned(y, predicted, "y"), meta=np.empty(0, bool))
+        predicted = self._top_k(row_chunks(X), 1)[0][:, 0]
+        right = da.map_blocks(hits, aligned(y, predicted, "y"), predicted, meta=np.empty(0, bool))
         if sample_weight is not None:
             sample_weight = aligned(sample_weight, predicted, "sample_weight")
-        return float(da.average(hits, weights=sample_weight).compute(**self._threads()))
+        return float(da.average(right, weights=sample_weight).compute(**self._threads()))
 
     def prune(self, threshold: float) -> Self:
         """A copy without the weights that are smaller in size than `threshold`.
 
         Where the classes share a vector, it is a weight's difference from it that counts.
         """
-        if not (isinstance(threshold, Real) and 0 <= float(threshold) < np.inf):
-            raise ValueError(f"threshold must be finite, and not negative: {threshold!r}")
+        check_not_negative(threshold, "threshold")
         return self._edited(self._fitted_model().pruned(float(threshold)))
 
     def normalize(self, gamma: float = 1.0) -> Self:
@@ -89,8 +88,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
         Classes with few rows have short weights, so this predicts them more often.
         """
-        if not (isinstance(gamma, Real) and 0 <= float(gamma) <= 1):
-            raise ValueError(f"gamma must be between 0 and 1, not {gamma!r}")
+        check_gamma(gamma)
         model = self._fitted_model()
         norms = model.class_norms()
         scale = model.scale / np.where(norms > 0, norms, 1) ** float(gamma)
@@ -143,7 +141,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         lazy = dask.is_dask_collection(X)
         if not lazy and 0 < getattr(X, "shape", (0,))[0] <= _FEW_ROWS:
             return function(self._model, self._checked(as_csr(X)))
-        rows = self._checked(row_chunks(X, CHUNK_VALUES, count_rows=False))
+        rows = self._checked(row_chunks(X, count_rows=False))
         step, token = max(_RESULT_VALUES // width, 1), uuid.uuid4().hex
         if rows.shape[0] > step and max(rows.chunks[0]) > step:  # not so if sizes are unknown
             sizes = [min(step, n - at) for n in rows.chunks[0] for at in range(0, max(n, 1), step)]
@@ -164,21 +162,9 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return at_most(self._model.concurrency)
 
     def _checked(self, X: Any) -> Any:
-        if X.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input. For a LIBSVM file, pass "
-                f"n_features={self.n_features_in_} to read_svmlight."
-            )
+        check_width(X, self)
         return X
 
 
 def _all_scores(model: Model, X: sp.csr_array) -> tuple[np.ndarray]:
     return (model.scores(X),)
-
-
-def _hits(predicted: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    labels = plain_labels(labels)
-    if len(labels) and (labels.dtype.kind == "U") != (predicted.dtype.kind == "U"):
-        raise ValueError("One of y and the model's classes is text, and the other is numbers")
-    return predicted == labels

@@ -8,12 +8,14 @@ import numpy as np
 
 import xcdask  # whose estimators import this module
 
-from .._graph import local_workers, parse_memory_limit
+from .._descent import Descent
+from .._graph.workers import local_workers
 from .._kernels.columns import ColumnMap
 from .._model import Model, panels_fit
 from .._plan import scoring_concurrency
+from .._storage.folders import Address, Options
 from .._storage.saved_model import read_model, write_model
-from .._storage.stores import Address, Options
+from .._taxonomy import Taxonomy
 from .predictor import Predictor
 from .tfidf import IdfTable, TfidfTransformer
 
@@ -21,6 +23,7 @@ _RESULTS = ("n_iter_", "history_", "primal_objective_", "dual_objective_", "dual
 # These belong to the process that trained, and may hold credentials.
 _NOT_SAVED = {"checkpoint", "work_dir", "storage_options", "memory_limit", "callbacks"}
 _MAPPINGS = ("class_weight", "hierarchy")  # saved as pairs, since JSON's keys could only be text
+_TAXONOMY = ("nodes", "node_parents", "class_nodes")
 
 
 def save(
@@ -48,6 +51,8 @@ def save(
     }
     names = {"classes": model.classes, "columns": model.columns.originals, "shared": model.shared}
     names["scale"] = model.scale
+    if isinstance(model, Descent):
+        names.update(zip(_TAXONOMY, model.taxonomy, strict=True))
     if tfidf is not None:
         table = tfidf._fitted_table()
         if tfidf.n_features_in_ != estimator.n_features_in_:
@@ -77,9 +82,9 @@ def load(
     estimator = kind(**parameters)
     columns = ColumnMap.of(names["columns"], facts["intercept"])
     block_bytes = max(block.nbytes for block in blocks)
-    workers = local_workers(parse_memory_limit(memory_limit))
+    workers = local_workers(memory_limit)
     concurrency, spare = scoring_concurrency(workers, columns.n_columns, block_bytes)
-    roomy = panels_fit(blocks, columns, len(names["classes"]), spare)
+    roomy = panels_fit(blocks, columns, len(names["scale"]), spare)
     model = Model(
         blocks,
         names["shared"],
@@ -90,6 +95,8 @@ def load(
         roomy,
         concurrency,
     )
+    if _TAXONOMY[0] in names:
+        model = Descent.of(model, Taxonomy(*(names[name] for name in _TAXONOMY)))
     estimator._set_model(model.in_memory() if roomy else model, facts["n_features"])
     estimator.__dict__.update({name: facts["results"][name] for name in _RESULTS})
     if "tfidf" not in facts:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import field
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +12,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state, get_tags
 
 from .. import metrics
-from .._graph import local_workers, parse_memory_limit
-from .._plan import reading_concurrency
+from .._checks import check_gamma, check_positive
+from .._graph.workers import reading_threads
 from .base import BaseSVC, in_chunks, parameters
 from .holdout import hold_out
 
@@ -44,7 +43,7 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         seed = 2**40 * int(check_random_state(self.random_state).randint(1, 2**20))
         if self.random_state is None and model.checkpoint is not None:
             seed = 2**40  # the same call must hold out the same rows
-        concurrency = reading_concurrency(local_workers(parse_memory_limit(model.memory_limit)))
+        concurrency = reading_threads(model.memory_limit)
         split = hold_out(X, y, sample_weight, self.validation_fraction, seed, concurrency)
         results, began = [], time.perf_counter()
         with closing(model._fit_each(values, X, y, split.training_weights)) as fits:
@@ -95,14 +94,12 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Ascending, since duals that were feasible stay so, and ties then go to the simplest."""
         if not isinstance(self.estimator, BaseSVC):
             raise TypeError(f"estimator must be one of xcdask's SVMs, not {self.estimator!r}")
-        share = self.validation_fraction
-        if not (isinstance(share, Real) and 0 < float(share) < 1):
-            raise ValueError(f"validation_fraction must be between 0 and 1, not {share!r}")
+        check_positive(self.validation_fraction, "validation_fraction", below=1)
         values, gammas = _ascending(self.C, "C"), _ascending(self.gamma, "gamma")
         for C in values:
             clone(self.estimator).set_params(C=C)._check_parameters()
-        if not all(0 <= gamma <= 1 for gamma in gammas):
-            raise ValueError(f"gamma must be between 0 and 1, not {self.gamma!r}")
+        for gamma in gammas:
+            check_gamma(gamma)
         return values, gammas
 
 

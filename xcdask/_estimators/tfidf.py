@@ -12,11 +12,11 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from .._graph import local_workers, parse_memory_limit, reduce_chunks
-from .._plan import reading_concurrency
-from .._solvers.survey import Tally
+from .._checks import check_not_empty, check_width
+from .._graph.layers import reduce_chunks
+from .._graph.workers import reading_threads
 from .._storage.chunks import as_csr, csr_view, row_chunks
-from .predictor import CHUNK_VALUES
+from .._tally import Tally
 
 
 class IdfTable(NamedTuple):
@@ -71,13 +71,8 @@ class TfidfTransformer(  # type: ignore[call-arg]
             raise ValueError(f"norm must be 'l1', 'l2' or None, not {self.norm!r}")
         for name in ("use_idf", "smooth_idf", "sublinear_tf", "drop_unseen"):
             check_scalar(getattr(self, name), name, (bool, np.bool_))
-        rows = row_chunks(X, CHUNK_VALUES, count_rows=False)
-        for count, what in zip(rows.shape, ("sample(s)", "feature(s)"), strict=True):
-            if count == 0:
-                raise ValueError(
-                    f"Found array with 0 {what} (shape={rows.shape}) while a minimum of 1 is "
-                    "required."
-                )
+        rows = row_chunks(X, count_rows=False)
+        check_not_empty(rows.shape)
         ones = IdfTable(np.empty(0, "i8"), np.empty(0), 1.0)
         self._table = self._learn_table(rows) if self.use_idf else ones
         self.n_features_in_ = rows.shape[1]
@@ -86,13 +81,8 @@ class TfidfTransformer(  # type: ignore[call-arg]
     def transform(self, X: Any) -> Any:
         """The weighted rows: a lazy Dask array for Dask input, else a SciPy `csr_array`."""
         table, lazy = self._fitted_table(), dask.is_dask_collection(X)
-        rows = row_chunks(X, CHUNK_VALUES, count_rows=False) if lazy else as_csr(X)
-        if rows.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input. For a LIBSVM file, pass "
-                f"n_features={self.n_features_in_} to read_svmlight."
-            )
+        rows = row_chunks(X, count_rows=False) if lazy else as_csr(X)
+        check_width(rows, self)
         if not lazy:
             return _weigh(rows, table, self.sublinear_tf, self.norm)
         token = uuid.uuid4().hex
@@ -118,7 +108,7 @@ class TfidfTransformer(  # type: ignore[call-arg]
         return self._table
 
     def _learn_table(self, rows: da.Array) -> IdfTable:
-        concurrency = reading_concurrency(local_workers(parse_memory_limit(self.memory_limit)))
+        concurrency = reading_threads(self.memory_limit)
         n_rows, used = reduce_chunks("count-columns", _count, _merge, [rows], concurrency)
         if n_rows == 0:
             raise ValueError("X has no rows")
@@ -128,8 +118,7 @@ class TfidfTransformer(  # type: ignore[call-arg]
 
 
 def _count(rows: sp.csr_array) -> tuple[int, Tally]:
-    columns, counts = np.unique(rows.indices, return_counts=True)
-    return rows.shape[0], Tally(columns.astype("i8"), counts[None])
+    return rows.shape[0], Tally.of_columns(rows.indices)
 
 
 def _merge(one: tuple[int, Tally], other: tuple[int, Tally]) -> tuple[int, Tally]:

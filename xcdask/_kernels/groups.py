@@ -19,8 +19,7 @@ from .arrays import Csr, Slab
 from .jit import inlined, inner, kernel
 from .logistic import best_dual, entropy, softplus
 from .open_class import fetch, span
-from .panels import aligned
-from .simd import LINE, load_line, multiply_add, prefetch, store_lanes
+from .simd import LINE, line_aligned, load_line, multiply_add, prefetch, store_lanes
 
 GROUP = LINE
 HINGE, SQUARED_HINGE, LOGISTIC = range(3)
@@ -55,9 +54,8 @@ class Group(NamedTuple):
     def allocate(cls, n_columns: int) -> "Group":
         """Room for any group."""
         spans, touched = np.zeros((4, GROUP), "i4"), np.zeros(n_columns, bool)
-        return cls(
-            0, 0, spans, aligned(np.zeros, n_columns, GROUP), touched, *aligned(np.zeros, 2, GROUP)
-        )
+        d, buffers = line_aligned(np.zeros, n_columns, GROUP), line_aligned(np.zeros, 2, GROUP)
+        return cls(0, 0, spans, d, touched, *buffers)
 
 
 class Rows(NamedTuple):
@@ -159,11 +157,8 @@ def _step_row(group: Group, rows: Rows, loss: Loss, i: int) -> tuple[bool, bool,
 @inner
 def _step_logistic(group: Group, rows: Rows, loss: Loss, i: int) -> np.float32:
     """No dual ever rests at a bound, so there is no usual one: α_ic = t_ic δ_ic."""
-    q, bound, gap = (
-        np.float64(rows.slab.squares[i]),
-        np.float64(loss.push * rows.slab.weights[i]),
-        0.0,
-    )
+    q, bound = np.float64(rows.slab.squares[i]), np.float64(loss.push * rows.slab.weights[i])
+    gap = 0.0
     for lane in range(GROUP):
         seen, is_own = _role(group, lane, rows.ranks[i])
         sign, offset = 1.0 if is_own else -1.0, rows.offsets[i, lane]

@@ -21,24 +21,23 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract"},  # enough for SIMD; the other flags break NaN checks
     "_nrt": False,  # no allocation, hence no atomic reference counts around each call
+    "no_cfunc_wrapper": True,
 }
 
 
-def inner(function: Function) -> Function:
+def inner(function: Function, **options: Any) -> Function:
     """Compile a function that only other kernels call."""
-    options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(**_OPTIONS, **options, no_cpython_wrapper=True)(function))
 
 
 def inlined(function: Function) -> Function:
     """The same, for one that is too small to repay passing its many arrays."""
-    options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options, forceinline=True)(function))
+    return inner(function, forceinline=True)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code for later processes."""
-    compiled = numba.njit(**_OPTIONS, no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
     users_choice, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
     with suppress(RuntimeError):  # nowhere is writable: compile in each process
         compiled.enable_caching()

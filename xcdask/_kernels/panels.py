@@ -4,7 +4,7 @@ A column that many of the panel's classes use is *dense*: it has a slot in every
 classes, for SIMD. Any other column is a short *list* of classes and values.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from .arrays import Weights
 from .jit import kernel
 from .open_class import span
-from .simd import LANES, LINE
+from .simd import LANES, line_aligned
 
 PANEL_CLASSES = 16 * LANES  # small enough for a panel to stay in the last-level cache
 DENSE = 0xFFFFFFFF  # the `stop` of a dense column, whose `start` is its slot in a tile
@@ -31,13 +31,6 @@ class Panel(NamedTuple):
     values: np.ndarray  # float32 (list entries,)
 
 
-def aligned(make: Callable[..., np.ndarray], n_rows: int, n_columns: int) -> np.ndarray:
-    """A float32 matrix from `np.zeros` or `np.empty` that starts on a cache line."""
-    padded = make(n_rows * n_columns + LINE, "f4")
-    skip = -padded.ctypes.data // 4 % LINE
-    return padded[skip : skip + n_rows * n_columns].reshape(n_rows, n_columns)
-
-
 def panels(weights: Weights, first: int, n_columns: int, max_bytes: int) -> Iterator[Panel]:
     """The panels of a block whose first class is `first`, built one by one."""
     done, width = 0, PANEL_CLASSES
@@ -53,7 +46,7 @@ def panels(weights: Weights, first: int, n_columns: int, max_bytes: int) -> Iter
             first + done,
             len(lines),
             columns,
-            aligned(np.zeros, n_tiles, tile_size),
+            line_aligned(np.zeros, n_tiles, tile_size),
             np.empty(listed, "u2"),
             np.empty(listed, "f4"),
         )

@@ -8,8 +8,8 @@ import numpy as np
 from .arrays import Csr
 from .jit import inner, kernel
 from .open_class import span
-from .panels import DENSE, PANEL_CLASSES, Panel, aligned
-from .simd import LANES, LINE, multiply_add, prefetch, store_lanes, zero_lanes
+from .panels import DENSE, PANEL_CLASSES, Panel
+from .simd import LANES, LINE, line_aligned, multiply_add, prefetch, store_lanes, zero_lanes
 
 BATCH_ROWS = 1024
 BATCH_VALUES = 2**17
@@ -32,7 +32,7 @@ def scan(rows: Csr, panels: Iterable[Panel]) -> Iterator[Scores]:
     longest = int(np.diff(rows.indptr).max(initial=0))
     room = max(min(len(rows.data), BATCH_VALUES), longest)
     dense, listed = Csr.empty(batch_rows, room + 1), Csr.empty(batch_rows, room + 1)
-    space = aligned(np.empty, batch_rows, PANEL_CLASSES).ravel()
+    space = line_aligned(np.empty, batch_rows, PANEL_CLASSES).ravel()
     for panel in panels:
         done, width = 0, len(panel.tiles) * LANES
         while done < n_rows:

@@ -4,8 +4,10 @@ They are written as portable LLVM IR, which becomes AVX, SSE or NEON as the mach
 checks its bounds.
 """
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
@@ -15,6 +17,13 @@ LINE = 16  # four-byte values in a cache line
 
 _I32 = ir.IntType(32)
 _NOT_ZERO = ir.IntType(1)(1)
+
+
+def line_aligned(make: Callable[..., np.ndarray], n_rows: int, n_columns: int) -> np.ndarray:
+    """A float32 matrix from `np.zeros` or `np.empty` that starts on a cache line."""
+    padded = make(n_rows * n_columns + LINE, "f4")
+    skip = -padded.ctypes.data // 4 % LINE
+    return padded[skip : skip + n_rows * n_columns].reshape(n_rows, n_columns)
 
 
 class _Lanes(types.Type):

@@ -157,9 +157,8 @@ def _step_classes(old: Weights, new: Weights, leg: Leg, rules: Rules, work: _Wor
         c = work.classes[line]
         room = len(new.data) - 1 - new.indptr[line] - waiting
         waiting -= open_class(work.vector, old, c)
-        n_fresh: Any = np.int64(
-            0
-        )  # a plain 0 would compile the steps a second time, for that literal
+        # A plain 0 would compile the steps a second time, for that literal.
+        n_fresh: Any = np.int64(0)
         for k in range(work.ends[line - 1] if line else 0, work.ends[line]):
             _look_ahead(work.queue, k, leg)
             item = work.queue[k]

@@ -9,7 +9,7 @@ import fsspec
 import numpy as np
 from fsspec.core import OpenFile
 
-from .._storage.stores import Address, Options
+from .._storage.folders import Address, Options
 
 PIECE_LENGTH = 3_000_000  # characters: about one part of a store
 MAX_LINE_LENGTH = 2**26

@@ -15,7 +15,9 @@ from dask.system import CPU_COUNT
 from fsspec.core import OpenFile
 
 from .._storage import dataset
-from .._storage.stores import Address, Folder, Options, Record, Store, create_store
+from .._storage.folders import Address, Folder, Options
+from .._storage.groups import Record
+from .._storage.stores import Store, create_store
 from .labels import INTEGER, WORD, as_numbers
 from .parse import Settings, Summary, parse
 from .pieces import Piece, find_files, read_pieces
@@ -92,7 +94,7 @@ def read_svmlight(
             label_kind = _label_kind(summaries)
             store.contents.update(dataset.describe(parts, settings.n_features or width))
     except BaseException:
-        folder.remove()
+        folder.close()
         raise
     column = max(summaries, key=lambda summary: summary.n_rows).row_number_column
     if column is not None:

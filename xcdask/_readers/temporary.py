@@ -8,7 +8,7 @@ from typing import Any
 
 import dask
 
-from .._storage.stores import Folder
+from .._storage.folders import Folder
 
 _KEPT_UNTIL_EXIT: set["TemporaryFolder"] = set()
 
@@ -21,11 +21,11 @@ class TemporaryFolder(Folder):
         if parent:
             os.makedirs(parent, exist_ok=True)
         super().__init__(tempfile.mkdtemp(prefix="xcdask-rows-", suffix=".zarr", dir=parent))
-        self.remove = weakref.finalize(self, shutil.rmtree, self.url, ignore_errors=True)
+        self.close = weakref.finalize(self, shutil.rmtree, self.url, ignore_errors=True)
 
     def narrow_to(self, generation: Folder) -> None:
         """Read from a folder inside this one from now on; all of it is still removed."""
-        self.url = generation.url
+        self.url, self.path = generation.url, generation.path
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A graph sent to a cluster, as by `X = X.persist()`, outlives the arrays in this process.

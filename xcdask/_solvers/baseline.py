@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._graph import Desk, Job, Key
+from .._graph.ledger import Desk, Job, Key
 from .._kernels.arrays import Slab
 from .._kernels.one_vector import Prices, step_vector
 from .._plan import Plan
@@ -34,7 +34,7 @@ class Baseline(NamedTuple):
             enough=PRECISION * max(gain, 0) / self.stiffness,
             seed=fit.seed,
         )
-        return Job(tighten, [key for key in fit.ledger.parcels if key[0] in ("slab", "baseline")])
+        return Job(tighten, fit.ledger.keys_of("slab", "baseline"))
 
 
 def baseline_bound(fit: Fit) -> float:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._graph import Desk
+from .._graph.ledger import Desk
 from .._kernels.arrays import Csr, Weights
 from .._kernels.open_class import class_squares, own_scores, with_rows_added
 from .._kernels.rivals import add_hinges, keep_best, shortlists

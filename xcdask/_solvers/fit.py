@@ -1,9 +1,9 @@
 """A fit under way, and what the outer loop asks of a solver."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
 
-from .._graph import Ledger
+from .._graph.ledger import Ledger
 from .._plan import Needs, Plan, Shape
 from .certificate import Certificate
 from .progress import Progress
@@ -25,6 +25,8 @@ class Fit:
 class Solver(Protocol):
     """An optimisation problem and its steps. A dataclass, whose fields are the problem's."""
 
+    certificate_scans: ClassVar[bool]  # it finds new duals, so the pass after it need not
+
     @property
     def C(self) -> float:
         """The weight of the loss."""
@@ -45,4 +47,4 @@ class Solver(Protocol):
         """
 
     def certify(self, fit: Fit) -> Certificate:
-        """Bound the optimum. Leaves the weights alone, and has the next pass step new duals."""
+        """Bound the optimum. Leaves the weights alone."""

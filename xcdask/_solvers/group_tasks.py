@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._graph import Desk, Key
+from .._graph.ledger import Desk, Key
 from .._kernels import groups
 from .._kernels.arrays import Csr, Slab, Weights
 from .._kernels.groups import GROUP, Group, Loss, Rows
 from .._kernels.open_class import squared_norm
-from .._kernels.panels import aligned
+from .._kernels.simd import line_aligned
 from .._plan import Plan
 from .._teams import Block
 from . import keys
@@ -134,7 +134,7 @@ class _Bench:
             ranks = self._casting.ranks[slab.labels]
             usual = self._or_zeros(keys.state(self._team, number), len(ranks))
             scores = slab.rows.matrix(len(self._shared)) @ self._shared
-            offsets = aligned(np.zeros, len(usual), GROUP)
+            offsets = line_aligned(np.zeros, len(usual), GROUP)
             self._loaded[number] = Rows(slab, ranks, usual, scores, offsets)
         return self._loaded[number]
 

@@ -11,13 +11,13 @@ Drawing each class to its parent's own vector would be simpler, but the m classe
 then move together by only 1/m of the way in each pass. The splitting takes about √m passes.
 """
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from .._graph import Desk, Job
-from .._kernels.groups import Loss
+from .._graph.ledger import Desk, Job
+from .._kernels.groups import HINGE, LOGISTIC, Loss
 from .._kernels.trees import solve_forest
 from .._plan import Needs, Plan, Shape
 from .._taxonomy import NO_PARENT, Taxonomy
@@ -30,6 +30,9 @@ from .strips import Split, Strip
 
 _SWEEPS = 2  # more would chase a prior that is out of date
 _PINNED = 1e12  # an anchor that holds a node where it is
+# The loss's curvature for each row of a class, at C = 1 and length 1. It sets ρ, and so only the
+# number of passes, which changes little within a factor of ten either way.
+_CURVATURE = {HINGE: 0.1, LOGISTIC: 0.01}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,41 +45,56 @@ class Hierarchical(OneVsRest):
         """The weights are dense, and a strip has a line for every node."""
         return super().needs(shape)._replace(dense_height=len(self.taxonomy.parents))
 
+    def adapt(self, fit: Fit, earlier_C: float) -> None:
+        """The offsets are duals over ρ, and add up to S − Z. Both follow ρ, which follows C."""
+        factor = min(self.C / earlier_C, 1) * replace(self, C=earlier_C)._rho(fit) / self._rho(fit)
+        self._scale_offsets(fit, factor)
+        strips.for_strips(fit.ledger, fit.plan, "start", partial(_scale_lead, factor=factor))
+        self.start(fit)
+
     def play_pass(self, fit: Fit, number: int, scans: bool) -> tuple[float, float]:
         """Renew the priors, then step the classes from them."""
-        apart = 0.0
-        if any(key[0] == "cell" for key in fit.ledger.parcels):
-            renew = partial(_renew_priors, taxonomy=self.taxonomy, rho=self._rho())
+        apart, rho = 0.0, self._rho(fit)
+        if fit.ledger.keys_of("cell"):
+            renew = partial(_renew_priors, taxonomy=self.taxonomy, rho=rho)
             apart = sum(strips.for_strips(fit.ledger, fit.plan, "node-update", renew))
         residual, _ = self._step(fit, number, Effort(True, _SWEEPS))
-        return self._rho() * (residual + apart), min(baseline_bound(fit), self.C * fit.rows.mass)
+        return rho * (residual + apart), min(baseline_bound(fit), self.C * fit.rows.mass)
 
     def _bounds(self, fit: Fit) -> tuple[float, float]:
         """The classes' tasks count the losses and the duals; the strips', both regularisers."""
-        losses, duals = super()._bounds(fit)
-        price = partial(_regularisers, taxonomy=self.taxonomy, rho=self._rho())
+        (losses, duals), rho = super()._bounds(fit), self._rho(fit)
+        price = partial(_regularisers, taxonomy=self.taxonomy, rho=rho)
         parts = strips.for_strips(fit.ledger, fit.plan, "certify", price)
         of_W, of_V = np.sum([(0, 0), *parts], axis=0)  # rows without values make no strips
-        return float(self._rho() * losses + of_W), float(self._rho() * duals - of_V)
+        return float(rho * losses + of_W), float(rho * duals - of_V)
 
-    def _rho(self) -> float:
-        """Midway between the stiffness of a class alone, about 1, and that of all together."""
-        return float(np.sqrt(_stiffness(self.taxonomy) / len(self.taxonomy.class_nodes)))
+    @cached_property
+    def _stiffness(self) -> float:
+        """2 R(W) / ‖w‖², when every class is w."""
+        return 2 * _regulariser(self.taxonomy, np.ones((len(self.taxonomy.class_nodes), 1)))
 
-    def _loss(self) -> Loss:
-        price = np.float32(self.C / self._rho())
+    def _rho(self, fit: Fit) -> float:
+        """The geometric mean of the least and the most curvature that a class meets.
+
+        The least is its share of the stiffness of all together. The most is that of a class alone,
+        about 1, plus its loss's. At a smaller ρ, two sweeps leave the classes far from solved.
+        """
+        n_classes = len(self.taxonomy.class_nodes)
+        # Rounded, since the last bits of these sums follow the chunks.
+        squares = float(np.float32(fit.rows.mass * fit.rows.mean_square)) / n_classes
+        most = 1 + _CURVATURE[self.shape] * self.C * squares
+        return float(np.sqrt(most * self._stiffness / n_classes))
+
+    def _loss(self, fit: Fit) -> Loss:
+        price = np.float32(self.C / self._rho(fit))
         return Loss(price, price, self.shape)
 
     def _baseline(self, fit: Fit) -> Baseline:
-        return super()._baseline(fit)._replace(stiffness=_stiffness(self.taxonomy))
+        return super()._baseline(fit)._replace(stiffness=self._stiffness)
 
     def _starting_jobs(self, fit: Fit) -> list[Job]:
         return []
-
-
-def _stiffness(taxonomy: Taxonomy) -> float:
-    """2 R(W) / ‖w‖², when every class is w."""
-    return 2 * _regulariser(taxonomy, np.ones((len(taxonomy.class_nodes), 1)))
 
 
 def _settled(taxonomy: Taxonomy, anchor: float, forces: np.ndarray) -> np.ndarray:
@@ -106,6 +124,11 @@ def _renew_priors(desk: Desk, strip: Strip, plan: Plan, taxonomy: Taxonomy, rho:
     strips.put_strip(desk, strip, plan, new.prior())
     W -= old.Z
     return float(np.einsum("ij,ij", W, W)) / 2
+
+
+def _scale_lead(desk: Desk, strip: Strip, plan: Plan, factor: float) -> None:
+    S, Z = Split.load(desk, strip, plan)
+    Split(Z + np.float32(factor) * (S - Z), Z).put(desk, strip)
 
 
 def _regularisers(

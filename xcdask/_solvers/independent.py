@@ -6,10 +6,11 @@ So there is no tournament. A pass is one layer, with a task for each block.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
-from .._graph import Desk, Job, Key
+from .._graph.ledger import Desk, Job, Key
 from .._kernels.arrays import ENTRY_BYTES
 from .._kernels.groups import COLUMN_BYTES, ROW_BYTES, Loss
 from .._plan import Needs, Shape
@@ -23,7 +24,9 @@ class Independent:
 
     C: float
 
-    def _loss(self) -> Loss:
+    certificate_scans: ClassVar[bool] = False
+
+    def _loss(self, fit: Fit) -> Loss:
         raise NotImplementedError
 
     def _casting(self) -> Casting | None:
@@ -40,15 +43,14 @@ class Independent:
     def adapt(self, fit: Fit, earlier_C: float) -> None:
         """Keep the offsets. The first pass scans, and so moves each one within its new bounds."""
         if earlier_C > self.C:
-            shrink = partial(_shrink, factor=self.C / earlier_C)
-            chosen = [key for key in fit.ledger.parcels if key[0] == "duals"]
-            fit.ledger.run("start", [Job(partial(shrink, key=key), [key]) for key in chosen])
+            self._scale_offsets(fit, self.C / earlier_C)
         self.start(fit)
+
+    def _scale_offsets(self, fit: Fit, factor: float) -> None:
+        fit.ledger.run_each("start", partial(_scale, factor=factor), fit.ledger.keys_of("duals"))
 
     def _step(self, fit: Fit, number: int, effort: Effort) -> tuple[float, float]:
         """The residual and the dual objective."""
-        if any(key[0] == "weights" for key in fit.ledger.parcels):
-            effort = effort._replace(scans=True)  # a certificate has failed, and woke no rows
         step = partial(step_groups, effort=effort, seed=[fit.seed, number])
         outcome = self._sum_over_blocks(fit, "class-update", step)
         fit.progress.round_played([(block, block) for block in fit.plan.blocks])
@@ -63,7 +65,7 @@ class Independent:
     ) -> tuple[float, float]:
         """Either task outdates the weights of the last certificate."""
         fit.ledger.forget("weights")
-        problem = Problem(fit.plan, self._loss(), self._casting())
+        problem = Problem(fit.plan, self._loss(fit), self._casting())
         jobs = [
             Job(partial(task, block=block, problem=problem), problem.keys(block))
             for block in fit.plan.blocks
@@ -72,6 +74,6 @@ class Independent:
         return float(first), float(second)
 
 
-def _shrink(desk: Desk, key: Key, factor: float) -> None:
+def _scale(desk: Desk, key: Key, factor: float) -> None:
     chosen, offsets = desk[key]
     desk.put(key, [chosen, offsets * np.float32(factor)])

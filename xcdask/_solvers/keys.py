@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .._graph import Key
+from .._graph.ledger import Key
 from .._teams import Block, Team
 
 SHARED: Key = ("shared", 0)  # the vector that is added to every class's weights, if there is one

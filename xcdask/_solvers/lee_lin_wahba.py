@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from .._graph import Desk, Job
+from .._graph.ledger import Desk, Job, Key
 from .._kernels.arrays import Slab
 from .._kernels.groups import HINGE, Loss
 from .._plan import Plan
@@ -31,9 +31,8 @@ class LeeLinWahba(Independent):
 
     def start(self, fit: Fit) -> None:
         """Set the usual duals to their bound, and find the mean."""
-        slabs = [key for key in fit.ledger.parcels if key[0] == "slab"]
-        at_bound = partial(_at_bound, plan=fit.plan, push=self._loss().push)
-        fit.ledger.run("start", [Job(partial(at_bound, number=key[2]), [key]) for key in slabs])
+        at_bound = partial(_at_bound, plan=fit.plan, push=self._loss(fit).push)
+        fit.ledger.run_each("start", at_bound, fit.ledger.keys_of("slab"))
         fit.ledger.forget("shared")
         self._step_and_centre(fit, 0, Effort(scans=False, sweeps=0))
 
@@ -54,7 +53,7 @@ class LeeLinWahba(Independent):
             float(primal + constant < baseline),
         )
 
-    def _loss(self) -> Loss:
+    def _loss(self, fit: Fit) -> Loss:
         return Loss(np.float32(self.C), np.float32(0), HINGE)
 
     def _baseline(self, fit: Fit) -> float:
@@ -62,9 +61,8 @@ class LeeLinWahba(Independent):
 
         At small C, all that there is to gain is smaller than that rounding.
         """
-        return (fit.plan.n_classes - 1) * sum(
-            float(fit.ledger.read(key)[0][0]) for key in fit.ledger.parcels if key[0] == "mass"
-        )
+        mass = sum(float(fit.ledger.read(key)[0][0]) for key in fit.ledger.keys_of("mass"))
+        return (fit.plan.n_classes - 1) * mass
 
     def _step_and_centre(self, fit: Fit, number: int, effort: Effort) -> tuple[float, float]:
         outcome = self._step(fit, number, effort._replace(sums=True))
@@ -73,15 +71,12 @@ class LeeLinWahba(Independent):
         return outcome
 
 
-def _at_bound(desk: Desk, number: int, plan: Plan, push: np.float32) -> None:
-    bounds = push * Slab(*desk[keys.slab(plan.teams[0], number)]).weights
+def _at_bound(desk: Desk, key: Key, plan: Plan, push: np.float32) -> None:
+    bounds, number = push * Slab(*desk[key]).weights, key[-1]
     desk.put(keys.state(plan.teams[0], number), [bounds])
     desk.put(("mass", 0, number), [bounds.sum(dtype="f8", keepdims=True)])
 
 
 def _centre(desk: Desk, plan: Plan) -> None:
-    total = np.zeros(plan.n_columns)
-    for block in plan.blocks:
-        total += desk[sum_key(block)][0]
-        desk.put(sum_key(block), None)
-    desk.put(keys.SHARED, [(total / -plan.n_classes).astype("f4")])
+    total = sum(desk.take(sum_key(block))[0] for block in plan.blocks)
+    desk.put(keys.SHARED, [np.divide(total, -plan.n_classes).astype("f4")])

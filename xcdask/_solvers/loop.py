@@ -7,10 +7,13 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from .._graph import Desk, Job, Key, Ledger, check_visible, release_memory
+from .._graph.ledger import Desk, Job, Key, Ledger
+from .._graph.workers import check_visible, release_memory
 from .._plan import Plan, Shape, Workers, for_workers
 from .._storage.checkpoint import Checkpoint, Snapshot
-from .._storage.workspace import Folder
+from .._storage.folders import Folder
+from .._storage.parcels import store
+from .._storage.workspace import Workspace
 from .._teams import Block, Team
 from .certificate import Certificate
 from .fit import Fit, Solver
@@ -29,7 +32,7 @@ class Request(NamedTuple):
     shape: Shape
     workers: Workers
     plan: Plan
-    folder: Folder
+    workspace: Workspace
     seed: int
     tol: float
     max_iter: int
@@ -81,7 +84,8 @@ def solve(request: Request, checkpoint: Checkpoint | None, warm: Warm) -> Result
             return _snapshot(request, fit, notes | {"finished": finished()})
 
         while not finished():
-            scans = pacing.scan_due(len(fit.plan.teams))
+            owed = certificate is not None and not request.solver.certificate_scans
+            scans = owed or pacing.scan_due(len(fit.plan.teams))
             progress.pass_begun(pacing.passes + 1, scans)
             pacing.played(scans, *request.solver.play_pass(fit, pacing.passes + 1, scans))
             history.append({"pass": pacing.passes, "scan": scans, "estimated_gap": pacing.estimate})
@@ -105,7 +109,7 @@ def _begin(
             warm.fit.ledger.clear()
         if fit := _resumed(request, progress, saved):
             if not saved.notes["finished"]:  # else a model may still be using its work files
-                request.folder.remove_sibling(saved.notes["work_folder"])
+                request.workspace.remove_sibling(saved.notes["work_folder"])
             return fit, saved.notes
         raise checkpoint.refusal("it was made from other data, labels or weights")
     if isinstance(warm, Result):
@@ -127,7 +131,7 @@ def _begin(
 
 
 def _regrouped(request: Request, progress: Progress, plan: Plan, seed: int) -> Fit:
-    ledger = Ledger(request.folder, plan)
+    ledger = Ledger(request.workspace.folder, plan)
     release_memory()
     rows = regroup(ledger, request.source, plan, seed)
     release_memory()
@@ -154,7 +158,7 @@ def _resumed(request: Request, progress: Progress, saved: Snapshot) -> Fit | Non
         fit.ledger.clear()
         return None
     fit.ledger.update(saved.parcels)  # then copied, since the snapshot may go before the fit ends
-    fit.ledger.run("restore", [Job(partial(_copy, key=key), [key]) for key in saved.parcels])
+    fit.ledger.run_each("restore", _copy, saved.parcels)
     return fit
 
 
@@ -172,7 +176,7 @@ def _snapshot(request: Request, fit: Fit, notes: dict[str, Any]) -> Snapshot:
         "block_bytes": fit.plan.block_bytes,
         "outline": request.source.outline(),
         "empty_mass": fit.rows.empty_mass,
-        "work_folder": request.folder.path,
+        "work_folder": request.workspace.folder.path,
         "slabs": fit.rows.checksums,
     }
     return Snapshot(notes, {k: p for k, p in fit.ledger.parcels.items() if k[0] != "slab"})
@@ -189,4 +193,4 @@ def _save(checkpoint: Checkpoint, ledger: Ledger, snapshot: Snapshot, number: in
 
 
 def _export(desk: Desk, chosen: list[Key], folder: Folder) -> dict[Key, Any]:
-    return {key: folder.put("-".join(map(str, key)), desk[key], durable=True) for key in chosen}
+    return {key: store(folder, "-".join(map(str, key)), desk[key], durable=True) for key in chosen}

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._norms import conjugate_exponent, power_mean, regulariser
 from . import keys
 from .fit import Fit
-from .norms import conjugate_exponent, power_mean, regulariser
 from .tournament import Tournament
 
 _LEAST_GAIN, _MOST_GAIN = 1e-8, 1e6

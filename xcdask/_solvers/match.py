@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._graph import Desk, Key
+from .._graph.ledger import Desk, Key
 from .._kernels.open_class import class_squares
 from .._kernels.steps import Leg, Rules, step_block
 from .._plan import Plan

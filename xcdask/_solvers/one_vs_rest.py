@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from .._graph import Desk, Job
+from .._graph.ledger import Desk, Job
 from .._kernels.groups import HINGE, LOGISTIC, Loss
 from .._kernels.one_vector import Prices
 from .._plan import Plan
@@ -48,14 +48,13 @@ class OneVsRest(Independent):
         primal, dual = self._bounds(fit)
         baseline = self._baseline(fit)
         fit.ledger.run("certify", [baseline.job(fit, baseline_bound(fit) - dual)])
-        push, pull, shape = (
-            baseline.prices
-        )  # a row without values scores zero, whatever the weights
+        # A row without values scores zero, whatever the weights.
+        push, pull, shape = baseline.prices
         constant = float(fit.rows.empty_masses @ (push + pull))
         constant *= math.log(2) if shape == LOGISTIC else 1
         return Certificate(primal + constant, dual + constant, baseline_bound(fit) + constant, 1.0)
 
-    def _loss(self) -> Loss:
+    def _loss(self, fit: Fit) -> Loss:
         return Loss(np.float32(self.C), np.float32(self.C), self.shape)
 
     def _baseline(self, fit: Fit) -> Baseline:
@@ -72,7 +71,7 @@ class OneVsRest(Independent):
             enough=PRECISION * self.C * fit.rows.mass / len(each),
             seed=fit.seed,
         )
-        return [Job(share, [key for key in fit.ledger.parcels if key[0] == "slab"])]
+        return [Job(share, fit.ledger.keys_of("slab"))]
 
 
 def _share(desk: Desk, plan: Plan, prices: Prices, enough: float, seed: int) -> None:

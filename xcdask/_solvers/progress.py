@@ -15,7 +15,7 @@ from .._displays.notebook import Output, in_kernel
 from .._displays.status import Point, Record, Status, thinned
 from .._displays.terminal import Bar
 from .._displays.ticker import Display, Ticker
-from .._graph import current_client
+from .._graph.workers import current_client
 from .._plan import Plan
 from .._teams import Block, Team
 

@@ -14,7 +14,7 @@ from functools import partial
 
 import numpy as np
 
-from .._graph import Desk, Job, Key, Ledger
+from .._graph.ledger import Desk, Job, Key, Ledger
 from .._plan import Plan
 from .._teams import Team
 from . import keys
@@ -47,8 +47,5 @@ def recentre(seat: Seat) -> None:
 
 
 def _sum(desk: Desk, parts: list[Key], plan: Plan) -> None:
-    total = np.zeros(plan.n_columns, "f4")
-    for key in parts:
-        total += desk[key][0]
-        desk.put(key, None)
+    total = sum(desk.take(key)[0] for key in parts)
     desk.put(keys.DRIFT, [total / np.sum(1 / load_gains(desk, plan.n_classes))])

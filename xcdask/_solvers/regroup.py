@@ -14,16 +14,16 @@ import dask.array as da
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._graph import Desk, Job, Key, Ledger
+from .._graph.ledger import Desk, Job, Key, Ledger
 from .._kernels.arrays import ENTRY_BYTES, Csr, Slab
 from .._kernels.columns import ColumnMap
 from .._kernels.open_class import squared_lengths
+from .._labels import class_labels
 from .._plan import Plan
 from .._storage.chunks import row_cuts, row_slice
 from .._storage.parcels import Arrays, checksum
 from .._teams import Team
 from . import keys
-from .survey import plain_labels
 
 _PILES = 16
 _CODES: Key = ("codes",)
@@ -105,7 +105,7 @@ def lots(row_numbers: np.ndarray, seed: int) -> np.ndarray:
 def _piles(ledger: Ledger) -> dict[int, list[Key]]:
     """The pieces of each pile, in the order of their rows. A key is (.., pile, first row, ..)."""
     piles = defaultdict(list)
-    for key in sorted(key for key in ledger.parcels if key[0] == "piece"):
+    for key in sorted(ledger.keys_of("piece")):
         piles[key[1]].append(key)
     return piles
 
@@ -134,7 +134,7 @@ def _deal_chunk(
     columns = ColumnMap(originals, table, plan.n_columns > len(originals))
     sums, empty = np.zeros(3), np.zeros(len(classes))
     for begin, end in pairwise(row_cuts(X.indptr, plan.slab_entries) if len(y) else []):
-        names = plain_labels(y[begin:end])
+        names = class_labels(y[begin:end])
         labels = np.searchsorted(classes, names).astype("i4")
         if (classes.take(labels, mode="clip") != names).any():
             raise ValueError("y changed between two computations: store the data with to_zarr")
@@ -168,9 +168,7 @@ def _deal(desk: Desk, rows: Slab, bound_for: np.ndarray, order: int, width: int)
 
 
 def _gather(desk: Desk, pieces: list[Key]) -> tuple[Slab, np.ndarray]:
-    parts: list[Arrays] = [desk[key] for key in pieces]
-    for key in pieces:
-        desk.put(key, None)
+    parts: list[Arrays] = [desk.take(key) for key in pieces]
     indptr = np.cumsum(np.concatenate([[0], *(np.diff(part[0]) for part in parts)]))
     *arrays, bound_for = (np.concatenate(same) for same in list(zip(*parts, strict=True))[1:])
     return Slab(indptr, *arrays), bound_for

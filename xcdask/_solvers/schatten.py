@@ -17,15 +17,15 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from .._graph import Desk, Job, Key
+from .._graph.ledger import Desk, Job, Key
 from .._kernels.arrays import Weights
 from .._kernels.steps import Rules
+from .._norms import conjugate_exponent, regulariser, shrunk
 from .._plan import Needs, Plan, Shape
 from .._teams import Block
 from . import keys, strips
 from .certificate import feasible_weights
 from .fit import Fit
-from .norms import conjugate_exponent, regulariser, shrunk
 from .seat import load_weights
 from .strips import Split, Strip
 from .tournament import Tournament
@@ -118,9 +118,7 @@ def _add_up(
 
 
 def _use(desk: Desk, parts: list[Key], use: Callable[..., Any]) -> Any:
-    gram = sum(desk[part][0] for part in parts)
-    for part in parts:
-        desk.put(part, None)
+    gram = sum(desk.take(part)[0] for part in parts)
     with _one_thread():
         return use(desk, np.reshape(gram, (math.isqrt(np.size(gram)), -1)))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._graph import Desk
+from .._graph.ledger import Desk
 from .._kernels.arrays import ROW_STATE, Csr, Slab, Weights
 from .._kernels.steps import Side
 from .._teams import Block, Team

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from .._graph import Desk, Job, Key, Ledger
+from .._graph.ledger import Desk, Job, Key, Ledger
 from .._kernels.arrays import Csr, Weights
 from .._plan import Plan, Shape
 from .._teams import Block, divided

@@ -18,11 +18,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._graph import Desk, Job, Key, Ledger
+from .._graph.ledger import Desk, Job, Key, Ledger
 from .._plan import Plan
 from .._teams import Block
 
-RELAXATION = 1.5  # a
+_RELAXATION = 1.5  # a
 _STRIP_BYTES = 16  # a strip's task holds ten float32 copies, and has over three blocks' room
 
 
@@ -40,9 +40,8 @@ class Strip(NamedTuple):
 
 def strips(plan: Plan) -> list[Strip]:
     """Enough for the workers to share, and narrow enough for a task's memory."""
-    shared = -(
-        -plan.n_columns // (2 * max(len(plan.teams), len(plan.blocks) * plan.needs.one_team))
-    )
+    n_tasks = 2 * len(plan.blocks if plan.needs.one_team else plan.teams)
+    shared = -(-plan.n_columns // n_tasks)
     width = max(min(shared, plan.block_bytes // (_STRIP_BYTES * plan.needs.dense_height)), 1)
     return [Strip(j, min(width, plan.n_columns - j)) for j in range(0, plan.n_columns, width)]
 
@@ -107,7 +106,7 @@ class Split(NamedTuple):
 
     def next_S(self, W: np.ndarray) -> np.ndarray:
         """S after a pass that ended at W."""
-        return self.S + np.float32(RELAXATION) * (W - self.Z)
+        return self.S + np.float32(_RELAXATION) * (W - self.Z)
 
 
 def for_strips(

@@ -6,28 +6,12 @@ import dask.array as da
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._graph import reduce_chunks
+from .._graph.layers import reduce_chunks
+from .._labels import class_labels
 from .._plan import Shape
+from .._tally import Tally
 
 _LONGEST_ROW = 1e15  # its square, times a dual, must stay far inside float32
-
-
-class Tally(NamedTuple):
-    """Sums for each of some sorted keys."""
-
-    keys: np.ndarray
-    sums: np.ndarray  # (quantities, keys)
-
-    def plus(self, other: "Tally") -> "Tally":
-        """The sums of both."""
-        if not len(self.keys) or not len(other.keys):  # an empty chunk's type means nothing
-            return self if len(self.keys) else other
-        keys = np.sort(np.concatenate([self.keys, other.keys]), kind="stable")
-        keys = keys[np.concatenate([[True], keys[1:] != keys[:-1]])]
-        sums = np.zeros((len(self.sums), len(keys)), self.sums.dtype)
-        for part in (self, other):
-            sums[:, np.searchsorted(keys, part.keys)] += part.sums
-        return Tally(keys, sums)
 
 
 class Survey(NamedTuple):
@@ -62,37 +46,18 @@ def survey(
     )
 
 
-def plain_labels(labels: np.ndarray) -> np.ndarray:
-    """Labels as numbers or fixed-width text, whatever held them."""
-    if labels.dtype.kind in "OT":
-        values = labels.tolist()
-        labels = np.array(values)
-        texts = sum(isinstance(value, str) for value in values)
-        if labels.dtype.kind == "O" or 0 < texts < len(values):
-            raise ValueError("Unknown label type: y has missing labels, or mixes text and numbers")
-    if labels.dtype.kind == "f":
-        if not np.isfinite(labels).all():
-            raise ValueError("Input y contains NaN or infinity")
-        if (labels % 1).any():
-            raise ValueError("Unknown label type: y is continuous, but must hold classes")
-    if labels.dtype.kind == "c":
-        raise ValueError("Complex data not supported: y must hold classes")
-    return labels
-
-
 def _summarise(X: csr_array, y: np.ndarray, weights: np.ndarray) -> tuple[Tally, Tally, int]:
     weights = weights.astype("f8")
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError("sample_weight must be finite, and not negative")
     if max(X.data.max(initial=0), -X.data.min(initial=0)) > _LONGEST_ROW:
         raise ValueError(f"X has a value beyond ±{_LONGEST_ROW:g}: scale its rows")
-    classes, codes = np.unique(plain_labels(y), return_inverse=True)
+    classes, codes = np.unique(class_labels(y), return_inverse=True)
     lengths = np.diff(X.indptr)
     sums = [np.bincount(codes, each, len(classes)) for each in (None, lengths, weights)]
-    columns, counts = np.unique(X.indices, return_counts=True)
     return (
         Tally(classes, np.array(sums, "f8")),
-        Tally(columns.astype("i8"), counts[None]),
+        Tally.of_columns(X.indices),
         int(lengths.max(initial=0)),
     )
 

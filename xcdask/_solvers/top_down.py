@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._graph import Job
+from .._graph.ledger import Job
 from .._kernels.one_vector import Prices
 from .._plan import Needs, Shape
 from .._taxonomy import NO_PARENT, Taxonomy

@@ -9,11 +9,11 @@ k = 1 is Crammer-Singer). In the dual they differ only in two bounds: see `_kern
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from .._graph import Desk, Job, Key
+from .._graph.ledger import Desk, Job, Key
 from .._kernels.arrays import Csr, Weights
 from .._kernels.steps import Rules
 from .._plan import SPLIT_FILL, Needs, Shape
@@ -37,6 +37,8 @@ class Tournament:
     C: float
     top_k: int | None = None
 
+    certificate_scans: ClassVar[bool] = True
+
     def needs(self, shape: Shape) -> Needs:
         """The plan is made for this solver."""
         return Needs()
@@ -51,9 +53,8 @@ class Tournament:
     def adapt(self, fit: Fit, earlier_C: float) -> None:
         """Make the duals of a fit at another C feasible for this one."""
         if earlier_C > self.C:
-            chosen = [key for key in fit.ledger.parcels if key[0] in ("weights", "duals", "state")]
             shrink = partial(_shrink, factor=self.C / earlier_C)
-            fit.ledger.run("start", [Job(partial(shrink, key=key), [key]) for key in chosen])
+            fit.ledger.run_each("start", shrink, fit.ledger.keys_of("weights", "duals", "state"))
 
     def play_pass(self, fit: Fit, number: int, scans: bool) -> tuple[float, float]:
         """Play every round. Returns the residual, and what the gap is divided by, as estimates."""

@@ -14,6 +14,8 @@ import scipy.sparse as sp
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
+CHUNK_VALUES = 500_000  # the most in a chunk that we cut, and in a part of a data store
+
 
 def as_csr(chunk: Any) -> sp.csr_array:
     """Return a matrix as float32 CSR with sorted columns, no duplicates and no stored zeros.
@@ -87,7 +89,7 @@ def row_cuts(indptr: np.ndarray, max_values: int) -> list[int]:
     return cuts if n_rows else [0, 0]
 
 
-def row_chunks(X: Any, max_values: int, *, count_rows: bool = True) -> da.Array:
+def row_chunks(X: Any, max_values: int = CHUNK_VALUES, *, count_rows: bool = True) -> da.Array:
     """Return X as a Dask array of `as_csr` chunks, cut along rows only, at known sizes.
 
     A Dask array keeps its row chunks, and is computed here only if their sizes are unknown;

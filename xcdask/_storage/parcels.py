@@ -8,7 +8,7 @@ copies it twice, and a pass makes thousands of parcels under a memory limit.
 import json
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +18,9 @@ from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
+from .folders import METADATA, Folder
+
+GROUP = {"zarr_format": 3, "node_type": "group"}
 Arrays = Sequence[np.ndarray]
 _CHUNK = "c.0"
 _BUFFER = 5 * 2**20  # the least that S3 takes as one part of an upload
@@ -73,10 +76,10 @@ class Stored(NamedTuple):
         return {"name": self.path.rpartition("/")[2], "fields": fields, "crc32c": self.checksum}
 
     @classmethod
-    def described(cls, fs: AbstractFileSystem, folder: str, entry: dict[str, Any]) -> "Stored":
+    def described(cls, folder: Folder, entry: dict[str, Any]) -> "Stored":
         """The parcel in `folder` that `describe` gave this entry for."""
         fields = tuple((descr_to_dtype(descr), length) for descr, length in entry["fields"])
-        return cls(fs, f"{folder}/{entry['name']}", fields, entry["crc32c"])
+        return cls(folder.fs, f"{folder.path}/{entry['name']}", fields, entry["crc32c"])
 
 
 Parcel = Held | Stored
@@ -112,13 +115,39 @@ def sync_folders(fs: AbstractFileSystem, path: str) -> None:
                     os.close(descriptor)
 
 
-def store(
-    fs: AbstractFileSystem, folder: str, name: str, arrays: Arrays, durable: bool = False
-) -> Stored:
-    """Write 1-D arrays under a name never used before, so that a task may run twice."""
+def open_folder(folder: Folder) -> None:
+    """Make a new folder that parcels can be stored in."""
+    folder.fs.makedirs(folder.path)
+    folder.fs.pipe_file(f"{folder.path}/{METADATA}", json.dumps(GROUP).encode())
+
+
+def store(folder: Folder, name: str, arrays: Arrays, durable: bool = False) -> Stored:
+    """Store 1-D arrays under a name never used before, so that a task may run twice.
+
+    A task that outlives its fit stops here, and leaves nothing behind.
+    """
+    try:
+        return _write(folder, name, arrays, durable)
+    finally:
+        try:
+            folder.check_visible()
+        except FileNotFoundError:
+            folder.remove()
+            raise
+
+
+def discard(folder: Folder, parcels: Iterable[Parcel]) -> None:
+    """Delete those of the parcels that are stored in the folder."""
+    for parcel in parcels:
+        if isinstance(parcel, Stored) and parcel.path.startswith(f"{folder.path}/"):
+            folder.fs.rm(parcel.path, recursive=True)
+
+
+def _write(folder: Folder, name: str, arrays: Arrays, durable: bool) -> Stored:
+    fs = folder.fs
     arrays = [np.ascontiguousarray(array) for array in arrays]
     fields = tuple((array.dtype, len(array)) for array in arrays)
-    parcel = Stored(fs, f"{folder}/{name}-{uuid.uuid4().hex[:12]}", fields, checksum(arrays))
+    parcel = Stored(fs, f"{folder.path}/{name}-{uuid.uuid4().hex[:12]}", fields, checksum(arrays))
     metadata = {
         "zarr_format": 3,
         "node_type": "array",
@@ -133,5 +162,5 @@ def store(
     fs.makedirs(parcel.path, exist_ok=True)
     pieces = [*(array.view("u1").data for array in arrays), parcel.checksum.to_bytes(4, "little")]
     write_file(fs, f"{parcel.path}/{_CHUNK}", pieces, durable)
-    write_file(fs, f"{parcel.path}/zarr.json", [json.dumps(metadata).encode()], durable=False)
+    write_file(fs, f"{parcel.path}/{METADATA}", [json.dumps(metadata).encode()], durable=False)
     return parcel

@@ -7,7 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .._kernels.arrays import ENTRY_BYTES, Csr, Weights
-from .stores import Address, Folder, Options, Record, create_store, open_store
+from .folders import Address, Folder, Options
+from .groups import Record, read_csr, read_group, write_csr, write_group
+from .stores import create_store, open_store
 
 KIND, VERSION = "model", 1
 
@@ -25,7 +27,7 @@ class SavedBlock(NamedTuple):
 
     def load(self) -> Weights:
         """The weights."""
-        lines = Csr.of(self.folder.read_csr(self.record))
+        lines = Csr.of(read_csr(self.folder, self.record))
         return Weights.of(Csr(*(np.require(array, requirements="W") for array in lines)))
 
 
@@ -41,8 +43,8 @@ def write_model(
     with create_store(
         address, KIND, VERSION, overwrite=overwrite, storage_options=options
     ) as store:
-        store.contents.update(facts, names=store.folder.write("names", names))
-        store.contents["blocks"] = [store.folder.write_csr("block", block) for block in blocks]
+        store.contents.update(facts, names=write_group(store.folder, "names", names))
+        store.contents["blocks"] = [write_csr(store.folder, "block", block) for block in blocks]
 
 
 def read_model(
@@ -51,4 +53,4 @@ def read_model(
     """What `write_model` was given. The blocks are not read yet."""
     folder, contents = open_store(address, KIND, VERSION, storage_options=options)
     blocks = tuple(SavedBlock(folder, record) for record in contents["blocks"])
-    return contents, folder.read(contents["names"]), blocks
+    return contents, read_group(folder, contents["names"]), blocks

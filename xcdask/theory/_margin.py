@@ -16,11 +16,14 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import check_positive
 from .._descent import Descent
-from .._estimators.predictor import Predictor, _hits
-from .._graph import reduce_chunks
+from .._estimators.predictor import Predictor
+from .._graph.layers import reduce_chunks
+from .._labels import hits
+from .._norms import lp_norm
 from .._storage.chunks import aligned
-from ._arguments import check_positive, dual_exponent, lp_norm
+from ._arguments import dual_exponent
 from ._bounds import moment_factor
 from ._sample import Sample
 
@@ -113,4 +116,4 @@ def margin_bound(
 def _ramp_loss(margin: float, best: np.ndarray, scores: np.ndarray, y: np.ndarray) -> float:
     """The two best classes suffice: a row whose own class is not the first has the full loss."""
     lead = np.subtract(scores[:, 0], scores[:, 1], dtype="f8")
-    return float(np.where(_hits(best[:, 0], y), np.maximum(1 - lead / margin, 0), 1).sum())
+    return float(np.where(hits(y, best[:, 0]), np.maximum(1 - lead / margin, 0), 1).sum())

@@ -12,11 +12,13 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.utils import check_random_state, check_scalar
 
-from .._estimators.predictor import CHUNK_VALUES
+from .._checks import check_positive
+from .._graph.layers import reduce_chunks
 from .._kernels.columns import ColumnMap
-from .._storage.chunks import as_csr, row_slice
-from ._arguments import check_ball, check_positive, dual_exponent, lp_norm
-from ._sample import Sample, fold
+from .._norms import lp_norm
+from .._storage.chunks import CHUNK_VALUES, as_csr, row_slice
+from ._arguments import check_ball, dual_exponent
+from ._sample import Sample
 
 Noise = Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
 DualNorm = Callable[[np.ndarray, csr_array], np.ndarray]
@@ -91,7 +93,7 @@ def strongly_convex_bound(
         raise TypeError(f"dual_norm must be a function of (noise, rows), not {dual_norm!r}")
     squares = partial(_dual_squares, dual_norm, n_classes, n_draws, _seed(random_state))
     sample = Sample.of(X)
-    mean = _mean(fold("dual-norms", squares, add, *_numbered_slabs(sample)))
+    mean = _mean(reduce_chunks("dual-norms", squares, add, _numbered_slabs(sample)))
     bound = math.sqrt(2 * math.pi * level / strong_convexity * mean) / sample.n_rows
     # To first order, a square root halves a relative error.
     return Estimate(bound, bound * mean.standard_error / (2 * mean) if mean else 0.0)
@@ -119,7 +121,8 @@ def _sum_lengths(noise: Noise, sample: Sample, count: int, seed: int) -> np.ndar
     for first in range(0, count, width):
         block = lengths[first : first + width]
         noisy_sums = partial(_noisy_sums, noise, columns, len(block), (seed, first))
-        block[:] = np.linalg.norm(fold("noisy-sums", noisy_sums, add, slabs, numbers), axis=0)
+        sums = reduce_chunks("noisy-sums", noisy_sums, add, [slabs, numbers])
+        block[:] = np.linalg.norm(sums, axis=0)
     return lengths
 
 

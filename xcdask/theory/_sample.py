@@ -1,15 +1,12 @@
 """One look at the rows, for all that the bounds need to know of them."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._estimators.predictor import CHUNK_VALUES
-from .._graph import local_workers, reduce_chunks
-from .._plan import reading_concurrency
+from .._graph.layers import reduce_chunks
 from .._storage.chunks import row_chunks
 
 _Totals = tuple[int, float, np.ndarray]
@@ -26,10 +23,10 @@ class Sample(NamedTuple):
     @classmethod
     def of(cls, X: Any) -> "Sample":
         """Read X once."""
-        rows = row_chunks(X, CHUNK_VALUES)
+        rows = row_chunks(X)
         if not rows.shape[0]:
             raise ValueError("X has no rows")
-        return cls(rows, *fold("row-totals", _totals, _merge, rows))
+        return cls(rows, *reduce_chunks("row-totals", _totals, _merge, [rows]))
 
     @property
     def n_rows(self) -> int:
@@ -40,13 +37,6 @@ class Sample(NamedTuple):
     def unit(self) -> float:
         """√(Σ‖x_i‖²) / n, which bounds the complexity of one class at radius 1."""
         return self.squares**0.5 / self.n_rows
-
-
-def fold(
-    name: str, summarise: Callable[..., Any], merge: Callable[..., Any], *arrays: da.Array
-) -> Any:
-    """`reduce_chunks`, on as many threads as there is memory to read with."""
-    return reduce_chunks(name, summarise, merge, arrays, reading_concurrency(local_workers(None)))
 
 
 def _totals(rows: csr_array) -> _Totals:

@@ -1,4 +1,4 @@
-"""The squared p-norm of K sizes: class norms for the lp-norm SVM, singular values for Schatten."""
+"""The p-norm of K sizes: class norms for the lp-norm SVM, singular values for Schatten."""
 
 import numpy as np
 from scipy.optimize import brentq
@@ -8,13 +8,18 @@ _HALVINGS = 50
 
 def conjugate_exponent(p: float) -> float:
     """p*, where 1/p + 1/p* = 1."""
-    return p / (p - 1) if p > 1 else np.inf
+    return 1 + 1 / (p - 1) if p > 1 else np.inf
 
 
 def power_mean(sizes: np.ndarray, p: float) -> float:
     """(Σ sizes^p / K)^(1/p), with no overflow at any p up to infinity."""
     largest = float(sizes.max())
     return largest and largest * float(np.mean((sizes / largest) ** p)) ** (1 / p)
+
+
+def lp_norm(sizes: np.ndarray, p: float) -> float:
+    """(Σ sizes^p)^(1/p)."""
+    return len(sizes) ** (1 / p) * power_mean(sizes, p)
 
 
 def regulariser(sizes: np.ndarray, p: float) -> float:
