@@ -32,10 +32,25 @@ def read(tmp_path, content, name="tree.txt"):
         "1 > 2 > 3\n1 > 2 > 4\n9 > 10\n",
         "parent,child\n,1\n1,2\n2,3\n2,4\n9,10\n",
         "Child_ID\tParent_ID\n2\t1\n3\t2\n4\t2\n10\t9\n",
+        "sep=;\nOur taxonomy\nchild;parent\n2;1\n3;2\n4;2\n10;9\n",
+        ",id,name,parent_id\n0,1,a,\n1,2,b,1.0\n2,3,c,2.0\n3,4,d,2.0\n4,9,e,\n5,10,f,9.0\n",
+        'Category ID,Parent ID,note\n1,NULL,"a\tb"\n2,1\n3,2\n4,2\n10,9\n',
+        "parent\tchild\n\t1\n1\t2\n2\t3\n2\t4\n9\t10\n",
     ],
 )
 def test_the_same_forest_however_it_is_written(tmp_path, content):
     assert read(tmp_path, content) == PARENTS
+
+
+def test_names_that_only_resemble_a_heading_or_a_whole_number(tmp_path):
+    assert read(tmp_path, "Parenting,Childcare\n") == {"Parenting": None, "Childcare": "Parenting"}
+    assert read(tmp_path, "1 1.0\n1 1.1\n") == {1: None, "1.0": 1, "1.1": 1}
+
+
+@pytest.mark.parametrize("slip", ["CAFÉ", "Café.", "Cafe\u0301"])
+def test_a_slip_that_cuts_a_branch_off_is_pointed_out(tmp_path, slip):
+    with pytest.warns(UserWarning, match="is read as a root, and not as the node 'Caf"):
+        read(tmp_path, f"Places,Café\n{slip},1\n")
 
 
 def test_names_and_compression(tmp_path):
@@ -102,6 +117,7 @@ def test_top_down_takes_the_best_child_at_each_step(tmp_path):
             best = max((path[depth] for path in left.values()), key=row.__getitem__)
             left, depth = {c: path for c, path in left.items() if path[depth] == best}, depth + 1
         expected += list(left)
+    model.set_params(hierarchy=dict.fromkeys(FOREST))  # too late to matter
     model.save(tmp_path / "model")
     assert xcdask.load(tmp_path / "model").predict(X).tolist() == expected
     assert model.classes_[model.decision_function(X).argmax(axis=1)].tolist() == expected
