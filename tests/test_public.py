@@ -1,0 +1,37 @@
+"""What programs may rely on. A line of public.txt may be added to, but never taken away."""
+
+import inspect
+from pathlib import Path
+
+import typer
+
+import xcdask
+from xcdask._cli import app
+
+
+def call(name, function):
+    parameters = inspect.signature(function).parameters.values()
+    plain = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+    return f"{name}{plain}"
+
+
+def surface(name, value):
+    if inspect.ismodule(value):
+        for member in sorted(value.__all__):
+            yield from surface(f"{name}.{member}", getattr(value, member))
+    elif value is not xcdask.Pipeline:  # whose parameters are scikit-learn's
+        yield call(name, value)
+    if inspect.isclass(value):
+        for member, method in inspect.getmembers(value, inspect.isfunction):
+            if method.__module__.startswith("xcdask.") and not member.startswith("_"):
+                yield call(f"{name}.{member}", method)
+
+
+def commands():
+    for name, command in typer.main.get_command(app).commands.items():
+        yield " ".join(["xcdask", name, *("/".join(each.opts) for each in command.params)])
+
+
+def test_the_public_surface_changes_only_on_purpose():
+    recorded = Path(__file__).with_name("public.txt").read_text().splitlines()
+    assert [*surface("xcdask", xcdask), *commands()] == recorded
