@@ -1,4 +1,4 @@
-"""Every estimator beside the published figures, with C and p chosen on validation rows.
+"""Every estimator beside the published figures, with its settings chosen on validation rows.
 
 Each result is kept in a file as it comes, so the same command goes on after an interruption.
 """
@@ -21,7 +21,7 @@ from .datasets import Split, load, parser, warm_up
 from .report import hardware, publish, replace_section, save_figure
 
 SETS = ("clef", "sector", "news20", "lshtc", "aloi raw", "aloi")
-TEXT_C, IMAGE_C = (0.1, 1, 10), (1, 10, 100)
+TEXT_C, IMAGE_C = (0.1, 1, 10), (1, 3, 10, 30, 100)
 EXPONENTS = (1.5, 2, 4, 8)
 GAMMAS = (0, 0.25, 0.5, 0.75, 1)
 MOST_PASSES = 300
@@ -63,15 +63,29 @@ class Trial(NamedTuple):
     data: str
     model: str
     p: float | None = None
+    intercept: bool = False
 
 
 def _trials(data: Path, name: str) -> Iterator[Trial]:
-    yield from (Trial(name, model) for model in list(FLAT)[: 3 if name == "aloi raw" else None])
-    if name != "aloi raw":
-        exponents = (4,) if name == "aloi" else EXPONENTS
-        yield from (Trial(name, model, p) for model in NORMS for p in exponents)
+    """`aloi` is the dearest set, so it gets one p, and its raw rows three models."""
+    trials = [Trial(name, model) for model in list(FLAT)[: 3 if name == "aloi raw" else None]]
+    exponents = {"aloi": (4,), "aloi raw": ()}.get(name, EXPONENTS)
+    trials += [Trial(name, model, p) for model in NORMS for p in exponents]
     if (data / name / "hierarchy.txt").exists():
-        yield from (Trial(name, model) for model in HIERARCHICAL)
+        trials += [Trial(name, model) for model in HIERARCHICAL]
+    for trial in trials:
+        yield trial
+        if name == "clef":
+            yield trial._replace(intercept=True)
+
+
+def _grid(trial: Trial) -> np.ndarray:
+    """The logistic loss wants a larger C, and Lee-Lin-Wahba a smaller one on large classes."""
+    if trial.data in ("sector", "news20", "lshtc"):
+        return np.multiply(TEXT_C, 10 if trial.model == "HR-LR" else 1)
+    if trial.model == "Lee-Lin-Wahba":
+        return np.divide(TEXT_C, 100)
+    return np.multiply(IMAGE_C, 10 if trial.model == "HR-LR" else 1)
 
 
 @cache
@@ -89,12 +103,10 @@ def _run(data: Path, trial: Trial) -> Result:
     own: dict[str, Any] = {"p": trial.p} if trial.p else {}
     if trial.model in HIERARCHICAL:
         own["hierarchy"] = xcdask.read_hierarchy(data / trial.data / "hierarchy.txt")
-    dear = trial.data == "aloi" and trial.model in ("Lee-Lin-Wahba", "Schatten")
-    model = kind(**own, max_iter=MOST_PASSES // (6 if dear else 1), random_state=0)
-    values = np.array(TEXT_C if trial.data in ("sector", "news20", "lshtc") else IMAGE_C)
+    model = kind(**own, fit_intercept=trial.intercept, max_iter=MOST_PASSES, random_state=0)
     search = xcdask.ValidationSearch(
         model,
-        values * (10 if trial.model == "HR-LR" else 1),
+        _grid(trial),
         gamma=GAMMAS if "normalised" in trial.model else [0],
         refit=False,
         random_state=0,
@@ -116,14 +128,24 @@ def _published(name: str, model: str) -> str:
     return ", ".join(f"{figure:.3f}" for figure in figures)
 
 
+def _done(results: list[Result]) -> set[Trial]:
+    return {Trial(*(result[field] for field in Trial._fields)) for result in results}
+
+
+def _best(results: list[Result], **fixed: Any) -> Result:
+    """Of the results with these values, the one that did best on the validation rows."""
+    return max((r for r in results if fixed.items() <= r.items()), key=lambda r: r["validation"])
+
+
 def _lines(results: list[Result]) -> Iterator[list[Any]]:
     for model in dict.fromkeys(result["model"] for result in results):
-        best = max((r for r in results if r["model"] == model), key=lambda r: r["validation"])
+        best = _best(results, model=model)
         chosen = {"C": best["C"], "p": best["p"], "γ": best["gamma"]}
+        settings = [f"{name} {value:g}" for name, value in chosen.items() if value]
         figures = (1 - best["accuracy"], best["macro_f1"], best["micro_f1"], best["coverage"])
         yield [
             model,
-            ", ".join(f"{name} {value:g}" for name, value in chosen.items() if value),
+            ", ".join(settings + ["intercept"] * best["intercept"]),
             *(f"{figure:.3f}" for figure in figures),
             f"{best['seconds']:.1f}",
             f"{best['gap']:.3f}",
@@ -132,10 +154,10 @@ def _lines(results: list[Result]) -> Iterator[list[Any]]:
 
 
 def _collapse(results: list[Result], data: Path) -> Iterator[list[Any]]:
-    found = {(result["data"], result["model"]): result for result in results}
-    names = [name for name, model in found if model == "Lee-Lin-Wahba"]
+    models = "Lee-Lin-Wahba", "Weston-Watkins"
+    names = {result["data"] for result in results if result["model"] == models[0]}
     for n_classes, name in sorted((len(set(_split(data, name).y)), name) for name in names):
-        ours, plain = found[name, "Lee-Lin-Wahba"], found[name, "Weston-Watkins"]
+        ours, plain = (_best(results, data=name, model=model) for model in models)
         figures = ours["accuracy"], ours["normalised"], plain["accuracy"]
         yield [f"`{name}`", f"{n_classes:,}", *(f"{figure:.3f}" for figure in figures)]
 
@@ -148,8 +170,8 @@ def _plot(results: list[Result]) -> None:
         column[0].set_title(name)
         for measure, axes in zip(("accuracy", "macro_f1", "coverage"), column, strict=True):
             for model in NORMS:
-                own = [r for r in results if (r["data"], r["model"]) == (name, model)]
-                axes.semilogx([r["p"] for r in own], [r[measure] for r in own], "o-", label=model)
+                own = [_best(results, data=name, model=model, p=p) for p in EXPONENTS]
+                axes.semilogx(EXPONENTS, [result[measure] for result in own], "o-", label=model)
             axes.set_xticks(EXPONENTS, [f"{p:g}" for p in EXPONENTS])
             axes.minorticks_off()
             axes.set_ylabel(measure.replace("_f", "-F") if name == names[0] else "")
@@ -170,13 +192,15 @@ def main() -> None:
         warm_up(model)
     heading = "model|chosen|error|macro-F1|micro-F1|coverage|seconds|gap|published"
     for name in options.sets:
-        done = {Trial(*(result[field] for field in Trial._fields)) for result in results}
         for trial in _trials(options.data, name):
-            if trial not in done:
+            if trial not in _done(results):
                 results.append(_run(options.data, trial))
+                print(results[-1], flush=True)
                 (draft := options.results.with_suffix(".draft")).write_text(json.dumps(results))
                 draft.replace(options.results)
         publish("comparison", name, heading, _lines([r for r in results if r["data"] == name]))
+    if not {trial for name in SETS for trial in _trials(options.data, name)} <= _done(results):
+        return  # the rest is drawn from every set
     heading = "set|classes|Lee-Lin-Wahba|the same, `normalize(1)`|Weston-Watkins"
     publish("comparison", "collapse", heading, _collapse(results, options.data))
     replace_section("comparison", "hardware", hardware())

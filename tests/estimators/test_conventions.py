@@ -1,7 +1,7 @@
 """scikit-learn's own checks."""
 
 import pytest
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import check_class_weight_classifiers, check_estimator
 
 import xcdask
 
@@ -9,8 +9,8 @@ _ROUNDING = "wants scores equal to 1e-7, but a fit ends at a gap of tol, in floa
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": _ROUNDING,
     "check_sample_weight_equivalence_on_sparse_data": _ROUNDING,
-    "check_class_weight_classifiers": "wants one class to win nearly everywhere, with no "
-    "intercept, on long rows and with a class weight of 1,000, where these solvers are slow",
+    "check_class_weight_classifiers": "wants one class to win nearly everywhere, which takes an "
+    "intercept: LinearSVC fails it too without one",
 }
 
 # Many checks fit long rows, on which these solvers are slow, and look only at conventions.
@@ -19,6 +19,10 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 def test_each_svm(estimator):
     check_estimator(estimator(max_iter=8), expected_failed_checks=EXPECTED_FAILURES)
+
+
+def test_class_weights_with_an_intercept():
+    check_class_weight_classifiers("svc", xcdask.WestonWatkinsSVC(fit_intercept=True))
 
 
 def test_the_search():

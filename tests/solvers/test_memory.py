@@ -18,13 +18,14 @@ from tests.problems import same_weights, text_like
 MEASURE = """
 import json, sys, xcdask
 from benchmarks.measure import measured
-make = lambda limit: xcdask.WestonWatkinsSVC(memory_limit=limit, random_state=0, max_iter=2)
+from tests.conftest import ESTIMATORS
+make = lambda limit: ESTIMATORS[sys.argv[3]](memory_limit=limit, random_state=0, max_iter=2)
 X, y = xcdask.from_zarr(sys.argv[1] + "/small.zarr")
 make("auto").fit(X, y).score(X, y)  # compiling and imports are no part of the limit
 X, y = xcdask.from_zarr(sys.argv[1] + "/large.zarr")
 model = make(sys.argv[2])
 accuracy, cost = measured(lambda: model.fit(X, y).score(X, y))
-print(json.dumps([cost.added_bytes, accuracy, model.coef_.nnz]))
+print(json.dumps([cost.added_bytes, accuracy, int((model.coef_ != 0).sum())]))
 """
 
 
@@ -61,11 +62,16 @@ def test_the_others_reach_the_same_optimum_in_slabs_and_pieces(name, monkeypatch
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
-def test_the_peak_stays_under_the_limit_with_a_class_of_a_third_of_the_rows(tmp_path):
+@pytest.mark.parametrize(
+    "name, n_classes", [("weston-watkins", 100), ("schatten-4", 30), ("hierarchical", 16)]
+)
+def test_the_peak_stays_under_the_limit_with_a_class_of_a_third_of_the_rows(
+    name, n_classes, tmp_path
+):
     xcdask.to_zarr(*text_like(), tmp_path / "small.zarr")
-    X, y = text_like(130_000, 100, 20_000, length=80, giant=1 / 3)
+    X, y = text_like(130_000, n_classes, 20_000, length=80, giant=1 / 3)
     xcdask.to_zarr(X, y, tmp_path / "large.zarr")
-    command = [sys.executable, "-W", "ignore", "-c", MEASURE, tmp_path, "75MB"]
+    command = [sys.executable, "-W", "ignore", "-c", MEASURE, tmp_path, "75MB", name]
     output = subprocess.check_output(command, cwd=Path(__file__).parents[2])
     added, accuracy, n_weights = json.loads(output)
     assert 8 * X.nnz > 75e6 and n_weights > 0
