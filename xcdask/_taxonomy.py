@@ -15,6 +15,11 @@ def node_name(node: Any) -> str:
     return str(int(node) if whole else node)
 
 
+def is_missing(parent: Any) -> bool:
+    """Whether a parent stands for none, as an empty cell of a table does."""
+    return parent is None or str(parent) in (("",) if isinstance(parent, str) else ("nan", "<NA>"))
+
+
 def checked_parents(hierarchy: Any) -> dict[str, str | None]:
     """Every node's parent by name, and None for a root. Raises unless it is a forest."""
     if not isinstance(hierarchy, Mapping):
@@ -25,7 +30,7 @@ def checked_parents(hierarchy: Any) -> dict[str, str | None]:
     for node, given in hierarchy.items():
         if isinstance(given, list | tuple | set):
             raise ValueError(f"A node may have only one parent, but {node!r} has {given!r}")
-        parent = None if given is None else node_name(given)
+        parent = None if is_missing(given) else node_name(given)
         if parents.setdefault(node_name(node), parent) != parent:
             both = f"{parents[node_name(node)]} and {parent}"
             raise ValueError(f"The node {node} has two parents in the hierarchy: {both}")
@@ -42,6 +47,19 @@ def checked_parents(hierarchy: Any) -> dict[str, str | None]:
     return parents
 
 
+def _class_names(classes: np.ndarray, parents: dict[str, str | None]) -> list[str]:
+    """A label that is text may also be "7.0", which a file's reader makes the node 7."""
+    names = [*map(node_name, classes.tolist())]
+    spare = parents.keys() - names
+    for at, name in enumerate(names):
+        if name not in parents and name.removesuffix(".0") in spare:
+            names[at] = name.removesuffix(".0")
+    if missing := [name for name in names if name not in parents]:
+        count = f" ({len(missing):,} classes are missing)" * (len(missing) > 1)
+        raise ValueError(f"The training class {missing[0]} is not in the hierarchy{count}")
+    return names
+
+
 class Taxonomy(NamedTuple):
     """Nodes in depth-first order, so that each is followed by all that lie below it."""
 
@@ -52,10 +70,8 @@ class Taxonomy(NamedTuple):
     @classmethod
     def of(cls, hierarchy: Any, classes: np.ndarray, leaves_only: bool = False) -> "Taxonomy":
         """With `leaves_only`, a class that has others below it gets a leaf of the same name."""
-        parents, class_names = checked_parents(hierarchy), [*map(node_name, classes.tolist())]
-        if missing := [name for name in class_names if name not in parents]:
-            others = f", nor are {len(missing) - 1:,} others" * (len(missing) > 1)
-            raise ValueError(f"The training class {missing[0]} is not in the hierarchy{others}")
+        parents = checked_parents(hierarchy)
+        class_names = _class_names(classes, parents)
         children: dict[str | None, list[str]] = {}
         placed: set[str | None] = {None}
         for node in class_names:

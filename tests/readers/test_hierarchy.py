@@ -3,6 +3,7 @@
 import gzip
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import xcdask
@@ -28,6 +29,7 @@ def read(tmp_path, content, name="tree.txt"):
         "1 2 3\t\n1 2 4\n9 10\n",
         "1\u00a02 3\n1 2 4  # a leaf\n9 10\n",
         '1,2,3\n"1", "2", "4"\n9,10,\n,,\n',
+        '"1"\t"2"\t"3"\n"1"\t"2"\t"4"\n"9"\t"10"\n',
         "1;2;3\n1;2;4\n9;10;\n",
         "1 > 2 > 3\n1 > 2 > 4\n9 > 10\n",
         "parent,child\n,1\n1,2\n2,3\n2,4\n9,10\n",
@@ -35,6 +37,10 @@ def read(tmp_path, content, name="tree.txt"):
         "sep=;\nOur taxonomy\nchild;parent\n2;1\n3;2\n4;2\n10;9\n",
         ",id,name,parent_id\n0,1,a,\n1,2,b,1.0\n2,3,c,2.0\n3,4,d,2.0\n4,9,e,\n5,10,f,9.0\n",
         'Category ID,Parent ID,note\n1,NULL,"a\tb"\n2,1\n3,2\n4,2\n10,9\n',
+        "Topics, March\ntopic_id;parent_topic_id;note\n1;NA\n2;1;a, b\n3;2;x > y\n4;2\n10;9\n",
+        "id,category_id,name,parent_id\n51,1,a,\\N\n52,2,b # 2,1\n53,3,c,2\n54,4,d,2\n55,10,e,9\n",
+        "topic parent\n1 -1\n2 1\n3 2\n4 2\n10 9\n",
+        "id,name,parent\n51,1,\n52,2,1\n53,3,2\n54,4,2\n55,10,9\n",
         "parent\tchild\n\t1\n1\t2\n2\t3\n2\t4\n9\t10\n",
     ],
 )
@@ -45,6 +51,22 @@ def test_the_same_forest_however_it_is_written(tmp_path, content):
 def test_names_that_only_resemble_a_heading_or_a_whole_number(tmp_path):
     assert read(tmp_path, "Parenting,Childcare\n") == {"Parenting": None, "Childcare": "Parenting"}
     assert read(tmp_path, "1 1.0\n1 1.1\n") == {1: None, "1.0": 1, "1.1": 1}
+    assert read(tmp_path, "people,work,boss\npeople,parent,child\n")["child"] == "parent"
+    assert read(tmp_path, "child,parent\nNA,World\nUS,NA\n")["US"] == "NA"
+
+
+def test_labels_may_be_written_as_the_file_writes_them(tmp_path):
+    model = xcdask.TopDownSVC(read(tmp_path, "a,0.0\na,1.0\n")).fit(np.eye(2), ["0.0", "1.0"])
+    assert model.predict(np.eye(2)).tolist() == ["0.0", "1.0"]
+
+
+@pytest.mark.parametrize("blank", [np.nan, pd.NA, ""], ids=repr)
+def test_a_blank_parent_makes_a_root(blank, tmp_path):
+    model = xcdask.TopDownSVC({0: "a", 1: "a", 2: blank, "a": blank}).fit(np.eye(3), range(3))
+    model.set_params(C=7).save(tmp_path)
+    assert model.nodes_.tolist() == ["a", "0", "1", "2"]
+    loaded = xcdask.load(tmp_path)
+    assert (loaded.hierarchy, loaded.C) == ({0: "a", 1: "a", 2: None, "a": None}, 1)
 
 
 @pytest.mark.parametrize("slip", ["CAFÉ", "Café.", "Cafe\u0301"])
@@ -70,6 +92,8 @@ def test_names_and_compression(tmp_path):
         ("1 2 3\n1 4 3\n", "line 2: the node 3 has two parents, 2 and 4"),
         ("1 2\n2 3\n3 1\n", "cycle: 1 → 3 → 2 → 1"),
         ("5 5\n", "cycle: 5 → 5"),
+        ("id,name,parent\n2,Fruit, veg,1\n", "line 2 has more cells than the heading's 3"),
+        ("topic,size,parent\na,1,b\n", "which column has the nodes"),
         ("# nothing\n", "has no nodes"),
         ("1 2\n".encode("utf-16"), "not UTF-8"),
         ("1 2\n".encode("utf-16-le"), "line 1: it has a zero byte"),

@@ -1,34 +1,22 @@
 """Hierarchy files: a path from a root on each line, or a table with a column of parents."""
 
-import csv
 import re
 import unicodedata
 import warnings
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
-
-import fsspec
+from typing import Any
 
 from .._storage.folders import Address, Options
 from .._taxonomy import checked_parents
+from .lines import SEPARATORS, Line, Paths, read_lines
+from .parent_table import table_pairs
 
-_SEPARATORS = ("\t", " > ", ",", ";")  # the first of these that a file has is the one it uses
-_COMMENT = re.compile(r"^\s*#.*|\s#\s.*")
+_COMMENT = re.compile(r"\s#\s.*")
 _QUOTED = re.compile(r'"[^"]*"')
 _NUMBERS = re.compile(r"[-+]?\d+(\s+[-+]?\d+)+")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE = re.compile(rf"({_INTEGER.pattern})(\.0+)?")  # pandas writes 7.0 in a column with a blank
-
-_NODE_WORDS = ("id", "node", "code", "name", "category", "class", "label")
-_PARENT = re.compile(f"parent((?:{'|'.join(_NODE_WORDS)})*)")
-_NO_PARENT = ("", "null", "none", "nan")
-_HEADING_LINES = 10  # a title may stand above it
-
-
-class _Line(NamedTuple):
-    place: str
-    text: str
 
 
 def read_hierarchy(path: Address, *, storage_options: Options = None) -> dict[Any, Any]:
@@ -39,7 +27,9 @@ def read_hierarchy(path: Address, *, storage_options: Options = None) -> dict[An
     Under a heading such as `child,parent` or `id,name,parent_id`, each line is a node instead.
     """
     parents: dict[Any, Any] = {}
-    for place, nodes in _as_nodes([*_paths(_lines(path, storage_options))]):
+    lines = read_lines(path, storage_options)
+    pairs = table_pairs(lines)
+    for place, nodes in _as_nodes(_paths(lines) if pairs is None else pairs):
         parents.setdefault(nodes[0], None)
         for parent, child in pairwise(nodes):
             if parents.get(child) not in (None, parent):
@@ -61,62 +51,16 @@ def read_hierarchy(path: Address, *, storage_options: Options = None) -> dict[An
     return parents
 
 
-def _lines(path: Address, storage_options: Options) -> list[_Line]:
-    options = {"encoding": "utf-8-sig", "compression": "infer", **(storage_options or {})}
-    try:
-        with fsspec.open(str(path), "rt", **options) as file:
-            texts = [_COMMENT.sub("", text.rstrip("\n")).replace("\xa0", " ") for text in file]
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text: {error}") from None
-    return [_Line(f"{path}, line {n}", text) for n, text in enumerate(texts, 1) if text.strip()]
+def _paths(lines: list[Line]) -> Paths:
+    """The first of the separators that a file has is the one it uses."""
+    lines = [line._replace(text=_COMMENT.sub("", line.text)) for line in lines]
+    unquoted = [_QUOTED.sub("name", line.text).strip() for line in lines]
+    separator = next((s for s in SEPARATORS if any(s in text for text in unquoted)), " ")
+    return [(line.place, names) for line in lines if (names := _path(line, separator))]
 
 
-def _paths(lines: list[_Line]) -> Iterator[tuple[str, list[str]]]:
-    unquoted = [_QUOTED.sub("", line.text).strip() for line in lines]
-    separator = next((s for s in _SEPARATORS if any(s in text for text in unquoted)), " ")
-    for at, line in enumerate(lines[:_HEADING_LINES]):
-        if columns := _heading(_cells(line, separator)):
-            return _pairs(lines[at + 1 :], separator, *columns)
-    return ((line.place, names) for line in lines if (names := _path(line, separator)))
-
-
-def _cells(line: _Line, separator: str) -> list[str]:
-    if "\0" in line.text:
-        raise ValueError(f"{line.place}: it has a zero byte: save the file as UTF-8")
-    text = line.text if separator == "\t" else line.text.strip()
-    if separator == " > ":
-        return [cell.strip() for cell in text.split(separator)]
-    try:
-        cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error as error:
-        raise ValueError(f"{line.place}: {error}. Is a quotation mark missing?") from None
-    return [cell.strip() for cell in cells]
-
-
-def _heading(cells: list[str]) -> tuple[int, int] | None:
-    """The columns of the parent and of the child, if these cells name them."""
-    words = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
-    for parent in filter(None, map(_PARENT.fullmatch, words)):
-        kind = parent[1]  # the column for `parent_id` is `id`, or one such as `category_id`
-        suited = [word for word in words if kind and word.endswith(kind) and word != parent[0]]
-        for child in (f"child{kind}", "child", kind, *suited, *_NODE_WORDS):
-            if child and child in words:
-                return words.index(parent[0]), words.index(child)
-    return None
-
-
-def _pairs(
-    lines: list[_Line], separator: str, parent_at: int, child_at: int
-) -> Iterator[tuple[str, list[str]]]:
-    for line in lines:
-        cells = dict(enumerate(_cells(line, separator)))
-        parent, child = cells.get(parent_at, ""), cells.get(child_at, "")
-        if names := [parent] * (parent.lower() not in _NO_PARENT) + [child] * bool(child):
-            yield line.place, names
-
-
-def _path(line: _Line, separator: str) -> list[str]:
-    text, cells = line.text.strip(), [cell for cell in _cells(line, separator) if cell]
+def _path(line: Line, separator: str) -> list[str]:
+    text, cells = line.text.strip(), [cell for cell in line.cells(separator) if cell]
     if separator != " > " and cells == [text] and " " in text and not _NUMBERS.fullmatch(text):
         raise ValueError(
             f"{line.place}: {text!r} has spaces, but other lines are separated by {separator!r}. "
@@ -128,7 +72,7 @@ def _path(line: _Line, separator: str) -> list[str]:
     ]
 
 
-def _as_nodes(paths: list[tuple[str, list[str]]]) -> Iterator[tuple[str, list[Any]]]:
+def _as_nodes(paths: Paths) -> Iterator[tuple[str, list[Any]]]:
     """Whole numbers become integers. Beside a name such as 1.1, though, 1.0 is a name too."""
     dotted = any(re.fullmatch(r"\d+\.\d*[1-9][\d.]*", name) for _, path in paths for name in path)
     number = _INTEGER if dotted else _WHOLE
@@ -141,6 +85,8 @@ def _misspelt_root(parents: dict[Any, Any]) -> tuple[Any, Any] | None:
     seen: dict[str, Any] = {}
     for node in sorted(parents, key=lambda node: parents[node] is None):
         look = unicodedata.normalize("NFKC", str(node)).casefold().rstrip(".")
-        if seen.setdefault(look, node) != node and parents[node] is None:
-            return node, seen[look]
+        look = re.sub(r"^0*(\d+)(\.0+)?$", r"\1", look)
+        twin = seen.setdefault(look, node)
+        if parents[node] is None and node not in (twin, parents[twin]):
+            return node, twin
     return None
