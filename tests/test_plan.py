@@ -52,7 +52,7 @@ def test_classes_of_like_size_make_one_run_a_team():
 def test_halves_keep_every_class():
     shape = skewed(9)
     (block,) = make_plan(shape, Needs(), Workers(1, 1, 10_000 * MB, True), 1).blocks
-    left, right = divided(block, shape.class_weights, 2)
+    left, right = divided(block, shape.weight_counts, 2)
     assert (left.first, right.first, left.n_classes + right.n_classes) == (0, left.n_classes, 9)
 
 

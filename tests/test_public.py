@@ -3,6 +3,7 @@
 import inspect
 from pathlib import Path
 
+import numpy as np
 import typer
 
 import xcdask
@@ -27,6 +28,18 @@ def surface(name, value):
                 yield call(f"{name}.{member}", method)
 
 
+def attributes():
+    """Those of fitted estimators, and the keys of the records in them."""
+    X, y = np.eye(3)[np.arange(30) % 3], np.arange(30) % 3
+    search = xcdask.ValidationSearch(xcdask.TopDownSVC(dict.fromkeys(y)), [1], random_state=0)
+    model, tfidf = search.fit(X, y).best_estimator_, xcdask.TfidfTransformer().fit(X)
+    for each in (model, search, tfidf):
+        fitted = [name for name in dir(each) if name.endswith("_") and name[0] != "_"]
+        yield " ".join([f"{type(each).__name__}:", *fitted])
+    yield " ".join(["history_:", *sorted(model.history_[-1])])
+    yield " ".join(["results_:", *sorted(search.results_[0])])
+
+
 def commands():
     for name, command in typer.main.get_command(app).commands.items():
         yield " ".join(["xcdask", name, *("/".join(each.opts) for each in command.params)])
@@ -34,4 +47,4 @@ def commands():
 
 def test_the_public_surface_changes_only_on_purpose():
     recorded = Path(__file__).with_name("public.txt").read_text().splitlines()
-    assert [*surface("xcdask", xcdask), *commands()] == recorded
+    assert [*surface("xcdask", xcdask), *attributes(), *commands()] == recorded

@@ -31,9 +31,9 @@ class Descent(Model):
         given = {each.name: getattr(model, each.name) for each in fields(Model)}
         return cls(**given, taxonomy=taxonomy)
 
-    def class_weights(self, index: int) -> np.ndarray:
-        """Those that tell a class from its siblings."""
-        return super().class_weights(int(self.taxonomy.class_nodes[index]))
+    def class_vector(self, index: int) -> np.ndarray:
+        """The weights that tell a class from its siblings."""
+        return super().class_vector(int(self.taxonomy.class_nodes[index]))
 
     def _class_scores(self, X: sp.csr_array) -> Iterator[Scores]:
         (_, parents, class_nodes), n_rows = self.taxonomy, X.shape[0]

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-_KINDS = {"U": "text", "S": "bytes"}
-
 
 def plain_labels(labels: np.ndarray) -> np.ndarray:
     """Labels as numbers or fixed-width text, whatever held them."""
@@ -20,6 +18,8 @@ def plain_labels(labels: np.ndarray) -> np.ndarray:
         raise ValueError("Input y contains NaN or infinity")
     if labels.dtype.kind == "c":
         raise ValueError("Complex data not supported: y must hold numbers or strings")
+    if labels.dtype.kind not in "biufU":
+        raise ValueError(f"Unknown label type: y must hold numbers or strings, not {labels.dtype}")
     return labels
 
 
@@ -33,7 +33,7 @@ def class_labels(labels: np.ndarray) -> np.ndarray:
 
 def check_comparable(truth: np.ndarray, predicted: np.ndarray) -> None:
     """NumPy would find every pair unequal, which would pass for a score of 0."""
-    one, other = (_KINDS.get(each.dtype.kind, "numbers") for each in (truth, predicted))
+    one, other = ("text" if each.dtype.kind == "U" else "numbers" for each in (truth, predicted))
     if len(truth) and one != other:  # an empty chunk's type means nothing
         raise ValueError(f"The true labels are {one}, but the predicted ones are {other}")
 

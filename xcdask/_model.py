@@ -127,7 +127,7 @@ class Model:
             parts[-1].sort_indices()
         return sp.vstack(parts, format="csr")
 
-    def class_weights(self, index: int) -> np.ndarray:
+    def class_vector(self, index: int) -> np.ndarray:
         """One class's weight for each of `columns.originals`."""
         classes, weights = next(each for each in self._weights() if index < each[0].stop)
         line = index - classes.start

@@ -29,7 +29,7 @@ _FIRST_FILL, SPLIT_FILL = 0.7, 0.9
 
 
 class Shape(NamedTuple):
-    """What the plan needs to know of the data, and of the solver."""
+    """What the plan needs to know of the data."""
 
     class_rows: np.ndarray  # (classes,)
     class_values: np.ndarray  # (classes,): stored values in each class's rows
@@ -42,7 +42,7 @@ class Shape(NamedTuple):
         return self.class_values + ROW_ENTRIES * self.class_rows
 
     @property
-    def class_weights(self) -> np.ndarray:
+    def weight_counts(self) -> np.ndarray:
         """A guess at the number of non-zero weights of each class.
 
         Like a vocabulary, it grows more slowly than the text. Blocks split if it is too low.
@@ -168,9 +168,9 @@ def _gram(plan: Plan) -> str:
     return f"a {size} × {size} eigen-decomposition takes {_mb(plan.needs.gram_bytes)}"
 
 
-def _class_weights(shape: Shape, needs: Needs) -> np.ndarray:
+def _weight_counts(shape: Shape, needs: Needs) -> np.ndarray:
     dense = np.full(len(shape.class_rows), shape.n_columns)
-    return dense if needs.dense_height else shape.class_weights
+    return dense if needs.dense_height else shape.weight_counts
 
 
 def _process_bytes(plan: Plan) -> int:
@@ -224,7 +224,7 @@ def make_plan(shape: Shape, needs: Needs, workers: Workers, n_blocks: int | None
         pairs = min(workers.threads, shape.class_entries.sum() // _SMALLEST_MATCH, n_classes // 4)
         n_blocks = 2 * max(int(pairs), 1)  # one team alone would take twice as many passes
     entries = shape.class_entries + needs.row_entries * shape.class_rows
-    weights = _class_weights(shape, needs)
+    weights = _weight_counts(shape, needs)
     team_runs = fair_teams(entries, 1 if needs.one_team else n_blocks)
     team_entries = np.array([total(entries, runs) for runs in team_runs])
 
@@ -293,5 +293,5 @@ def for_workers(plan: Plan, shape: Shape, workers: Workers) -> Plan:
         spare_bytes=spare,
         shared_memory=workers.shared_memory,
         rows_bytes=ENTRY_BYTES * int(shape.class_values.sum() + 3 * shape.class_rows.sum()),
-        weights_bytes=ENTRY_BYTES * int(_class_weights(shape, plan.needs).sum()),
+        weights_bytes=ENTRY_BYTES * int(_weight_counts(shape, plan.needs).sum()),
     )

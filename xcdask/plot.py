@@ -161,7 +161,7 @@ def strongest_features(
             f"There are {len(feature_names)} feature names for {model.n_features_in_} columns"
         )
     fitted = model._fitted_model()
-    columns, weights = fitted.columns.originals, fitted.class_weights(classes.index(label))
+    columns, weights = fitted.columns.originals, fitted.class_vector(classes.index(label))
     chosen = np.argsort(-np.abs(weights), kind="stable")[: min(n, np.count_nonzero(weights))]
     chosen = chosen[np.argsort(weights[chosen], kind="stable")]
     names = [f"column {c}" if feature_names is None else feature_names[c] for c in columns[chosen]]

@@ -137,6 +137,37 @@ def test_dense_rows_with_much_in_common_take_few_passes():
     assert xcdask.CrammerSingerSVC(random_state=0, n_blocks=2).fit(X, y).n_iter_ < 40
 
 
+@pytest.mark.parametrize("estimator", [xcdask.WestonWatkinsSVC, xcdask.HierarchicalSVC])
+def test_overlapping_classes_at_large_C_take_few_passes(estimator, tmp_path):
+    """Hundreds, without inertia or with a penalty that ignores C."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(8, size=2000)
+    X = normalize(rng.normal(size=(8, 10))[y] + rng.normal(size=(2000, 10)))
+    own = {"hierarchy": FOREST} if estimator is xcdask.HierarchicalSVC else {}
+    model = estimator(**own, C=100, random_state=0, n_blocks=2).fit(X, y)
+    assert model.n_iter_ < 150
+    with pytest.warns(ConvergenceWarning):
+        stopped = clone(model).set_params(checkpoint=tmp_path, max_iter=4).fit(X, y)
+    assert same_weights(stopped.set_params(max_iter=1000).fit(X, y), model)
+
+
+def test_inertia_leads_to_the_optimum_and_back_from_it(tournament, tmp_path):
+    X, y = awkward()
+    model = tournament(C=30, tol=1e-3, n_blocks=3, warm_start=True, checkpoint=tmp_path).fit(X, y)
+    assert list(tmp_path.glob("*/inertia-*"))
+    assert_optimal(model, X, y)
+    assert_optimal(model.set_params(C=0.5, checkpoint=None).fit(X, y), X, y)
+
+
+def test_a_baseline_that_is_slow_to_bound_does_not_hold_a_fit_up():
+    rng, y = np.random.default_rng(0), np.arange(120) % 12
+    X = normalize(rng.normal(size=(120, 16)) / 3 + np.eye(16)[y])
+    model = xcdask.HierarchicalSVC(
+        {c: f"g{c // 3}" for c in y}, C=1e4, max_iter=500, random_state=0
+    )
+    assert model.fit(X, y).duality_gap_ <= model.tol
+
+
 def test_schatten_settles_with_few_classes():
     assert xcdask.SchattenSVC(C=2, random_state=0).fit(*text_like(200, 5)).n_iter_ < 60
 

@@ -145,6 +145,18 @@ def test_other_files_are_never_overwritten(tmp_path):
     assert thesis.read_text() == "years of work"
 
 
+@pytest.mark.parametrize(
+    "place, cause", [("", "is empty"), ("memory://run[1]/store", "cannot have")]
+)
+def test_addresses_that_would_mean_another_place_are_refused(place, cause):
+    with pytest.raises(ValueError, match=cause):
+        save(place, [1])
+
+
+def test_a_bare_protocol_is_not_a_local_folder():
+    assert (Folder("memory://") / "store").fs.protocol == "memory"
+
+
 def test_a_failed_first_write_leaves_nothing(tmp_path):
     with pytest.raises(TypeError, match="Only numbers and strings"):
         save(tmp_path / "store", [None])

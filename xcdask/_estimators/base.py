@@ -31,7 +31,7 @@ from .._storage.folders import Address, Options
 from .._storage.parcels import Parcel, Stored
 from .._storage.workspace import Workspace
 from .predictor import Predictor
-from .saving import save
+from .saving import parameters_to_save, save
 from .view import View
 
 Location = Address | None
@@ -231,7 +231,7 @@ class BaseSVC(View, Predictor):
         self._set_model(model, source.X.shape[1])
         self.plan_, self.history_, self.n_iter_ = plan, result.history, len(result.history)
         self.primal_objective_, self.dual_objective_ = certificate.primal, certificate.dual
-        self.duality_gap_ = certificate.gap
+        self.duality_gap_, self._fitted_with = certificate.gap, parameters_to_save(self)
 
     def _tidy(self, result: Result, workspace: Workspace) -> None:
         """Delete every work file that neither the model nor a warm start needs."""

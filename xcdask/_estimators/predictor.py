@@ -29,6 +29,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
     """A linear classifier whose weights are a `Model`."""
 
     _model: Model
+    _fitted_with: dict[str, Any]  # the parameters to save, whatever has been set since
     n_features_in_: int
 
     @cached_property

@@ -15,15 +15,26 @@ from .._model import Model, panels_fit
 from .._plan import scoring_concurrency
 from .._storage.folders import Address, Options
 from .._storage.saved_model import read_model, write_model
-from .._taxonomy import Taxonomy
+from .._taxonomy import Taxonomy, is_missing
 from .predictor import Predictor
 from .tfidf import IdfTable, TfidfTransformer
 
 _RESULTS = ("n_iter_", "history_", "primal_objective_", "dual_objective_", "duality_gap_")
 # These belong to the process that trained, and may hold credentials.
-_NOT_SAVED = {"checkpoint", "work_dir", "storage_options", "memory_limit", "callbacks"}
+NOT_SAVED = {"checkpoint", "work_dir", "storage_options", "memory_limit", "callbacks"}
 _MAPPINGS = ("class_weight", "hierarchy")  # saved as pairs, since JSON's keys could only be text
 _TAXONOMY = ("nodes", "node_parents", "class_nodes")
+
+
+def parameters_to_save(estimator: Predictor) -> dict[str, Any]:
+    """As JSON holds them."""
+    parameters = {k: v for k, v in estimator.get_params().items() if k not in NOT_SAVED}
+    for name in _MAPPINGS:
+        if isinstance(given := parameters.get(name), Mapping):
+            parameters[name] = [(k, None if is_missing(v) else v) for k, v in given.items()]
+    if not isinstance(parameters["random_state"], Integral):
+        parameters["random_state"] = None
+    return _plain(parameters)
 
 
 def save(
@@ -35,16 +46,10 @@ def save(
 ) -> None:
     """Write a fitted estimator, and the transformer that its rows go through first."""
     model = estimator._fitted_model()
-    parameters = {k: v for k, v in estimator.get_params().items() if k not in _NOT_SAVED}
-    for name in _MAPPINGS:
-        if isinstance(parameters.get(name), Mapping):
-            parameters[name] = list(parameters[name].items())
-    if not isinstance(parameters["random_state"], Integral):
-        parameters["random_state"] = None
     ours = next(kind for kind in type(estimator).__mro__ if kind.__module__.startswith("xcdask."))
     facts = {
         "estimator": ours.__name__,
-        "parameters": _plain(parameters),
+        "parameters": estimator._fitted_with,
         "results": {name: getattr(estimator, name) for name in _RESULTS},
         "n_features": estimator.n_features_in_,
         "intercept": model.columns.intercept,
@@ -57,7 +62,7 @@ def save(
         table = tfidf._fitted_table()
         if tfidf.n_features_in_ != estimator.n_features_in_:
             raise ValueError("The transformer and the SVM were fitted to different widths of X")
-        settings = {k: v for k, v in tfidf.get_params().items() if k not in _NOT_SAVED}
+        settings = {k: v for k, v in tfidf.get_params().items() if k not in NOT_SAVED}
         facts["tfidf"] = {"parameters": _plain(settings), "unseen_idf": table.unseen}
         names |= {"tfidf_columns": table.columns, "tfidf_idf": table.idf}
     write_model(store, facts, names, model.block_matrices(), overwrite, options)
@@ -80,6 +85,7 @@ def load(
         if isinstance(parameters.get(name), list):
             parameters[name] = dict(parameters[name])
     estimator = kind(**parameters)
+    estimator._fitted_with = facts["parameters"]
     columns = ColumnMap.of(names["columns"], facts["intercept"])
     block_bytes = max(block.nbytes for block in blocks)
     workers = local_workers(memory_limit)

@@ -10,9 +10,7 @@ from sklearn.utils import estimator_html_repr
 from .. import _html
 from .._displays import svg
 from .._displays.status import Point, duration, thinned
-
-# A notebook keeps its outputs, and these may hold credentials.
-_NOT_SHOWN = {"storage_options", "checkpoint", "work_dir", "callbacks"}
+from .saving import NOT_SAVED
 
 
 class View:
@@ -48,11 +46,11 @@ def _fitted(model: Any) -> str:
 
 
 def _parameters(model: Any) -> str:
-    """C, and whatever is not as by default."""
+    """C, and whatever is not as by default. A notebook is saved too, so no credentials."""
     defaults = signature(type(model)).parameters
     return ", ".join(
         f"{name}={text}"
         for name, value in model.get_params(deep=False).items()
-        if name not in _NOT_SHOWN
+        if name not in NOT_SAVED
         if (text := reprlib.repr(value)) != reprlib.repr(defaults[name].default) or name == "C"
     )

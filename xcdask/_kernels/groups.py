@@ -1,6 +1,6 @@
 """Coordinate steps on the duals of a *group* of classes that are independent, side by side.
 
-    minimise  ½ ‖w_c‖² + Σ_i U_ic max(0, 1 − t_ic w_c·x_i)      (or another shape of loss)
+    minimise  ½ ‖w_c‖² + Σ_i U_ic max(0, 1 − t_ic w_c·x_i)      (or another form of loss)
 
 with t_ic = 1 and U_ic = pull s_i for a row's own class, and t_ic = −1 and U_ic = push s_i for its
 rivals. Most classes give most rows about the same dual β_i, so only *offsets* are kept:
@@ -34,7 +34,7 @@ class Loss(NamedTuple):
 
     push: np.float32
     pull: np.float32
-    shape: int
+    form: int
 
 
 class Group(NamedTuple):
@@ -116,7 +116,7 @@ def step_rows(group: Group, rows: Rows, loss: Loss, order: np.ndarray) -> tuple[
             fetch(slab, order[k + 2])
         i = order[k]
         _score(group, rows, i)
-        if loss.shape == LOGISTIC:
+        if loss.form == LOGISTIC:
             moved, awake, gap = True, True, _step_logistic(group, rows, loss, i)
         else:
             moved, awake, gap = _step_row(group, rows, loss, i)
@@ -132,7 +132,7 @@ def step_rows(group: Group, rows: Rows, loss: Loss, order: np.ndarray) -> tuple[
 def _step_row(group: Group, rows: Rows, loss: Loss, i: int) -> tuple[bool, bool, np.float32]:
     """Written without branches, so that the lanes become one vector."""
     offsets, usual, weight = rows.offsets[i], rows.usual[i], rows.slab.weights[i]
-    rank, square, squared = rows.ranks[i], rows.slab.squares[i], loss.shape == SQUARED_HINGE
+    rank, square, squared = rows.ranks[i], rows.slab.squares[i], loss.form == SQUARED_HINGE
     damping = np.float32(0.5) / (loss.push * weight) if squared else _ZERO
     push, pull, rate = loss.push * weight, loss.pull * weight, _ONE / (square + damping)
     lowest = np.float32(-np.inf) if squared else usual - push
@@ -174,7 +174,7 @@ def _step_logistic(group: Group, rows: Rows, loss: Loss, i: int) -> np.float32:
 @kernel
 def sum_losses(group: Group, rows: Rows, loss: Loss, chosen: np.ndarray) -> float:
     """Σ_ic U_ic ℓ(t_ic w_c·x_i) over these rows."""
-    total, squared = 0.0, loss.shape == SQUARED_HINGE
+    total, squared = 0.0, loss.form == SQUARED_HINGE
     for i in chosen:
         _score(group, rows, i)
         weight = rows.slab.weights[i]
@@ -183,7 +183,7 @@ def sum_losses(group: Group, rows: Rows, loss: Loss, chosen: np.ndarray) -> floa
             seen, is_own = _role(group, lane, rows.ranks[i])
             margin = np.float64(group.scores[lane] if is_own else -group.scores[lane])
             cost = 1 - margin if margin < 1 else 0.0
-            cost = softplus(-margin) if loss.shape == LOGISTIC else cost * cost if squared else cost
+            cost = softplus(-margin) if loss.form == LOGISTIC else cost * cost if squared else cost
             total += (pull if is_own else push) * cost if seen else 0.0
     return total
 
@@ -199,11 +199,11 @@ def sum_duals(
     total, k = 0.0, 0
     for i in range(len(rows.usual)):
         usual, bound = np.float64(rows.usual[i]), np.float64(loss.push * rows.slab.weights[i])
-        damping = 0.25 / bound if loss.shape == SQUARED_HINGE else 0.0
+        damping = 0.25 / bound if loss.form == SQUARED_HINGE else 0.0
         if k < len(chosen) and chosen[k] == i:
             for lane in range(group.n_classes):
                 alpha = abs(offsets[k, lane] - usual)
-                if loss.shape == LOGISTIC:
+                if loss.form == LOGISTIC:
                     total += entropy(alpha, bound)
                 else:
                     total += alpha - damping * alpha * alpha

@@ -2,7 +2,7 @@
 
     minimise  ½ ‖w‖² + Σ_i ℓ_i(w·x_i),    ℓ_i(z) = s_i (push max(0, 1 + z) + pull max(0, 1 − z))
 
-or with another shape of loss. At the optimum w = Σ_i γ_i x_i, with γ_i = −ℓ_i'(w·x_i).
+or with another form of loss. At the optimum w = Σ_i γ_i x_i, with γ_i = −ℓ_i'(w·x_i).
 """
 
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Prices(NamedTuple):
 
     push: np.ndarray  # float64 (classes,)
     pull: np.ndarray
-    shape: int
+    form: int
 
 
 @kernel
@@ -42,8 +42,8 @@ def step_vector(
         c, weight = slab.labels[i], slab.weights[i]
         push, pull = prices.push[c] * weight, prices.pull[c] * weight
         q, before = np.float64(slab.squares[i]), gammas[i]
-        rest, squared = score - q * before, prices.shape == SQUARED_HINGE
-        if prices.shape == LOGISTIC:  # then γ + push is the dual of one loss that weighs both
+        rest, squared = score - q * before, prices.form == SQUARED_HINGE
+        if prices.form == LOGISTIC:  # then γ + push is the dual of one loss that weighs both
             gammas[i] = best_dual(rest - q * push, q, push + pull, score) - push
         else:
             gammas[i] = _best_gamma(rest, q, push, pull, squared)
@@ -55,7 +55,7 @@ def step_vector(
         above, below = max(1 + z, 0), max(1 - z, 0)
         if squared:
             above, below = above * above, below * below
-        if prices.shape == LOGISTIC:
+        if prices.form == LOGISTIC:
             dual += entropy(gammas[i] + push, push + pull)
         else:
             dual += push * above + pull * below + gammas[i] * z

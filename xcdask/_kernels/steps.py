@@ -22,6 +22,7 @@ So each scan leaves a bound, `least`, that is slack at the optimum, and τ_i is 
 For the same reason a class ends its home match, the last of a pass, by pulling its rows again.
 
 Under the lp-norm, v_c = w_c / β_c is stored, for a *gain* β_c, and the curvature is (β_c + ρ) q_i.
+Under an inertia κ (`_solvers.inertia`), a step sees q_i / κ, and w_c takes 1 / κ of its change.
 """
 
 from typing import Any, NamedTuple
@@ -48,11 +49,12 @@ _DROPPED = -1.0
 
 
 class Rules(NamedTuple):
-    """The problem's bounds for a row of weight 1, and how fast the multipliers move."""
+    """The problem's bounds for a row of weight 1, and how fast multipliers and weights move."""
 
     box: float
     budget: float
     pace: float  # the share of a full multiplier step that goes with each pull
+    give: float  # 1 / κ: the share of a dual's change that the weights take at once
 
 
 class Side(NamedTuple):
@@ -89,10 +91,10 @@ class _Work(NamedTuple):
     tally: np.ndarray  # float64 (2,): the residual, and the steps left out
 
 
-def targets(side: Side) -> np.ndarray:
+def targets(side: Side, rules: Rules) -> np.ndarray:
     """ζ for every row."""
-    state = side.state
-    return (state["level"] + RHO * side.slab.squares * (state["total"] - state["own"])).astype("f4")
+    state, q = side.state, rules.give * side.slab.squares
+    return (state["level"] + RHO * q * (state["total"] - state["own"])).astype("f4")
 
 
 def class_starts(slab: Slab, first: int, n_classes: int) -> np.ndarray:
@@ -176,7 +178,7 @@ def _push(
 ) -> int:
     """Step α_ic for the open class c."""
     slab, i, alpha = leg.visitors.slab, leg.duals.indices[pair], leg.duals.data[pair]
-    row, q, box = leg.visitors.state[i], slab.squares[i], rules.box * slab.weights[i]
+    row, q, box = leg.visitors.state[i], rules.give * slab.squares[i], rules.box * slab.weights[i]
     target = row.level + RHO * q * (row.total - row.own)
     gradient = 1 + gain * dot(work.vector.w, slab, i) - target
     # At large C, scaling W up clears a violation far more cheaply than the loss prices it.
@@ -186,10 +188,10 @@ def _push(
         if n_fresh + slab.indptr[i + 1] - slab.indptr[i] > room:
             work.tally[1] += 1
             return n_fresh
-        n_fresh = add(work.vector, n_fresh, alpha - stepped, slab, i)
+        n_fresh = add(work.vector, n_fresh, np.float32(rules.give * (alpha - stepped)), slab, i)
         row.total += np.float64(stepped) - np.float64(alpha)
         if stepped == 0:
-            clear_residue(work.vector.w, alpha, slab, i)
+            clear_residue(work.vector.w, np.float32(rules.give * alpha), slab, i)
     leg.duals.data[pair] = _DROPPED if stepped == 0 and gradient < -_CLEAR else stepped
     return n_fresh
 
@@ -200,7 +202,7 @@ def _pull(
 ) -> int:
     """Step τ_i, and then z_i, for a row of the open class."""
     slab = side.slab
-    row, q, budget = side.state[i], slab.squares[i], rules.budget * slab.weights[i]
+    row, q, budget = side.state[i], rules.give * slab.squares[i], rules.budget * slab.weights[i]
     score = gain * dot(work.vector.w, slab, i)
     gradient = row.level + RHO * q * (row.total - row.own) - score
     step = max(gradient / (gain + RHO), (row.least - score) / gain) / q
@@ -209,9 +211,9 @@ def _pull(
         if n_fresh + slab.indptr[i + 1] - slab.indptr[i] > room:
             work.tally[1] += 1
             return n_fresh
-        n_fresh = add(work.vector, n_fresh, stepped - row.own, slab, i)
+        n_fresh = add(work.vector, n_fresh, np.float32(rules.give * (stepped - row.own)), slab, i)
         if stepped == 0:
-            clear_residue(work.vector.w, row.own, slab, i)
+            clear_residue(work.vector.w, np.float32(rules.give * row.own), slab, i)
         row.own = stepped
     row.level = max(row.level + rules.pace * RHO * q * (row.total - row.own), row.least)
     return n_fresh

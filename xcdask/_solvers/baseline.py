@@ -14,6 +14,7 @@ from .fit import Fit
 
 PRECISION = 0.01  # of a single vector, as a share of what the classes stand to gain over it
 _MOST_SWEEPS = 300  # each time that it is solved for
+_MOST_TRIES, _MUCH = 100, 0.05  # for one certificate: a large C needs many
 _BOUND: Key = ("baseline", 0)
 
 
@@ -25,16 +26,25 @@ class Baseline(NamedTuple):
 
     def job(self, fit: Fit, gain: float) -> Job:
         """Raise the lower bound on its objective, until it is precise beside this gain."""
-        push, pull, shape = self.prices
+        push, pull, form = self.prices
         tighten = partial(
             _tighten,
             plan=fit.plan,
-            prices=Prices(push / self.stiffness, pull / self.stiffness, shape),
+            prices=Prices(push / self.stiffness, pull / self.stiffness, form),
             stiffness=self.stiffness,
             enough=PRECISION * max(gain, 0) / self.stiffness,
             seed=fit.seed,
         )
         return Job(tighten, fit.ledger.keys_of("slab", "baseline"))
+
+    def tighten(self, fit: Fit, dual: float) -> None:
+        """Raise the bound for as long as that much changes what a model stands to gain over it."""
+        for _ in range(_MOST_TRIES):
+            before = baseline_bound(fit)
+            fit.ledger.run("certify", [self.job(fit, before - dual)])
+            after = baseline_bound(fit)
+            if after - before <= max(_MUCH * (after - dual), 1e-6 * abs(after)):
+                return
 
 
 def baseline_bound(fit: Fit) -> float:

@@ -5,18 +5,19 @@ point: each row's duals are scaled to add up to its τ_i, and their weights V ar
 owes nothing to rounding in the steps, nor to the multipliers having settled.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._graph.ledger import Desk
 from .._kernels.arrays import Csr, Weights
-from .._kernels.open_class import class_squares, own_scores, with_rows_added
+from .._kernels.open_class import class_squares, own_scores
 from .._kernels.rivals import add_hinges, keep_best, shortlists
 from .._kernels.steps import Rules, class_starts
 from .._plan import Plan
 from .._teams import Block, Team
-from . import keys
+from .rebuilding import with_duals_added
 from .scouting import Scout
 from .seat import Seat, load_gains, load_weights
 
@@ -92,25 +93,8 @@ def block_dual(
 
 def feasible_weights(desk: Desk, block: Block, plan: Plan, rules: Rules) -> tuple[float, Weights]:
     """Σ α over a block's own rows, and the block's V, at the feasible point."""
-    hint = min(desk.nbytes(keys.weights(block)) // 7 + plan.n_columns, plan.block_entries)
-    rebuilt, total = Weights.of(Csr.empty(block.n_classes)), 0.0
-    for team in plan.teams:
-        at_home = block in plan.blocks_of(team)
-        for number in range(team.n_slabs):
-            if keys.duals(team, number, block) not in desk and not at_home:
-                continue
-            seat = Seat(desk, team, number)
-            sums, shrink = _feasible_sums(seat, rules)
-            duals = seat.duals(block)
-            factors = [duals._replace(data=(-duals.data * shrink[duals.indices]).astype("f4"))]
-            if at_home:
-                starts = class_starts(seat.slab, *block)
-                factors.append(Csr(starts, np.arange(seat.n_rows, dtype="u4"), sums.astype("f4")))
-                total += sums[starts[0] : starts[-1]].sum()
-            for each in factors:
-                rebuilt = with_rows_added(rebuilt, seat.slab.rows, each, plan.n_columns, hint)
-            del seat  # before the next one is read
-    return total, rebuilt
+    zeros = Weights.of(Csr.empty(block.n_classes))
+    return with_duals_added(desk, block, plan, zeros, partial(_feasible_sums, rules=rules))
 
 
 def _feasible_sums(seat: Seat, rules: Rules) -> tuple[np.ndarray, np.ndarray]:

@@ -35,7 +35,7 @@ class Solver(Protocol):
         """What the plan must allow for."""
 
     def start(self, fit: Fit) -> None:
-        """Put the first weights in the ledger, which holds only slabs."""
+        """Put what the first pass needs in the ledger, which holds the slabs."""
 
     def adapt(self, fit: Fit, earlier_C: float) -> None:
         """Take over what a fit of the same data at another C left in the ledger."""

@@ -31,7 +31,7 @@ from .strips import Split, Strip
 _SWEEPS = 2  # more would chase a prior that is out of date
 _PINNED = 1e12  # an anchor that holds a node where it is
 # The loss's curvature for each row of a class, at C = 1 and length 1. It sets ρ, and so only the
-# number of passes, which changes little within a factor of ten either way.
+# passes. It overstates that of separable rows, which at C = 10,000 take a few times the fewest.
 _CURVATURE = {HINGE: 0.1, LOGISTIC: 0.01}
 
 
@@ -46,7 +46,7 @@ class Hierarchical(OneVsRest):
         return super().needs(shape)._replace(dense_height=len(self.taxonomy.parents))
 
     def adapt(self, fit: Fit, earlier_C: float) -> None:
-        """The offsets are duals over ρ, and add up to S − Z. Both follow ρ, which follows C."""
+        """The offsets are duals over ρ, and add up to S − Z. The duals shrink if C does."""
         factor = min(self.C / earlier_C, 1) * replace(self, C=earlier_C)._rho(fit) / self._rho(fit)
         self._scale_offsets(fit, factor)
         strips.for_strips(fit.ledger, fit.plan, "start", partial(_scale_lead, factor=factor))
@@ -83,12 +83,12 @@ class Hierarchical(OneVsRest):
         n_classes = len(self.taxonomy.class_nodes)
         # Rounded, since the last bits of these sums follow the chunks.
         squares = float(np.float32(fit.rows.mass * fit.rows.mean_square)) / n_classes
-        most = 1 + _CURVATURE[self.shape] * self.C * squares
+        most = 1 + _CURVATURE[self.form] * self.C * squares
         return float(np.sqrt(most * self._stiffness / n_classes))
 
     def _loss(self, fit: Fit) -> Loss:
         price = np.float32(self.C / self._rho(fit))
-        return Loss(price, price, self.shape)
+        return Loss(price, price, self.form)
 
     def _baseline(self, fit: Fit) -> Baseline:
         return super()._baseline(fit)._replace(stiffness=self._stiffness)

@@ -7,6 +7,7 @@ from .._teams import Block, Team
 
 SHARED: Key = ("shared", 0)  # the vector that is added to every class's weights, if there is one
 GAINS: Key = ("gains", 0)  # β_c for every class, if they are not all 1
+INERTIA: Key = ("inertia", 0)  # κ, once it has been over 1
 DRIFT: Key = ("drift", 0)  # see `recentring`
 
 

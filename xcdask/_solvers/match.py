@@ -10,6 +10,7 @@ from .._kernels.steps import Leg, Rules, step_block
 from .._plan import Plan
 from .._teams import Block, Team
 from . import keys
+from .inertia import climbs
 from .recentring import mismatch, mismatch_key, recentre
 from .scouting import Scout
 from .seat import Seat, load_gains, load_weights
@@ -29,6 +30,7 @@ class Outcome(NamedTuple):
 
     residual: float
     pull: float  # Σ τ_i over the teams' rows
+    climbs: np.ndarray  # see `inertia`
     squares: dict[Block, np.ndarray]  # ‖v_c‖² for each class, after a home match
     crowded: frozenset[Block]  # blocks that ran out of room, for weights or for duals
 
@@ -52,6 +54,7 @@ class _Match:
         self._rng = np.random.default_rng(fixture.seed)
         self._gains = load_gains(desk, plan.n_classes)
         self._residual, self._crowded = 0.0, set[Block]()
+        self._climbs = np.zeros(2)
         self._squares: dict[Block, np.ndarray] = {}
 
     def play(self) -> Outcome:
@@ -63,7 +66,7 @@ class _Match:
             seats = [Seat(self._desk, team, number) for team in teams]
             for seat in seats:
                 if seat.team in self._fixture.opening:
-                    recentre(seat)
+                    recentre(seat, self._rules.give)
             for leg in self._rng.permutation(len(seats)):
                 self._play_leg(seats[leg], seats[leg - 1], at_home and number == numbers[-1])
             for seat in seats:
@@ -74,7 +77,7 @@ class _Match:
             del seats, seat  # before the next ones are read
         if at_home:
             self._desk.put(mismatch_key(teams[0]), [mismatches])
-        return Outcome(self._residual, pull, self._squares, frozenset(self._crowded))
+        return Outcome(self._residual, pull, self._climbs, self._squares, frozenset(self._crowded))
 
     def _play_leg(self, visitors: Seat, hosts: Seat, measures: bool) -> None:
         plan, blocks = self._plan, self._plan.blocks_of(hosts.team)
@@ -95,6 +98,7 @@ class _Match:
             self._desk.put(keys.weights(block), stepped.weights)
             visitors.put_duals(block, stepped.duals)
             self._residual += stepped.residual
+            self._climbs += climbs(stepped.duals, visitors.slab)
             if measures:
                 self._squares[block] = class_squares(stepped.weights)
             if stepped.full or len(stepped.duals.data) > plan.duals_entries:

@@ -30,7 +30,7 @@ _SWEEPS = 10
 class OneVsRest(Independent):
     """The solver."""
 
-    shape: int = HINGE
+    form: int = HINGE
 
     def start(self, fit: Fit) -> None:
         """Solve for the baseline, and for whatever the classes start from."""
@@ -47,27 +47,27 @@ class OneVsRest(Independent):
         """Bound the optimum, and the baseline as closely as the gap needs."""
         primal, dual = self._bounds(fit)
         baseline = self._baseline(fit)
-        fit.ledger.run("certify", [baseline.job(fit, baseline_bound(fit) - dual)])
+        baseline.tighten(fit, dual)
         # A row without values scores zero, whatever the weights.
-        push, pull, shape = baseline.prices
+        push, pull, form = baseline.prices
         constant = float(fit.rows.empty_masses @ (push + pull))
-        constant *= math.log(2) if shape == LOGISTIC else 1
+        constant *= math.log(2) if form == LOGISTIC else 1
         return Certificate(primal + constant, dual + constant, baseline_bound(fit) + constant, 1.0)
 
     def _loss(self, fit: Fit) -> Loss:
-        return Loss(np.float32(self.C), np.float32(self.C), self.shape)
+        return Loss(np.float32(self.C), np.float32(self.C), self.form)
 
     def _baseline(self, fit: Fit) -> Baseline:
         """With equal weights, a row is positive for one class in K."""
         each = np.full(fit.plan.n_classes, self.C)
-        return Baseline(len(each), Prices((len(each) - 1) * each, each, self.shape))
+        return Baseline(len(each), Prices((len(each) - 1) * each, each, self.form))
 
     def _starting_jobs(self, fit: Fit) -> list[Job]:
         each = np.full(fit.plan.n_classes, self.C)
         share = partial(
             _share,
             plan=fit.plan,
-            prices=Prices(each, 0 * each, self.shape),
+            prices=Prices(each, 0 * each, self.form),
             enough=PRECISION * self.C * fit.rows.mass / len(each),
             seed=fit.seed,
         )

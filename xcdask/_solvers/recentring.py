@@ -39,11 +39,11 @@ def find_drift(ledger: Ledger, plan: Plan) -> None:
     ledger.run("recentre", [Job(partial(_sum, parts=parts, plan=plan), [keys.GAINS, *parts])])
 
 
-def recentre(seat: Seat) -> None:
+def recentre(seat: Seat, give: float) -> None:
     """Move a slab's levels by the last pass's drift."""
     if keys.DRIFT in seat.desk:
         (drift,) = seat.desk[keys.DRIFT]
-        seat.state["level"] += _SHARE * (seat.slab.rows.matrix(len(drift)) @ drift)
+        seat.state["level"] += _SHARE * give * (seat.slab.rows.matrix(len(drift)) @ drift)
 
 
 def _sum(desk: Desk, parts: list[Key], plan: Plan) -> None:

@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -42,6 +42,8 @@ class Schatten(Tournament):
     top_k: int | None = 1
     p: float = 2.0
 
+    has_inertia: ClassVar[bool] = False  # the blocks hold a prior already
+
     def needs(self, shape: Shape) -> Needs:
         """The weights are dense, and a task may hold the Gram matrix."""
         n_classes = len(shape.class_rows)
@@ -66,7 +68,7 @@ class Schatten(Tournament):
         return super().play_pass(fit, number, scans)
 
     def _dual_and_regulariser(self, fit: Fit) -> tuple[float, float]:
-        total = sum(self._for_blocks(fit, _cut_feasible))
+        total = sum(self._for_blocks(fit, "certify-dual", _cut_feasible))
         of_V = _decompose(fit, strips.load_strip, _singular_values)
         _for_weights(fit, _cut)
         of_W = _decompose(fit, strips.load_strip, _singular_values)

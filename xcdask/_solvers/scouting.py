@@ -36,7 +36,7 @@ class Scout:
         sizes = np.minimum(2 * n_active + max(fresh, 2), n_classes - n_active)
         if (wanted := int(sizes.sum())) > plan.shortlist_entries:
             sizes = np.maximum(sizes * plan.shortlist_entries // wanted, 1)
-        self._best = shortlists(sizes, targets(seat.side) - 1)
+        self._best = shortlists(sizes, targets(seat.side, rules) - 1)
 
     def scores(self) -> Iterator[Scores]:
         """Do the scan, and show the caller the scores of all rivals on the way."""

@@ -12,7 +12,7 @@ from . import keys
 
 def split_blocks(ledger: Ledger, plan: Plan, shape: Shape, crowded: set[Block]) -> Plan:
     """Halve the crowded blocks, and return the plan that results."""
-    sizes = shape.class_weights
+    sizes = shape.weight_counts
     halves = {b: divided(b, sizes, 2) for b in plan.blocks if b in crowded and b.n_classes > 1}
     slabs = [(team, number) for team in plan.teams for number in range(team.n_slabs)]
     jobs = []

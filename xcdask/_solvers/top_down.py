@@ -42,7 +42,7 @@ class TopDown(OneVsRest):
     def _baseline(self, fit: Fit) -> Baseline:
         siblings = self.taxonomy.n_siblings()
         push, pull = (self.C * self.taxonomy.along_paths(each) for each in (siblings, siblings > 0))
-        return Baseline(float(np.count_nonzero(siblings)), Prices(push, pull, self.shape))
+        return Baseline(float(np.count_nonzero(siblings)), Prices(push, pull, self.form))
 
     def _starting_jobs(self, fit: Fit) -> list[Job]:
         return []

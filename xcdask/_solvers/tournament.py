@@ -22,6 +22,7 @@ from .._teams import Block, Team
 from . import keys
 from .certificate import SCALES, Certificate, block_dual, slab_losses
 from .fit import Fit
+from .inertia import follow_duals, load_inertia, renew_inertia
 from .match import Fixture, Outcome, match_keys, play_match
 from .recentring import find_drift
 from .split import split_blocks
@@ -38,6 +39,7 @@ class Tournament:
     top_k: int | None = None
 
     certificate_scans: ClassVar[bool] = True
+    has_inertia: ClassVar[bool] = True
 
     def needs(self, shape: Shape) -> Needs:
         """The plan is made for this solver."""
@@ -59,22 +61,28 @@ class Tournament:
     def play_pass(self, fit: Fit, number: int, scans: bool) -> tuple[float, float]:
         """Play every round. Returns the residual, and what the gap is divided by, as estimates."""
         teams = fit.plan.teams
+        if keys.INERTIA in fit.ledger.parcels:
+            self._for_blocks(fit, "follow", follow_duals)
         *away, home = (
             [tuple(teams[t] for t in sorted(set(match))) for match in each]
             for each in rounds(len(teams))
         )
         order = np.random.default_rng([fit.seed, number]).permutation(len(away))
         residual, crowded, waiting = 0.0, set[Block](), set(teams)
+        climbs = np.zeros(2)
         for matches in [*(away[r] for r in order), home]:
             matches = [match for match in matches if scans or _worth_sweeping(fit, match)]
             outcomes = self._play_round(fit, matches, waiting, scans, number)
             residual += sum(outcome.residual for outcome in outcomes)
+            climbs += sum(outcome.climbs for outcome in outcomes)
             crowded.update(*(outcome.crowded for outcome in outcomes))
             waiting.difference_update(*matches)
         by_block = {block: each for outcome in outcomes for block, each in outcome.squares.items()}
         squares = np.concatenate([by_block[block] for block in fit.plan.blocks])
         self._make_room(fit, crowded)
         find_drift(fit.ledger, fit.plan)
+        if self.has_inertia:
+            renew_inertia(fit.ledger, *climbs)
         dual = sum(outcome.pull for outcome in outcomes) - self._after_pass(fit, squares)
         return residual, float(min(dual, self._most_loss(fit) * fit.rows.mass - dual))
 
@@ -112,25 +120,28 @@ class Tournament:
 
     def _class_squares(self, fit: Fit) -> tuple[float, np.ndarray, np.ndarray]:
         """Σ α and each ‖v_c‖² at the feasible point; and the squares of what is stored."""
-        totals, feasible, stored = zip(*self._for_blocks(fit, block_dual), strict=True)
+        parts = self._for_blocks(fit, "certify-dual", block_dual)
+        totals, feasible, stored = zip(*parts, strict=True)
         return sum(totals), np.concatenate(feasible), np.concatenate(stored)
 
-    def _for_blocks(self, fit: Fit, task: Callable[..., Any]) -> list[Any]:
+    def _for_blocks(self, fit: Fit, name: str, task: Callable[..., Any]) -> list[Any]:
         """Run a task for each block, on all the rows that have duals against it."""
+        rules = self._rules(fit)
         jobs = [
             Job(
-                partial(task, block=block, plan=fit.plan, rules=self._rules(fit)),
+                partial(task, block=block, plan=fit.plan, rules=rules),
                 [key for team in fit.plan.teams for key in keys.of_leg(team, [block])],
             )
             for block in fit.plan.blocks
         ]
-        return fit.ledger.run("certify-dual", jobs)
+        return fit.ledger.run(name, jobs)
 
     def _rules(self, fit: Fit) -> Rules:
         pace = _PACE / (len(fit.plan.teams) + 1)  # a row is pulled in each match, and twice at home
+        give = 1 / load_inertia(fit.ledger)
         if self.top_k is None:
-            return Rules(self.C, self.C * (fit.plan.n_classes - 1), pace)
-        return Rules(self.C / self.top_k, self.C, pace)
+            return Rules(self.C, self.C * (fit.plan.n_classes - 1), pace, give)
+        return Rules(self.C / self.top_k, self.C, pace, give)
 
     def _most_loss(self, fit: Fit) -> float:
         """C L_i at W = 0."""

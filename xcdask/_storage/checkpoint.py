@@ -32,7 +32,7 @@ class Checkpoint:
     """The checkpoint of a fit with these settings. Raises if the place holds anything else."""
 
     def __init__(self, address: Address, settings: dict[str, Any], options: Options) -> None:
-        self._root = Folder(address, options)
+        self._root = Folder.to_write(address, options)
         self._header = {"kind": KIND, "version": VERSION, "settings": settings}
         names = self._root.entries()
         if METADATA in names:

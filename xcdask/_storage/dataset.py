@@ -87,8 +87,6 @@ def write_parts(folder: Folder, rows: sp.csr_array, labels: np.ndarray | None) -
         return []
     if labels is not None:
         labels = plain_labels(labels)
-        if labels.dtype.kind not in "biufU":
-            raise ValueError(f"y must hold numbers or strings, not values such as {labels[0]!r}")
     n_parts = max(-(-rows.nnz // CHUNK_VALUES), 1)
     # The slack of one row keeps a last part from being left with a few rows only.
     even_share = rows.nnz // n_parts + int(np.diff(rows.indptr).max())

@@ -1,6 +1,7 @@
 """A place on any file system: what stores, checkpoints and work files all lie in."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -18,12 +19,22 @@ class Folder:
     """A path or an fsspec URL, which the options are for. It is small, and tasks may take it."""
 
     def __init__(self, address: Address, storage_options: Options = None) -> None:
-        self.url = os.fspath(address).rstrip("/") or "/"
+        self.url = re.sub(r"(?<=[^:/])/+$", "", os.fspath(address))
+        if not self.url:
+            raise ValueError("A path or a URL is needed, but the one given is empty")
         self.options = dict(storage_options) if storage_options and "://" in self.url else None
         self.fs, self.path = fsspec.url_to_fs(self.url, **(self.options or {}))
         if isinstance(self.fs, LocalFileSystem):
             # Absolute, for workers; and a plain path, for which Zarr's writes are atomic.
             self.url, self.options = self.path, None
+
+    @classmethod
+    def to_write(cls, address: Address, storage_options: Options = None) -> "Folder":
+        """One that we may delete in. fsspec would take a remote path with these for a pattern."""
+        folder = cls(address, storage_options)
+        if re.search(r"[*?[]", folder.path) and not isinstance(folder.fs, LocalFileSystem):
+            raise ValueError(f"A URL to write to cannot have *, ? or [ in it: {folder.url}")
+        return folder
 
     def __truediv__(self, name: str) -> "Folder":
         return Folder(f"{self.url}/{name}", self.options)

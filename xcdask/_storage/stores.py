@@ -47,7 +47,7 @@ def create_store(
     A store of this kind that is there is replaced only with `overwrite`, and only at that moment.
     Anything else that is there, bar the remains of a killed write, is a `FileExistsError`.
     """
-    root = Folder(address, storage_options)
+    root = Folder.to_write(address, storage_options)
     is_new = not root.exists()
     replaces = read_manifest(root)
     if replaces and replaces["kind"] != kind:

@@ -18,7 +18,7 @@ class Workspace:
 
     def __init__(self, parent: Address | None = None, storage_options: Options = None) -> None:
         parent = parent or dask.config.get("temporary-directory", None) or tempfile.gettempdir()
-        self._parent = Folder(parent, storage_options)
+        self._parent = Folder.to_write(parent, storage_options)
         self.folder = self._parent / f"xcdask-{uuid.uuid4().hex}.zarr"
         self.close = weakref.finalize(self, self.folder.remove)
         open_folder(self.folder)
