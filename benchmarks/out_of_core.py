@@ -14,10 +14,11 @@ from .report import publish
 from .stored import fit
 
 HEADING = "rows|their MB|on|limit|added MB|blocks|slabs|seconds|passes|a scan|a sweep|gap|accuracy"
+MOST_PASSES = 70
 
 
-def _line(folder: Path, limit: str, processes: int = 0, max_iter: int = 10_000) -> list[Any]:
-    run = alone(fit, folder, cluster=processes, memory_limit=limit, max_iter=max_iter)
+def _line(folder: Path, limit: str, processes: int = 0) -> list[Any]:
+    run = alone(fit, folder, cluster=processes, memory_limit=limit, max_iter=MOST_PASSES)
     return [
         f"{run.n_rows:,}",
         f"{run.plan.rows_bytes / 1e6:,.0f}",
@@ -44,11 +45,10 @@ def _real(data: Path) -> Iterator[list[Any]]:
 
 
 def _generated(sizes: list[int]) -> Iterator[list[Any]]:
-    """The first size trains to `tol`. The rest stop early: they measure memory and a pass."""
     for n_rows in sizes:
         with tempfile.TemporaryDirectory() as name:
             Recipe().write(Path(name), n_rows)
-            yield _line(Path(name), "500MB", max_iter=10_000 if n_rows == sizes[0] else 8)
+            yield _line(Path(name), "500MB")
 
 
 def main() -> None:

@@ -153,6 +153,12 @@ def _lines(results: list[Result]) -> Iterator[list[Any]]:
         ]
 
 
+def _intercepts(results: list[Result]) -> Iterator[list[Any]]:
+    for model, (_, published, *_) in CLEF_F1.items():
+        ours = (_best(results, data="clef", model=model, intercept=b) for b in (False, True))
+        yield [model, *(f"{result['micro_f1']:.3f}" for result in ours), f"{published:.3f}"]
+
+
 def _collapse(results: list[Result], data: Path) -> Iterator[list[Any]]:
     models = "Lee-Lin-Wahba", "Weston-Watkins"
     names = {result["data"] for result in results if result["model"] == models[0]}
@@ -201,6 +207,8 @@ def main() -> None:
         publish("comparison", name, heading, _lines([r for r in results if r["data"] == name]))
     if not {trial for name in SETS for trial in _trials(options.data, name)} <= _done(results):
         return  # the rest is drawn from every set
+    heading = "micro-F1|no intercept|intercept|published"
+    publish("comparison", "intercept", heading, _intercepts(results))
     heading = "set|classes|Lee-Lin-Wahba|the same, `normalize(1)`|Weston-Watkins"
     publish("comparison", "collapse", heading, _collapse(results, options.data))
     replace_section("comparison", "hardware", hardware())
