@@ -4,11 +4,9 @@ import subprocess
 import sys
 
 from .datasets import parser
-from .report import hardware, replace_section
 
 if __name__ == "__main__":
     data = str(parser(__doc__).parse_args().data)
-    replace_section("benchmarks", "hardware", hardware())
     for module, *arguments in [
         ("compare", data),
         ("startup",),

@@ -14,7 +14,7 @@ import xcdask
 
 from .datasets import Split, load, parser, warm_up
 from .measure import Cost, alone, measured
-from .report import publish
+from .report import publish, publish_hardware
 
 SETS = ["debdocs", "wordnet", "aloi", "lshtc", "clef", "sector", "news20"]
 SAMPLED_CLASSES = 40
@@ -135,6 +135,7 @@ def main() -> None:
     for name in options.sets:
         heading = f"`{name}`|threads|seconds|peak MB|accuracy|notes"
         publish("benchmarks", name, heading, _table(name, load(options.data / name)))
+    publish_hardware("benchmarks", "compare")
 
 
 if __name__ == "__main__":

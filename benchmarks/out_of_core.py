@@ -10,7 +10,7 @@ import xcdask
 from .datasets import load, parser
 from .generated import Recipe
 from .measure import alone
-from .report import publish
+from .report import publish, publish_hardware
 from .stored import fit
 
 HEADING = "rows|their MB|on|limit|added MB|blocks|slabs|seconds|passes|a scan|a sweep|gap|accuracy"
@@ -58,6 +58,7 @@ def main() -> None:
     options = arguments.parse_args()
     publish("benchmarks", "limited", HEADING, _real(options.data))
     publish("benchmarks", "rows", HEADING, _generated(options.rows))
+    publish_hardware("benchmarks", "out_of_core")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 import xcdask
 
 from .datasets import Split, load, parser, warm_up
-from .report import hardware, publish, replace_section, save_figure
+from .report import publish, publish_hardware, save_figure
 
 SETS = ("clef", "sector", "news20", "lshtc", "aloi raw", "aloi")
 TEXT_C, IMAGE_C = (0.1, 1, 10), (1, 3, 10, 30, 100)
@@ -205,13 +205,14 @@ def main() -> None:
                 (draft := options.results.with_suffix(".draft")).write_text(json.dumps(results))
                 draft.replace(options.results)
         publish("comparison", name, heading, _lines([r for r in results if r["data"] == name]))
+        if name == "clef":
+            columns = "micro-F1|no intercept|intercept|published"
+            publish("comparison", "intercept", columns, _intercepts(results))
     if not {trial for name in SETS for trial in _trials(options.data, name)} <= _done(results):
         return  # the rest is drawn from every set
-    heading = "micro-F1|no intercept|intercept|published"
-    publish("comparison", "intercept", heading, _intercepts(results))
     heading = "set|classes|Lee-Lin-Wahba|the same, `normalize(1)`|Weston-Watkins"
     publish("comparison", "collapse", heading, _collapse(results, options.data))
-    replace_section("comparison", "hardware", hardware())
+    publish_hardware("comparison", "published")
     _plot(results)
 
 

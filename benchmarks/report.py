@@ -32,13 +32,14 @@ def save_figure(figure: Any, name: str) -> None:
     figure.savefig(DOCS / "images" / f"{name}.png", dpi=90)
 
 
-def hardware() -> str:
-    """This machine, in a sentence."""
+def publish_hardware(page: str, part: str) -> None:
+    """Name this machine. Each part of a page does, as it can be measured alone."""
     names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return (
+    sentence = (
         f"Measured on {os.cpu_count()} cores of {names[0] if names else platform.machine()}, with "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB and Python {platform.python_version()}."
     )
+    replace_section(page, f"hardware of {part}", sentence)
 
 
 def _printed(cells: Sequence[Any]) -> str:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from .generated import Recipe
 from .measure import alone
-from .report import publish, save_figure
+from .report import publish, publish_hardware, save_figure
 from .stored import Run, fit
 
 N_ROWS = 120_000
@@ -86,6 +86,7 @@ def main() -> None:
     lines += [_line(title, _run(*shape)) for title, shape in SHAPES.items()]
     publish("benchmarks", "scaling", "set|rows|seconds|added MB|passes|gap|accuracy", lines)
     _plot(by_classes, by_workers)
+    publish_hardware("benchmarks", "scaling")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 
-from .report import publish
+from .report import publish, publish_hardware
 
 PROGRAM = """
 import time
@@ -34,6 +34,7 @@ def main() -> None:
         )
         heading = "seconds, in|`import xcdask`|first use of an estimator|a tiny fit and prediction"
         publish("benchmarks", "startup", heading, rows)
+    publish_hardware("benchmarks", "startup")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import numpy as np
 import xcdask
 
 from .datasets import Split, load, parser, warm_up
-from .report import publish
+from .report import publish, publish_hardware
 
 VALUES = (0.1, 0.3, 1, 3)
 THRESHOLDS = (0, 0.001, 0.003, 0.01, 0.03, 0.1)
@@ -64,6 +64,7 @@ def main() -> None:
     publish("benchmarks", "search", "|".join(["", *(f"C = {C}" for C in VALUES), "in all"]), lines)
     heading = "threshold|weights|MB saved|accuracy|ms for one row"
     publish("benchmarks", "pruning", heading, _prunings(load(data / "debdocs")))
+    publish_hardware("benchmarks", "tuning")
 
 
 if __name__ == "__main__":
