@@ -16,7 +16,7 @@ import numpy as np
 from .._graph.ledger import Desk, Job, Key
 from .._kernels.arrays import Csr, Weights
 from .._kernels.steps import Rules
-from .._plan import SPLIT_FILL, Needs, Shape
+from .._plan import SPLIT_FILL, Needs, Plan, Shape
 from .._schedule import rounds
 from .._teams import Block, Team
 from . import keys
@@ -49,8 +49,9 @@ class Tournament:
         """Pull each class towards its own rows, so that the first scan can tell rivals apart."""
         zeros = [Job(partial(_zero_weights, block=block), []) for block in fit.plan.blocks]
         fit.ledger.run("start", zeros)
+        rules = self._rules(fit)
         for _ in range(_FIRST_PULLS):
-            self._play_round(fit, [(team,) for team in fit.plan.teams], set(), False, 0)
+            self._play_round(fit, rules, [(team,) for team in fit.plan.teams], set(), False, 0)
 
     def adapt(self, fit: Fit, earlier_C: float) -> None:
         """Make the duals of a fit at another C feasible for this one."""
@@ -60,7 +61,7 @@ class Tournament:
 
     def play_pass(self, fit: Fit, number: int, scans: bool) -> tuple[float, float]:
         """Play every round. Returns the residual, and what the gap is divided by, as estimates."""
-        teams = fit.plan.teams
+        teams, rules = fit.plan.teams, self._rules(fit)
         if keys.INERTIA in fit.ledger.parcels:
             self._for_blocks(fit, "follow", follow_duals)
         *away, home = (
@@ -72,7 +73,7 @@ class Tournament:
         climbs = np.zeros(2)
         for matches in [*(away[r] for r in order), home]:
             matches = [match for match in matches if scans or _worth_sweeping(fit, match)]
-            outcomes = self._play_round(fit, matches, waiting, scans, number)
+            outcomes = self._play_round(fit, rules, matches, waiting, scans, number)
             residual += sum(outcome.residual for outcome in outcomes)
             climbs += sum(outcome.climbs for outcome in outcomes)
             crowded.update(*(outcome.crowded for outcome in outcomes))
@@ -84,7 +85,7 @@ class Tournament:
         if self.has_inertia:
             renew_inertia(fit.ledger, *climbs)
         dual = sum(outcome.pull for outcome in outcomes) - self._after_pass(fit, squares)
-        return residual, float(min(dual, self._most_loss(fit) * fit.rows.mass - dual))
+        return residual, float(min(dual, _most_loss(rules, fit.plan) * fit.rows.mass - dual))
 
     def certify(self, fit: Fit) -> Certificate:
         """Bound the optimum from both sides, with the weights held still."""
@@ -101,10 +102,10 @@ class Tournament:
         ]
         losses = fit.ledger.run("certify-primal", jobs)
         # A row without values violates every margin by 1, whatever the weights.
-        constant = self._most_loss(fit) * fit.rows.empty_mass
+        constant = _most_loss(rules, plan) * fit.rows.empty_mass
         primals = SCALES**2 * regulariser + self.C * sum(losses) + constant
         best = int(np.argmin(primals))
-        baseline = self._most_loss(fit) * fit.rows.mass
+        baseline = _most_loss(rules, plan) * fit.rows.mass
         if baseline <= primals[best]:  # no weights at all may be optimal
             return Certificate(baseline, float(dual + constant), baseline, scale=0.0)
         return Certificate(*map(float, (primals[best], dual + constant, baseline, SCALES[best])))
@@ -143,21 +144,17 @@ class Tournament:
             return Rules(self.C, self.C * (fit.plan.n_classes - 1), pace, give)
         return Rules(self.C / self.top_k, self.C, pace, give)
 
-    def _most_loss(self, fit: Fit) -> float:
-        """C L_i at W = 0."""
-        rules = self._rules(fit)
-        return min(rules.budget, rules.box * (fit.plan.n_classes - 1))
-
     def _play_round(
         self,
         fit: Fit,
+        rules: Rules,
         matches: list[tuple[Team, ...]],
         waiting: set[Team],
         scans: bool,
         number: int,
     ) -> list[Outcome]:
         """Those teams are `waiting` that have not yet played in this pass."""
-        play, jobs = partial(play_match, plan=fit.plan, rules=self._rules(fit)), []
+        play, jobs = partial(play_match, plan=fit.plan, rules=rules), []
         for teams in matches:
             seed = [fit.seed, number, teams[0].first, teams[-1].first]
             fixture = Fixture(teams, frozenset(waiting.intersection(teams)), scans, seed)
@@ -172,6 +169,11 @@ class Tournament:
             if fit.ledger.parcels[keys.weights(block)].nbytes > nearly_full:
                 crowded.add(block)
         fit.plan = split_blocks(fit.ledger, fit.plan, fit.shape, crowded)
+
+
+def _most_loss(rules: Rules, plan: Plan) -> float:
+    """C L_i at W = 0."""
+    return min(rules.budget, rules.box * (plan.n_classes - 1))
 
 
 def _worth_sweeping(fit: Fit, teams: tuple[Team, ...]) -> bool:
