@@ -19,9 +19,9 @@ from jupyter_client.manager import run_kernel
 
 import xcdask
 from tests.problems import text_like
-from xcdask._displays.scheduler import Reporter
-from xcdask._displays.ticker import Ticker
-from xcdask._solvers.progress import Progress
+from xcdask._display.progress import Progress
+from xcdask._display.scheduler import Reporter
+from xcdask._display.ticker import Ticker
 
 HOOKS = ["__init__", "begun", "pass_begun", "round_played", "certifying", "pass_played", "ended"]
 FITS = {  # rows and classes, and parameters

@@ -9,7 +9,7 @@ import time
 import numpy as np
 from sklearn.datasets import load_svmlight_file
 
-from xcdask._readers.svmlight import read_svmlight
+from xcdask._io.readers.svmlight import read_svmlight
 
 
 def timed(read, repeats):

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import dask
 import numpy as np
+from datasets import warm_up
 from distributed import Client
+from measure import measured, reset_peak, status
 
 import xcdask
-
-from .datasets import warm_up
-from .measure import measured, reset_peak, status
 
 
 class Run(NamedTuple):
@@ -26,7 +25,7 @@ class Run(NamedTuple):
     accuracy: float
 
     def median(self, scans: bool) -> float:
-        """The seconds of a pass of this kind. The first one also regroups the rows."""
+        """The seconds of a pass of this kind. The first one also shuffles the rows."""
         seconds = np.diff([record["seconds"] for record in self.history])
         return np.median(seconds[[r["scan"] == scans and "gap" not in r for r in self.history[1:]]])
 

@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -19,7 +20,8 @@ from xcdask._cli import app, predictions
 from xcdask._cli.algorithms import ALGORITHMS
 from xcdask._cli.messages import in_flags
 from xcdask._estimators.base import BaseSVC
-from xcdask._storage.chunks import row_chunks
+from xcdask._io.chunks import row_chunks
+from xcdask._utils.messages import Argument, Either, Message
 
 X, y = text_like(200, 8, 300, length=8)
 X = (5 * X).ceil()
@@ -241,8 +243,11 @@ def test_a_mistake_is_one_line_and_leaves_nothing(line, message):
 
 
 def test_the_users_own_words_are_not_taken_for_parameters():
-    message = "/data/tol/max_iter.svm:2: 'C k=1 tol' isn't it, nor tol.svm. Raise tol, or lower C."
-    assert in_flags(message) == message.replace("tol, or lower C", "--tol, or lower -C")
+    words = "/data/tol/max_iter.svm:2: 'C k=1 tol' isn't it, nor tol=3 or checkpoint=. "
+    assert in_flags(ValueError(words)) == words
+    message = Message(words, "Raise ", Argument("tol", 0.1), Either(".", "!"))
+    error = pickle.loads(pickle.dumps(ValueError(message)))  # as from a worker
+    assert (str(error), in_flags(error)) == (f"{words}Raise tol=0.1.", f"{words}Raise --tol 0.1!")
 
 
 def test_help_imports_nothing_slow():

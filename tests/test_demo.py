@@ -3,12 +3,11 @@ import re
 import numpy as np
 from typer.testing import CliRunner
 
-from xcdask import _demo
-from xcdask._cli import app
+from xcdask._cli import app, demonstration
 
 
 def test_a_thousand_real_classes_are_installed():
-    train, test = _demo.collect_passages(_demo.N_CLASSES, np.random.default_rng(0))
+    train, test = demonstration.collect_passages(demonstration.N_CLASSES, np.random.default_rng(0))
     assert len(set(train.modules)) == 1000
     assert set(test.modules) == set(train.modules)
     assert 15_000 <= len(train.texts) <= 20_000
@@ -16,8 +15,8 @@ def test_a_thousand_real_classes_are_installed():
 
 
 def test_the_command_prints_the_accuracy_the_gap_and_predictions(monkeypatch):
-    run = _demo.run
-    monkeypatch.setattr(_demo, "run", lambda: run(n_classes=30))
+    run = demonstration.run
+    monkeypatch.setattr(demonstration, "run", lambda: run(n_classes=30))
     result = CliRunner().invoke(app, ["demo"], catch_exceptions=False)
     assert result.exit_code == 0
     assert "30 classes" in result.stdout

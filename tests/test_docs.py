@@ -22,8 +22,8 @@ from matplotlib import pyplot
 from sklearn.datasets import dump_svmlight_file
 
 import xcdask
+from tests.io.test_s3 import options  # noqa: F401
 from tests.problems import text_like
-from tests.storage.test_s3 import options  # noqa: F401
 
 SCHEDULER, SHARED, BUCKET = "tcp://10.0.0.1:8786", "/mnt/shared", "s3://bucket"
 KEYS = '{"key": ..., "secret": ..., "endpoint_url": ...}'

@@ -1,4 +1,7 @@
-"""What programs may rely on. A line of public.txt may be added to, but never taken away."""
+"""What programs may rely on. A line of public.txt may be added to, but never taken away.
+
+`python -m tests.test_public` rewrites the record.
+"""
 
 import inspect
 from pathlib import Path
@@ -8,6 +11,8 @@ import typer
 
 import xcdask
 from xcdask._cli import app
+
+RECORD = Path(__file__).with_name("public.txt")
 
 
 def call(name, function):
@@ -45,6 +50,13 @@ def commands():
         yield " ".join(["xcdask", name, *("/".join(each.opts) for each in command.params)])
 
 
+def lines():
+    return [*surface("xcdask", xcdask), *attributes(), *commands()]
+
+
 def test_the_public_surface_changes_only_on_purpose():
-    recorded = Path(__file__).with_name("public.txt").read_text().splitlines()
-    assert [*surface("xcdask", xcdask), *attributes(), *commands()] == recorded
+    assert lines() == RECORD.read_text().splitlines()
+
+
+if __name__ == "__main__":
+    RECORD.write_text("".join(f"{line}\n" for line in lines()))

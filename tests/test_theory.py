@@ -15,7 +15,7 @@ from sklearn.svm import LinearSVC
 import xcdask
 from tests.problems import awkward, text_like
 from xcdask import theory
-from xcdask._storage.chunks import row_chunks
+from xcdask._io.chunks import row_chunks
 from xcdask.theory import _monte_carlo
 
 X, y = awkward()

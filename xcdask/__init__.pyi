@@ -7,8 +7,8 @@ from ._estimators.hierarchical import (
 )
 from ._estimators.hierarchical import HierarchicalSVC as HierarchicalSVC
 from ._estimators.hierarchical import TopDownSVC as TopDownSVC
+from ._estimators.loading import load as load
 from ._estimators.pipeline import Pipeline as Pipeline
-from ._estimators.saving import load as load
 from ._estimators.search import ValidationSearch as ValidationSearch
 from ._estimators.svc import CrammerSingerSVC as CrammerSingerSVC
 from ._estimators.svc import LeeLinWahbaSVC as LeeLinWahbaSVC
@@ -18,7 +18,7 @@ from ._estimators.svc import SchattenSVC as SchattenSVC
 from ._estimators.svc import TopKSVC as TopKSVC
 from ._estimators.svc import WestonWatkinsSVC as WestonWatkinsSVC
 from ._estimators.tfidf import TfidfTransformer as TfidfTransformer
-from ._readers.hierarchy import read_hierarchy as read_hierarchy
-from ._readers.svmlight import read_svmlight as read_svmlight
-from ._storage.dataset import from_zarr as from_zarr
-from ._storage.dataset import to_zarr as to_zarr
+from ._io.dataset import from_zarr as from_zarr
+from ._io.dataset import to_zarr as to_zarr
+from ._io.readers.hierarchy import read_hierarchy as read_hierarchy
+from ._io.readers.svmlight import read_svmlight as read_svmlight

@@ -6,7 +6,7 @@ the start.
 
 from typing import Any
 
-from ._displays.scheduler import install
+from ._display.scheduler import install
 
 __all__ = ["dask_setup"]
 

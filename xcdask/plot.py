@@ -14,12 +14,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from ._counts import count
-from ._displays.status import Point
+from ._display.status import Point
+from ._estimators.counts import count
 from ._estimators.predictor import Predictor
-from ._labels import check_comparable
-from ._plan import Plan
-from ._schedule import rounds
+from ._planning.plan import Plan
+from ._planning.schedule import rounds
+from ._utils.labels import check_comparable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

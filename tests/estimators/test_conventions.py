@@ -1,5 +1,8 @@
 """scikit-learn's own checks."""
 
+import inspect
+import re
+
 import pytest
 from sklearn.utils.estimator_checks import check_class_weight_classifiers, check_estimator
 
@@ -29,3 +32,9 @@ def test_the_search():
     model = xcdask.CrammerSingerSVC(max_iter=8, random_state=0)
     search = xcdask.ValidationSearch(model, C=[0.1], validation_fraction=0.5, random_state=0)
     check_estimator(search, expected_failed_checks=EXPECTED_FAILURES)
+
+
+def test_a_docstring_lists_every_parameter(estimator):
+    for each in (estimator(), xcdask.ValidationSearch(estimator()), xcdask.TfidfTransformer()):
+        listed = re.findall(r"^(\w+) : ", inspect.getdoc(each), re.MULTILINE)
+        assert listed == list(inspect.signature(type(each)).parameters)

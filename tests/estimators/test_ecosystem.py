@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 import xcdask
 from tests.problems import same_weights, text_like
 from xcdask._estimators.pipeline import Pipeline
-from xcdask._storage.chunks import row_chunks
+from xcdask._io.chunks import row_chunks
 
 X, y = text_like(180, 6, 150, length=6)
 NAMES = np.array([f"topic {c}" for c in y])

@@ -44,9 +44,10 @@ def test_a_row_without_weight_is_neither_kept_for_its_class_nor_scored():
 def test_each_fit_on_the_way_is_optimal_for_its_C(estimator):
     X, y = awkward()
     model = estimator(tol=1e-3, n_blocks=2)
-    for _ in model._fit_each([0.1, 2.0], X, y, None):
-        assert_optimal(model, X, y)
-    assert model.C == 2
+    for C, fitted in zip([0.1, 2.0], model._path([0.1, 2.0], X, y, None), strict=True):
+        assert fitted.C == C
+        assert_optimal(fitted, X, y)
+    assert model.C == 1
 
 
 def test_rows_are_read_no_more_often_for_more_values():

@@ -4,7 +4,7 @@ import sklearn
 
 import xcdask
 from tests.problems import text_like
-from xcdask import _html
+from xcdask._display import html as _html
 
 X, y = text_like(200, 5)
 
@@ -46,7 +46,7 @@ def test_credentials_stay_out_of_every_repr():
 
 def test_every_piece_of_a_table_is_escaped():
     text = '"><i>'
-    assert _html.table(text, {text: text}, note=text, link=text).count("&quot;&gt;&lt;i&gt;") == 5
+    assert _html.table(text, {text: text}, note=text, link=text).count("&#34;&gt;&lt;i&gt;") == 5
 
 
 def test_scikit_learn_keeps_its_view_of_an_unfitted_model_and_its_setting():

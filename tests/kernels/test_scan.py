@@ -5,8 +5,8 @@ import scipy.sparse as sp
 from xcdask._kernels.arrays import Csr, Weights
 from xcdask._kernels.open_class import with_rows_added
 from xcdask._kernels.panels import panels
-from xcdask._kernels.rivals import keep_best, shortlists
-from xcdask._kernels.scan import scan
+from xcdask._kernels.scan import all_scores
+from xcdask._kernels.selection import keep_best, shortlists
 
 
 def random_matrix(rng, shape, density):
@@ -23,7 +23,7 @@ def test_scores_and_shortlists_are_those_of_the_product(n_classes, max_bytes):
     expected = (X @ W.T).toarray()
     found = np.full_like(expected, np.nan)
     best = shortlists(np.full(1300, min(3, n_classes)), np.full(1300, -np.inf))
-    for scores in scan(Csr.of(X), panels(Weights.of(Csr.of(W)), 0, 300, max_bytes)):
+    for scores in all_scores(Csr.of(X), panels(Weights.of(Csr.of(W)), 0, 300, max_bytes)):
         row, first, count, values = scores
         found[row : row + len(values), first : first + count] = values[:, :count]
         keep_best(scores, best)

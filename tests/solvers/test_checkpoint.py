@@ -74,7 +74,7 @@ def hook(event, args):
     if event == {event!r} and {path!r} in str(args[0]) and next(count) == {nth}:
         os.kill(os.getpid(), 9)
 sys.addaudithook(hook)
-from xcdask._solvers import match
+from xcdask._solvers.tournament import match
 step = match.step_block
 match.step_block = lambda *args: sys.audit("step", "block") or step(*args)
 """
@@ -88,7 +88,7 @@ match.step_block = lambda *args: sys.audit("step", "block") or step(*args)
         ("open", "pass-000000004-", 9, 3),  # among a generation's chunks
         ("os.rename", "pass-000000004-", 1, 3),  # just before its manifest counts
         ("os.remove", "pass-000000003-", 1, 4),  # before the old one is dropped
-        ("os.remove", "pass-000000003-", 2, 4),  # with the old one half dropped
+        ("shutil.rmtree", "pass-000000003-", 1, 4),  # with the old one half dropped
     ],
 )
 def test_kill_9(tmp_path, undisturbed, event, path, nth, passes_saved):

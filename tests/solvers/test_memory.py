@@ -19,7 +19,8 @@ MEASURE = """
 import json, sys, xcdask
 from benchmarks.measure import measured
 from tests.conftest import ESTIMATORS
-make = lambda limit: ESTIMATORS[sys.argv[3]](memory_limit=limit, random_state=0, max_iter=2)
+parameters = json.loads(sys.argv[4])
+make = lambda limit: ESTIMATORS[sys.argv[3]](memory_limit=limit, random_state=0, **parameters)
 X, y = xcdask.from_zarr(sys.argv[1] + "/small.zarr")
 make("auto").fit(X, y).score(X, y)  # compiling and imports are no part of the limit
 X, y = xcdask.from_zarr(sys.argv[1] + "/large.zarr")
@@ -29,8 +30,19 @@ print(json.dumps([cost.added_bytes, accuracy, int((model.coef_ != 0).sum())]))
 """
 
 
+def measure(X, y, folder, limit, name, **parameters):
+    """In a new process: the bytes that a fit and its score add, the accuracy, and the weights."""
+    xcdask.to_zarr(*text_like(), folder / "small.zarr")
+    xcdask.to_zarr(X, y, folder / "large.zarr")
+    command = [sys.executable, "-W", "ignore", "-c", MEASURE, folder, limit, name]
+    root = Path(__file__).parents[2]
+    return json.loads(subprocess.check_output([*command, json.dumps(parameters)], cwd=root))
+
+
 def test_blocks_split_as_they_grow_and_the_optimum_is_the_same(tournament, tmp_path, monkeypatch):
-    monkeypatch.setattr(xcdask._plan, "_LARGEST_BLOCK", 10**6)  # so that a small set outgrows it
+    monkeypatch.setattr(
+        xcdask._planning.plan, "_LARGEST_BLOCK", 10**6
+    )  # so that a small set outgrows it
     X, y = text_like(600, 200, 20_000, length=30)
     limited = {"memory_limit": "60MB", "n_blocks": 1, "C": 0.3}
     model = tournament(**limited).fit(X, y)
@@ -52,7 +64,7 @@ def test_the_others_reach_the_same_optimum_in_slabs_and_pieces(name, monkeypatch
     estimator = partial(ESTIMATORS[name], n_blocks=1)
     X, y = text_like(2500, 60, 5000, length=40)
     free = estimator(random_state=0).fit(X, y)
-    monkeypatch.setattr(xcdask._plan, "_LARGEST_BLOCK", 10**6)
+    monkeypatch.setattr(xcdask._planning.plan, "_LARGEST_BLOCK", 10**6)
     model = estimator(random_state=0, memory_limit="62MB").fit(X, y)
     assert model.plan_.teams[0].n_slabs > 1
     assert max(block.nbytes for block in model._model.blocks) <= 1.01 * model.plan_.block_bytes
@@ -68,14 +80,18 @@ def test_the_others_reach_the_same_optimum_in_slabs_and_pieces(name, monkeypatch
 def test_the_peak_stays_under_the_limit_with_a_class_of_a_third_of_the_rows(
     name, n_classes, tmp_path
 ):
-    xcdask.to_zarr(*text_like(), tmp_path / "small.zarr")
     X, y = text_like(130_000, n_classes, 20_000, length=80, giant=1 / 3)
-    xcdask.to_zarr(X, y, tmp_path / "large.zarr")
-    command = [sys.executable, "-W", "ignore", "-c", MEASURE, tmp_path, "75MB", name]
-    output = subprocess.check_output(command, cwd=Path(__file__).parents[2])
-    added, accuracy, n_weights = json.loads(output)
+    added, accuracy, n_weights = measure(X, y, tmp_path, "75MB", name, max_iter=2)
     assert 8 * X.nnz > 75e6 and n_weights > 0
     assert added < 75e6
+    assert accuracy > 0.99
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_the_peak_stays_under_the_limit_to_the_end_of_a_fit_whose_weights_outgrow_it(tmp_path):
+    X, y = text_like(12_000, 1500, 60_000, length=100)
+    added, accuracy, n_weights = measure(X, y, tmp_path, "75MB", "weston-watkins", tol=0.02)
+    assert 8 * n_weights > 75e6 > added
     assert accuracy > 0.99
 
 

@@ -11,7 +11,6 @@ from sklearn.svm import LinearSVC
 import xcdask
 from tests.problems import FOREST, awkward, same_weights, text_like, weights
 from tests.reference import assert_optimal, top_down_problems
-from xcdask._solvers.certificate import Certificate
 
 
 @pytest.mark.parametrize("n_blocks", [1, 3, 4, 7])
@@ -44,7 +43,7 @@ def test_more_classes_than_a_first_shortlist_holds(tournament):
 
 
 def test_teams_of_several_runs(tournament, monkeypatch, tmp_path):
-    monkeypatch.setattr("xcdask._teams._FEW_CLASSES", 0)
+    monkeypatch.setattr("xcdask._planning.teams._FEW_CLASSES", 0)
     X, y = awkward(n_classes=12, n_rows=60)
     y[12:] = np.arange(48) % 4
     model = tournament(tol=1e-4, n_blocks=3, checkpoint=tmp_path).fit(X, y)
@@ -130,7 +129,7 @@ def test_top_down_is_liblinear_s_at_each_node():
 
 
 def test_dense_rows_with_much_in_common_take_few_passes():
-    """Hundreds, if a class's pushes all come before its pulls, or the levels are not recentred."""
+    """Hundreds, if a class's own rows all come last, or the multipliers are not recentred."""
     rng = np.random.default_rng(0)
     y = rng.integers(8, size=6000)
     X = normalize(3 + rng.normal(size=(8, 10))[y] + rng.normal(size=(6000, 10)))
@@ -139,7 +138,7 @@ def test_dense_rows_with_much_in_common_take_few_passes():
 
 @pytest.mark.parametrize("estimator", [xcdask.WestonWatkinsSVC, xcdask.HierarchicalSVC])
 def test_overlapping_classes_at_large_C_take_few_passes(estimator, tmp_path):
-    """Hundreds, without inertia or with a penalty that ignores C."""
+    """Hundreds, without the proximal term or with a penalty that ignores C."""
     rng = np.random.default_rng(0)
     y = rng.integers(8, size=2000)
     X = normalize(rng.normal(size=(8, 10))[y] + rng.normal(size=(2000, 10)))
@@ -151,7 +150,7 @@ def test_overlapping_classes_at_large_C_take_few_passes(estimator, tmp_path):
     assert same_weights(stopped.set_params(max_iter=1000).fit(X, y), model)
 
 
-def test_inertia_leads_to_the_optimum_and_back_from_it(tournament, tmp_path):
+def test_the_proximal_term_leads_to_the_optimum_and_back_from_it(tournament, tmp_path):
     X, y = awkward()
     model = tournament(C=30, tol=1e-3, n_blocks=3, warm_start=True, checkpoint=tmp_path).fit(X, y)
     assert list(tmp_path.glob("*/inertia-*"))
@@ -192,9 +191,3 @@ def test_a_fit_cut_short_warns_with_its_gap_and_the_likely_cause(estimator):
         model = estimator(tol=1e-6, max_iter=3).fit(X * 100, y)
     assert model.n_iter_ == 3
     assert f"gap of {model.duality_gap_:.3g}" in str(caught[0].message)
-
-
-def test_a_model_no_better_than_the_baseline_does_not_pass():
-    assert Certificate(primal=1000, dual=995, baseline=1000, scale=1).gap == 1
-    assert Certificate(primal=100, dual=95, baseline=1000, scale=1).gap == 0.05
-    assert Certificate(primal=7, dual=7, baseline=7, scale=1).gap == 0

@@ -39,7 +39,7 @@ def convert(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Parse LIBSVM files once, into a Zarr store."""
-    from .._storage import dataset, stores
+    from .._io import dataset, stores
     from .data import read_data, temporary_files_in
     from .describe import describe
 
@@ -220,6 +220,6 @@ def info(
 @app.command()
 def demo() -> None:
     """Learn which of 1,000 installed Python modules a passage of source code is from."""
-    from .. import _demo
+    from .demonstration import run
 
-    _demo.run()
+    run()

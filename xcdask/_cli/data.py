@@ -6,10 +6,10 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .._readers.svmlight import read_svmlight
-from .._storage.chunks import select_columns
-from .._storage.dataset import from_zarr
-from .._storage.folders import METADATA, Folder
+from .._io.chunks import select_columns
+from .._io.dataset import from_zarr
+from .._io.folders import METADATA, Folder
+from .._io.readers.svmlight import read_svmlight
 from .options import Labels
 
 

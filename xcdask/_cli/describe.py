@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._graph.layers import reduce_chunks
-from .._storage import saved_model
-from .._storage.dataset import from_zarr
-from .._storage.folders import Folder
-from .._storage.stores import open_store, read_manifest
+from .._io import saved_model
+from .._io.dataset import from_zarr
+from .._io.folders import Folder
+from .._io.stores import open_store, read_manifest
+from .._runtime.layers import reduce_chunks
 
 _UNSHOWN = ("verbose", "hierarchy")
 

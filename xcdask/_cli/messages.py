@@ -11,6 +11,8 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from .._utils.messages import Argument, Either, Message
+
 FLAGS = {
     "C": "-C",
     "k": "-k",
@@ -28,30 +30,12 @@ FLAGS = {
     "work_dir": "--work-dir",
     "n_features": "--n-features",
     "ignore_features": "--ignore-features",
+    "multilabel": "--multilabel",
+    "overwrite": "--overwrite",
     "sublinear_tf": "--tfidf",
 }
 """The flag for each parameter that the library's messages name."""
 
-_PHRASES = {
-    "checkpoint=": "--checkpoint",
-    "overwrite=True": "--overwrite",
-    'multilabel="first"': "--multilabel first",
-    "; pass labels=False to read rows for prediction": (
-        "; only predict and convert --no-labels take such rows"
-    ),
-    " (or else Dask's temporary-directory)": "",
-    " If they are hashed, hash them with alternate_sign=False.": "",
-    "y is continuous, but must hold classes": (
-        "some labels are fractions; if they name classes, read the files with --text-labels"
-    ),
-    "y needs at least two classes, but has": "Training needs at least two classes, but DATA has",
-    "scale them to 1.": "scale them to 1, as --tfidf does for counts.",
-}
-# Quoted text and the parts of a path are the user's own words, and stay as they are.
-_PARAMETER = re.compile(
-    r"""(?<!\w)(?:'[^']*'|"[^"]*")|(?<![^\s(])(?P<name>\w+)"""
-    r"(?:=\[(?P<items>[^]]*)]|=(?P<value>[\w.+-]*\w)?|(?=[.,]?(?:\s|$)))"
-)
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -92,27 +76,30 @@ def show(facts: Mapping[str, Any], as_json: bool = False) -> None:
         typer.echo(f"{name:{width}}  {one_line(text)}")
 
 
-def in_flags(message: str) -> str:
-    """A message of the library's, with flags for its Python arguments."""
-    for phrase, replacement in _PHRASES.items():
-        message = message.replace(phrase, replacement)
-    return _PARAMETER.sub(_as_flag, message)
-
-
-def _as_flag(match: re.Match[str]) -> str:
-    if match["name"] not in FLAGS:
-        return match.group()
-    return f"{FLAGS[match['name']]} {match['items'] or match['value'] or ''}".rstrip()
+def in_flags(part: Any) -> str:
+    """A message of the library's, or a part of one, with flags for its Python arguments."""
+    match part:
+        case Exception(args=[Message() as message]) | (Message() as message):
+            return "".join(map(in_flags, message.parts))
+        case Either():
+            return part.command_line
+        case Argument(name, None | True) if name in FLAGS:
+            return FLAGS[name]
+        case Argument(name, value) if name in FLAGS:
+            return (
+                f"{FLAGS[name]} {','.join(map(str, value)) if isinstance(value, list) else value}"
+            )
+    return str(part)
 
 
 def _explain(error: Exception) -> str:
     if isinstance(error, ValueError | OSError | ImportError):
-        return in_flags(str(error))
+        return in_flags(error)
     return f"{type(error).__name__}: {error} (set XCDASK_TRACEBACK=1 to see where)"
 
 
 def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
-    _report("warning", in_flags(str(message)))
+    _report("warning", in_flags(message))
 
 
 def _report(level: str, message: str) -> None:

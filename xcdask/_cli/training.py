@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import typer
 
 from .. import metrics
-from .._checks import check_gamma
 from .._estimators.pipeline import Pipeline
 from .._estimators.search import ValidationSearch
 from .._estimators.tfidf import TfidfTransformer
-from .._storage import saved_model
-from .._storage.folders import Folder
-from .._storage.stores import check_writable
+from .._io import saved_model
+from .._io.folders import Folder
+from .._io.stores import check_writable
+from .._utils.checks import check_gamma
 from . import options
 
 
@@ -33,7 +33,7 @@ class Grid(NamedTuple):
             raise typer.BadParameter("it needs a list in -C or --gamma", param_hint="'--scoring'")
         if min(grid.C) <= 0:
             hint = " A comma separates values: write a fraction as 0.5." * (0 in grid.C[:-1])
-            raise ValueError(f"C must be positive and finite, not {min(grid.C):g}.{hint}")
+            raise ValueError(f"-C must be positive and finite, not {min(grid.C):g}.{hint}")
         for each in grid.gamma:
             check_gamma(each)
         metrics.scorer(grid.scoring)

@@ -13,23 +13,21 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, check_scalar, column_or_1d
 
-from .._checks import check_not_empty, check_positive
-from .._graph.ledger import Key
-from .._graph.workers import find_workers, parse_memory_limit, release_memory
-from .._kernels.columns import ColumnMap
-from .._model import Model, panels_fit
-from .._plan import Plan, make_plan, reading_concurrency
-from .._solvers import keys
+from .._display.plan import ShownPlan
+from .._display.progress import Progress
+from .._io.checkpoint import Checkpoint
+from .._io.chunks import aligned, row_chunks
+from .._io.folders import Address, Options
+from .._io.temporary import TemporaryFolder
+from .._planning.plan import Plan, make_plan, reading_concurrency
+from .._runtime.workers import find_workers, parse_memory_limit
 from .._solvers.fit import Solver
-from .._solvers.loop import Request, Result, solve
-from .._solvers.progress import Callback, Watch
-from .._solvers.regroup import Source
-from .._solvers.survey import Survey, survey
-from .._storage.checkpoint import Checkpoint, Snapshot
-from .._storage.chunks import aligned, row_chunks
-from .._storage.folders import Address, Options
-from .._storage.parcels import Parcel, Stored
-from .._storage.workspace import Workspace
+from .._solvers.loop import Callback, Stopping
+from .._solvers.prepare.survey import survey
+from .._solvers.training import Solution, Training, WarmStart
+from .._utils.checks import check_not_empty, check_positive
+from .._utils.messages import Argument, Either, Message
+from .docstrings import list_parameters
 from .predictor import Predictor
 from .saving import parameters_to_save, save
 from .view import View
@@ -55,8 +53,7 @@ class _Warm(NamedTuple):
     """What `warm_start` keeps of the last fit."""
 
     problem: dict[str, Any]
-    snapshot: Snapshot
-    workspace: Workspace
+    start: WarmStart
 
 
 @parameters
@@ -78,6 +75,11 @@ class BaseSVC(View, Predictor):
     work_dir: Location = None
     storage_options: Options = None
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("xcdask.") and cls.__doc__:
+            cls.__doc__ = list_parameters(cls.__doc__)
+
     def __setattr__(self, name: str, value: Any) -> None:
         secret = name == "storage_options" and type(value) is dict
         super().__setattr__(name, _Credentials(value) if secret else value)
@@ -92,11 +94,8 @@ class BaseSVC(View, Predictor):
     def plan(self, X: Any, y: Any) -> Plan:
         """Read the data once, and return how `fit` would cut it up. Print the result."""
         self._check_parameters()
-        workspace = Workspace(self.work_dir, self.storage_options)
-        try:
-            return self._request(X, y, None, workspace).plan
-        finally:
-            workspace.close()
+        with self._training(X, y, None) as training:
+            return ShownPlan.of(training.plan)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the Dask scheduler in force: local threads, or the current `Client`.
@@ -106,18 +105,12 @@ class BaseSVC(View, Predictor):
         """
         self._check_parameters()
         checkpoint, warm = self._open_checkpoint(self.checkpoint), getattr(self, "_warm", None)
-        suits = self.warm_start and warm and warm.problem == self._problem()
-        workspace = Workspace(self.work_dir, self.storage_options)
-        try:
-            request = self._request(X, y, sample_weight, workspace)
-            result = solve(request, checkpoint, warm.snapshot if warm and suits else None)
-            self._hold(request, result)
-            self._tidy(result, workspace)
-        except BaseException:
-            workspace.close()
-            raise
-        release_memory()
-        self._warn_of_shortfall(result)
+        start = warm.start if self.warm_start and warm and warm.problem == self._problem() else None
+        with self._training(X, y, sample_weight) as training:
+            solution = self._solve(training, checkpoint, start)
+            start = training.hand_over(solution.model, self.warm_start)
+        self._warm = start and _Warm(self._problem(), start)
+        self._warn_of_shortfall(solution)
         return self
 
     def save(
@@ -126,20 +119,17 @@ class BaseSVC(View, Predictor):
         """Write the fitted model to a path or an fsspec URL, for `xcdask.load`."""
         save(self, store, overwrite, storage_options)
 
-    def _fit_each(
+    def _path(
         self, values: Sequence[float], X: Any, y: Any, weights: Any
-    ) -> Generator[None, None, None]:
-        """Fit at each C in turn, on the same slabs. A model lasts only until the next is begun."""
-        with closing(Workspace(self.work_dir, self.storage_options)) as workspace:
-            request, result = self._request(X, y, weights, workspace), None
-            for self.C in values:
-                place = self.checkpoint and f"{self.checkpoint}/C={self.C!r}"
-                request = request._replace(solver=self._solver(request.source.classes))
-                result = solve(request, self._open_checkpoint(place), result)
-                self._hold(request, result)
-                self._warn_of_shortfall(result)
-                yield
-                del self._model  # so that these weights do not stay beside the next
+    ) -> Generator[Self, None, None]:
+        """A fitted copy for each C, on the same slabs. Each lasts until the next is begun."""
+        with self._training(X, y, weights) as training:
+            for C in values:
+                copy = type(self)(**self.get_params(deep=False) | {"C": C})
+                place = self.checkpoint and f"{self.checkpoint}/C={C!r}"
+                copy._warn_of_shortfall(copy._solve(training, copy._open_checkpoint(place)))
+                yield copy
+                del copy._model  # so that these weights do not stay beside the next
 
     def _open_checkpoint(self, place: Location) -> Checkpoint | None:
         return None if place is None else Checkpoint(place, self._settings(), self.storage_options)
@@ -156,7 +146,10 @@ class BaseSVC(View, Predictor):
             check_scalar(self.verbose, "verbose", (Integral, np.bool_))
         if not (self.class_weight in (None, "balanced") or isinstance(self.class_weight, dict)):
             raise ValueError(
-                f"class_weight must be a dict or 'balanced', not {self.class_weight!r}"
+                Message(
+                    Argument("class_weight"),
+                    f" must be a dict or 'balanced', not {self.class_weight!r}",
+                )
             )
         callbacks = self.callbacks or ()
         if not (isinstance(callbacks, Sequence) and all(map(callable, callbacks))):
@@ -175,95 +168,63 @@ class BaseSVC(View, Predictor):
         numbers = {name: int(n) if isinstance(n, Integral) else None for name, n in numbers.items()}
         return self._problem() | {"C": float(self.C), "tol": float(self.tol)} | numbers
 
-    def _request(self, X: Any, y: Any, sample_weight: Any, workspace: Workspace) -> Request:
-        workers = find_workers(self.memory_limit, workspace.folder)
-        concurrency = reading_concurrency(workers)
-        X, y, sample_weight = in_chunks(X, y, sample_weight)
-        found = survey(X, y, sample_weight, self.fit_intercept, concurrency)
-        n_blocks = None if self.n_blocks == "auto" else int(self.n_blocks)
-        solver = self._solver(found.classes)
-        plan = make_plan(found.shape, solver.needs(found.shape), workers, n_blocks)
-        columns = ColumnMap.of(found.columns, self.fit_intercept)
-        return Request(
-            solver,
-            Source(X, y, sample_weight, found.classes, self._class_weights(found), columns),
-            found.shape,
-            workers,
-            plan,
-            workspace,
-            int(check_random_state(self.random_state).randint(2**31)),
-            float(self.tol),
-            int(self.max_iter),
-            Watch(type(self).__name__, self.verbose, tuple(self.callbacks or ())),
-        )
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        work = TemporaryFolder(self.work_dir, self.storage_options)
+        try:
+            workers = find_workers(self.memory_limit, work.folder)
+            concurrency = reading_concurrency(workers)
+            data = in_chunks(X, y, sample_weight)
+            source = survey(*data, self.class_weight, self.fit_intercept, concurrency)
+            needs = self._solver(source.classes).needs(source.shape)
+            n_blocks = None if self.n_blocks == "auto" else int(self.n_blocks)
+            plan = make_plan(source.shape, needs, workers, n_blocks)
+            seed = int(check_random_state(self.random_state).randint(2**31))
+        except BaseException:
+            work.close()
+            raise
+        return Training(source, plan, workers, work, seed)
 
-    def _class_weights(self, found: Survey) -> np.ndarray:
-        if self.class_weight == "balanced":
-            mass = found.class_mass.astype("f4").astype("f8")  # its last bits follow the chunks
-            share = mass.sum() / np.count_nonzero(mass)
-            return np.divide(share, mass, out=np.zeros_like(mass), where=mass > 0)
-        given: Any = self.class_weight or {}
-        classes = found.classes.tolist()
-        # As in scikit-learn: a fold may lack some classes, but a mistyped label is an error.
-        if (unknown := given.keys() - set(classes)) and set(classes) - given.keys():
-            raise ValueError(f"class_weight names {unknown.pop()!r}, which is not a class of y")
-        weights = np.array([given.get(label, 1) for label in classes], "f8")
-        if not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError("class_weight must be finite, and not negative")
-        return weights
-
-    def _hold(self, request: Request, result: Result) -> None:
-        ledger, plan, certificate = result.fit.ledger, result.fit.plan, result.certificate
-        blocks, source = tuple(_weights_of(result).values()), request.source
-        gains = np.ones(plan.blocks[-1].classes.stop)
-        if keys.GAINS in ledger.parcels:
-            gains = ledger.read(keys.GAINS)[0]
-        model = Model(
-            blocks,
-            ledger.read(keys.SHARED)[0] if keys.SHARED in ledger.parcels else np.empty(0, "f4"),
-            certificate.scale * gains,
-            source.columns,
-            source.classes,
-            plan.block_bytes,
-            panels_fit(blocks, source.columns, len(gains), plan.resident_bytes),
-            plan.concurrency,
-        )
-        self._set_model(model, source.X.shape[1])
-        self.plan_, self.history_, self.n_iter_ = plan, result.history, len(result.history)
+    def _solve(
+        self, training: Training, checkpoint: Checkpoint | None, warm: WarmStart | None = None
+    ) -> Solution:
+        solver, tol = self._solver(training.source.classes), float(self.tol)
+        stopping = Stopping(tol, int(self.max_iter), tuple(self.callbacks or ()))
+        with closing(Progress(type(self).__name__, tol, self.verbose)) as progress:
+            solution = training.solve(solver, stopping, progress, checkpoint, warm)
+        certificate, history = solution.certificate, solution.history
+        self._set_model(solution.model, training.source.X.shape[1])
+        self.plan_, self.history_, self.n_iter_ = ShownPlan.of(solution.plan), history, len(history)
         self.primal_objective_, self.dual_objective_ = certificate.primal, certificate.dual
         self.duality_gap_, self._fitted_with = certificate.gap, parameters_to_save(self)
+        return solution
 
-    def _tidy(self, result: Result, workspace: Workspace) -> None:
-        """Delete every work file that neither the model nor a warm start needs."""
-        ledger = result.fit.ledger
-        needed = result.snapshot.parcels if self.warm_start else _weights_of(result)
-        if any(isinstance(parcel, Stored) for parcel in needed.values()):
-            ledger.update(dict.fromkeys(ledger.parcels.keys() - needed.keys()))
-            self._model.owner = workspace
-        else:
-            workspace.close()
-        self._warm = _Warm(self._problem(), result.snapshot, workspace) if self.warm_start else None
-
-    def _warn_of_shortfall(self, result: Result) -> None:
+    def _warn_of_shortfall(self, solution: Solution) -> None:
         if self.duality_gap_ <= self.tol:
             return
-        length = np.sqrt(result.fit.rows.mean_square)
-        advice = "Raise max_iter or tol, or lower C."
-        if result.certificate.futile:
-            advice = (
+        advice = Message(
+            "Raise ",
+            Argument("max_iter"),
+            " or ",
+            Argument("tol"),
+            ", or lower ",
+            Argument("C"),
+            ".",
+        )
+        if solution.certificate.futile:
+            advice = Message(
                 "No weights do better than none, so the model is empty. Crammer-Singer's loss "
                 "does that where classes overlap heavily: try WestonWatkinsSVC, or more features."
             )
         elif self.n_iter_ < self.max_iter:
-            advice = "A callback asked for that."
-        elif length > 3:
-            advice = f"The likely cause is that rows have length {length:.3g}: scale them to 1."
-        warnings.warn(
-            f"Stopped after {self.n_iter_} passes at a duality gap of {self.duality_gap_:.3g}, "
-            f"short of tol={self.tol:g}. {advice}",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
+            advice = Message("A callback asked for that.")
+        elif solution.row_length > 3:
+            cause = f"The likely cause is that rows have length {solution.row_length:.3g}"
+            advice = Message(
+                cause, ": scale them to 1", Either(".", ", as --tfidf does for counts.")
+            )
+        stopped = f"Stopped after {self.n_iter_} passes at a duality gap of {self.duality_gap_:.3g}"
+        message = Message(stopped, ", short of ", Argument("tol", float(self.tol)), ". ", advice)
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
 class DenseSVC(BaseSVC):
@@ -273,11 +234,6 @@ class DenseSVC(BaseSVC):
     def coef_(self) -> np.ndarray:
         """The weights, classes by columns, in NumPy. Built on first use, whatever the limit."""
         return self._fitted_model().coefficients(self.n_features_in_).toarray()
-
-
-def _weights_of(result: Result) -> dict[Key, Parcel]:
-    ledger = result.fit.ledger
-    return {key: ledger.parcels[key] for key in sorted(ledger.keys_of("weights"))}
 
 
 def in_chunks(X: Any, y: Any, sample_weight: Any) -> tuple[da.Array, da.Array, da.Array]:

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._descent import Descent
-from .._kernels.groups import LOGISTIC
-from .._model import Model
-from .._solvers.hierarchical import Hierarchical
-from .._solvers.top_down import TopDown
-from .._taxonomy import Taxonomy, checked_parents
+from .._kernels.packs import LOGISTIC
+from .._model.descent import Descent
+from .._model.linear import Model
+from .._planning.taxonomy import Taxonomy, checked_parents
+from .._solvers.independent.losses import OneVsRest, TopDown
+from .._solvers.independent.solver import Independent
+from .._solvers.regularisers.hierarchy import Hierarchy
 from .base import BaseSVC, DenseSVC, parameters
 
 
@@ -24,39 +25,55 @@ class _WithHierarchy(BaseSVC):
         parents = sorted(checked_parents(self.hierarchy).items())
         return {"hierarchy": f"one with the checksum {zlib.crc32(ascii(parents).encode()):08x}"}
 
+    def _regulariser(self, classes: np.ndarray) -> Hierarchy:
+        return Hierarchy(Taxonomy.of(self.hierarchy, classes))
+
 
 class HierarchicalSVC(_WithHierarchy, DenseSVC):
     """One-vs-rest SVMs, each drawn towards its parent in `hierarchy`, a dict of child: parent.
 
     It minimises ½ Σ_n ‖w_n − w_parent‖² + C Σ_i s_i Σ_c max(0, 1 − t_ic w_c·x_i) over all nodes n,
     where a root's parent is zero.
+
+    Parameters
+    ----------
+    hierarchy : dict
+        Each node's parent, or None for a root, as from `read_hierarchy`.
     """
 
-    def _solver(self, classes: np.ndarray) -> Hierarchical:
-        return Hierarchical(float(self.C), taxonomy=Taxonomy.of(self.hierarchy, classes))
+    def _solver(self, classes: np.ndarray) -> Independent:
+        return Independent(OneVsRest(float(self.C)), self._regulariser(classes))
 
 
 class HierarchicalLogisticRegression(_WithHierarchy, DenseSVC):
-    """As `HierarchicalSVC`, with the loss log(1 + exp(−t_ic w_c·x_i))."""
+    """As `HierarchicalSVC`, with the loss log(1 + exp(−t_ic w_c·x_i)).
 
-    def _solver(self, classes: np.ndarray) -> Hierarchical:
-        return Hierarchical(float(self.C), LOGISTIC, taxonomy=Taxonomy.of(self.hierarchy, classes))
+    Parameters
+    ----------
+    hierarchy : dict
+        Each node's parent, or None for a root, as from `read_hierarchy`.
+    """
+
+    def _solver(self, classes: np.ndarray) -> Independent:
+        return Independent(OneVsRest(float(self.C), LOGISTIC), self._regulariser(classes))
 
 
 class TopDownSVC(_WithHierarchy):
     """One-vs-rest among the children of each node of `hierarchy`, a dict of child: parent.
 
     It predicts from the root down. `coef_` and `intercept_` have a line for each of `nodes_`.
+
+    Parameters
+    ----------
+    hierarchy : dict
+        Each node's parent, or None for a root, as from `read_hierarchy`.
     """
 
-    def _solver(self, classes: np.ndarray) -> TopDown:
-        return TopDown(float(self.C), taxonomy=self._taxonomy(classes))
-
-    def _taxonomy(self, classes: np.ndarray) -> Taxonomy:
-        return Taxonomy.of(self.hierarchy, classes, leaves_only=True)
+    def _solver(self, classes: np.ndarray) -> Independent:
+        taxonomy = Taxonomy.of(self.hierarchy, classes, leaves_only=True)
+        return Independent(TopDown(float(self.C), taxonomy=taxonomy))
 
     def _set_model(self, model: Model, n_features: int) -> None:
-        if not isinstance(model, Descent):  # it comes from a fit, and not from a store or an edit
-            model = Descent.of(model, self._taxonomy(model.classes))
+        assert isinstance(model, Descent)
         super()._set_model(model, n_features)
         self.nodes_ = model.taxonomy.names

@@ -10,14 +10,14 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import TaskRef
 
-from .._graph.layers import reduce_chunks
-from .._graph.workers import at_most
-from .._labels import class_labels
-from .._solvers.regroup import lots
-from .._storage.chunks import lazy_rows, lazy_values
+from .._io.chunks import lazy_rows, lazy_values
+from .._runtime.layers import reduce_chunks
+from .._runtime.workers import at_most
+from .._utils.hashing import row_hashes
+from .._utils.labels import class_labels
 
 
-class Split(NamedTuple):
+class HeldOut(NamedTuple):
     """The weights of all rows, zero where they are held out; and those rows."""
 
     training_weights: da.Array
@@ -26,22 +26,22 @@ class Split(NamedTuple):
 
 
 class _Drawn(NamedTuple):
-    """Rows, with their labels and the lots that they drew."""
+    """Rows, with their labels and their random hashes."""
 
     labels: np.ndarray
-    lots: np.ndarray
+    hashes: np.ndarray
     numbers: np.ndarray
 
     def winners(self) -> "_Drawn":
-        """The row with the highest lot in each class."""
-        order = np.lexsort((self.numbers, -self.lots))
+        """The row with the highest hash in each class."""
+        order = np.lexsort((self.numbers, -self.hashes))
         chosen = order[np.unique(self.labels[order], return_index=True)[1]]
         return _Drawn(*(array[chosen] for array in self))
 
 
 def hold_out(
     X: da.Array, y: da.Array, weights: da.Array, fraction: float, seed: int, concurrency: int
-) -> Split:
+) -> HeldOut:
     """Hold out each row with this probability, unless it has no weight or wins its class's draw."""
     token, numbers = uuid.uuid4().hex, da.arange(X.shape[0], chunks=y.chunks)
     draw = partial(_draw, seed=seed)
@@ -63,7 +63,7 @@ def hold_out(
     chunks = np.flatnonzero(sizes).tolist()
     rows = [(getitem, TaskRef((X.name, i, 0)), TaskRef((held.name, i))) for i in chunks]
     labels = [(getitem, TaskRef((y.name, i)), TaskRef((held.name, i))) for i in chunks]
-    return Split(
+    return HeldOut(
         da.where(held, 0, weights),
         lazy_rows(f"validation-rows-{token}", rows, sizes[chunks], X.shape[1], [X, held]),
         lazy_values(f"validation-labels-{token}", labels, sizes[chunks], y.dtype, [y, held]),
@@ -72,7 +72,7 @@ def hold_out(
 
 def _draw(y: np.ndarray, weights: np.ndarray, numbers: np.ndarray, seed: int) -> _Drawn:
     return _Drawn(
-        class_labels(y), np.where(weights > 0, lots(numbers, seed), -1), numbers
+        class_labels(y), np.where(weights > 0, row_hashes(numbers, seed), -1), numbers
     ).winners()
 
 
@@ -85,5 +85,5 @@ def _merge(one: _Drawn, other: _Drawn) -> _Drawn:
 def _choose(
     weights: np.ndarray, numbers: np.ndarray, kept: np.ndarray, fraction: float, seed: int
 ) -> np.ndarray:
-    held = (lots(numbers, seed) < fraction * 2**32) & (weights > 0) & np.isfinite(weights)
+    held = (row_hashes(numbers, seed) < fraction * 2**32) & (weights > 0) & np.isfinite(weights)
     return held & ~np.isin(numbers, kept)

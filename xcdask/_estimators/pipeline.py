@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn import pipeline
 
-from .._storage.folders import Address, Options
+from .._io.folders import Address, Options
 from .predictor import Predictor
 from .saving import save
 from .tfidf import TfidfTransformer

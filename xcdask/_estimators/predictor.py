@@ -15,11 +15,11 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from .._checks import check_gamma, check_not_negative, check_width
-from .._graph.workers import at_most, keep_while_connected
-from .._labels import hits
-from .._model import Model
-from .._storage.chunks import aligned, as_csr, row_chunks
+from .._io.chunks import aligned, as_csr, row_chunks
+from .._model.linear import Model
+from .._runtime.workers import at_most, keep_while_connected
+from .._utils.checks import check_gamma, check_not_negative, check_width
+from .._utils.labels import hits
 
 _RESULT_VALUES = 2**21  # rows are cut finer where a chunk's result would be larger than this
 _FEW_ROWS = 256  # these are quicker to score than to hand to Dask

@@ -11,10 +11,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state, get_tags
 
-from .. import metrics
-from .._checks import check_gamma, check_positive
-from .._graph.workers import reading_threads
+from .._runtime.workers import reading_threads
+from .._utils.checks import check_gamma, check_positive
 from .base import BaseSVC, in_chunks, parameters
+from .evaluation import scorer
 from .holdout import hold_out
 
 
@@ -22,7 +22,24 @@ from .holdout import hold_out
 class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Fit an SVM at each `C`, score each of its `gamma` on held-out rows, and refit the best.
 
-    The rows are regrouped once for all of the values, and each fit starts from the one before.
+    The rows are shuffled once for all of the values, and each fit starts from the one before.
+
+    Parameters
+    ----------
+    estimator : one of xcdask's SVMs
+        Its other parameters hold for every fit.
+    C : sequence of float
+        The values to try.
+    gamma : sequence of float
+        The powers to `normalize` each fit by. They cost no further fit.
+    scoring : str or callable
+        A figure of `metrics.evaluate`, or a function of a model, rows and labels.
+    validation_fraction : float
+        The share of the rows to hold out. Every class keeps a row to train on.
+    refit : bool
+        Fit the best values to all the rows, as `best_estimator_`.
+    random_state : int, RandomState or None
+        Chooses the rows that are held out.
     """
 
     estimator: BaseSVC = field(kw_only=False)
@@ -36,21 +53,21 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search. `results_` then has a dict for each C and gamma."""
         values, gammas = self._checked_grid()
-        score = self.scoring if callable(self.scoring) else metrics.scorer(self.scoring)
+        score = self.scoring if callable(self.scoring) else scorer(self.scoring)
         model = clone(self.estimator)
         X, y, sample_weight = in_chunks(X, y, sample_weight)
-        # Not a seed that a fit could draw, or the slabs would follow the same lots.
+        # Not a seed that a fit could draw, or the slabs would follow the same hashes.
         seed = 2**40 * int(check_random_state(self.random_state).randint(1, 2**20))
         if self.random_state is None and model.checkpoint is not None:
             seed = 2**40  # the same call must hold out the same rows
         concurrency = reading_threads(model.memory_limit)
-        split = hold_out(X, y, sample_weight, self.validation_fraction, seed, concurrency)
+        held = hold_out(X, y, sample_weight, self.validation_fraction, seed, concurrency)
         results, began = [], time.perf_counter()
-        with closing(model._fit_each(values, X, y, split.training_weights)) as fits:
-            for _ in fits:
+        with closing(model._path(values, X, y, held.training_weights)) as fits:
+            for model in fits:
                 facts = {"n_iter": model.n_iter_, "seconds": time.perf_counter() - began}
                 for gamma in gammas:
-                    found = float(score(_normalized(model, gamma), split.X, split.y))
+                    found = float(score(_normalized(model, gamma), held.X, held.y))
                     results.append({"C": model.C, "gamma": gamma, "score": found} | facts)
                 began = time.perf_counter()
         best = max(results, key=lambda result: np.nan_to_num(result["score"], nan=-np.inf))

@@ -1,4 +1,4 @@
-"""The estimators. docs/models.md lists their parameters."""
+"""The estimators that need no hierarchy: each names a loss and a regulariser."""
 
 from dataclasses import field
 from numbers import Integral, Real
@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from .._kernels.groups import HINGE, SQUARED_HINGE
-from .._solvers.lee_lin_wahba import LeeLinWahba
-from .._solvers.lp_norm import LpNorm
-from .._solvers.one_vs_rest import OneVsRest
-from .._solvers.schatten import Schatten
-from .._solvers.tournament import Tournament
+from .._kernels.packs import HINGE, SQUARED_HINGE
+from .._solvers.independent.losses import OneVsRest, RivalsOnly
+from .._solvers.independent.solver import Independent
+from .._solvers.regularisers.lp_norm import LpNorm
+from .._solvers.regularisers.schatten import Schatten
+from .._solvers.regularisers.sum_to_zero import SumToZero
+from .._solvers.tournament.losses import AllRivals, WorstRivals
+from .._solvers.tournament.solver import Tournament
+from .._utils.messages import Argument, Message
 from .base import BaseSVC, DenseSVC, parameters
 
 
@@ -23,7 +26,7 @@ class WestonWatkinsSVC(BaseSVC):
     """
 
     def _solver(self, classes: np.ndarray) -> Tournament:
-        return Tournament(float(self.C))
+        return Tournament(AllRivals(float(self.C)))
 
 
 class CrammerSingerSVC(BaseSVC):
@@ -33,7 +36,7 @@ class CrammerSingerSVC(BaseSVC):
     """
 
     def _solver(self, classes: np.ndarray) -> Tournament:
-        return Tournament(float(self.C), top_k=1)
+        return Tournament(WorstRivals(float(self.C)))
 
 
 @parameters
@@ -41,6 +44,11 @@ class TopKSVC(BaseSVC):
     """The top-k SVM: a row pays the mean hinge loss of its `k` strongest rivals.
 
     With k = 1 it is Crammer-Singer.
+
+    Parameters
+    ----------
+    k : int
+        How many rivals a row pays for.
     """
 
     k: int = field(default=5, kw_only=False)
@@ -49,7 +57,7 @@ class TopKSVC(BaseSVC):
         return {"k": int(check_scalar(self.k, "k", Integral, min_val=1))}
 
     def _solver(self, classes: np.ndarray) -> Tournament:
-        return Tournament(float(self.C), top_k=int(self.k))
+        return Tournament(WorstRivals(float(self.C), int(self.k)))
 
 
 @parameters
@@ -58,7 +66,9 @@ class _WithExponent(BaseSVC):
 
     def _own_parameters(self) -> dict[str, Any]:
         if not (isinstance(self.p, Real) and 1 <= self.p < np.inf):
-            raise ValueError(f"p must be finite, and at least 1, not {self.p!r}")
+            raise ValueError(
+                Message(Argument("p"), f" must be finite, and at least 1, not {self.p!r}")
+            )
         return {"p": float(self.p)}
 
 
@@ -67,10 +77,15 @@ class LpNormSVC(_WithExponent):
 
     That is (K/2) (Σ_c ‖w_c‖^p / K)^(2/p), for any `p` ≥ 1. Above 2 it evens the norms out, so that
     small classes are predicted more often. At 2 it is Crammer-Singer.
+
+    Parameters
+    ----------
+    p : float
+        The norm, from 1 up.
     """
 
-    def _solver(self, classes: np.ndarray) -> LpNorm:
-        return LpNorm(float(self.C), p=float(self.p))
+    def _solver(self, classes: np.ndarray) -> Tournament:
+        return Tournament(WorstRivals(float(self.C)), LpNorm(float(self.p)))
 
 
 class SchattenSVC(_WithExponent, DenseSVC):
@@ -78,10 +93,15 @@ class SchattenSVC(_WithExponent, DenseSVC):
 
     That is (K/2) (Σ_j σ_j^p / K)^(2/p), for any `p` ≥ 1. At 2 it is Crammer-Singer. The weights are
     dense, and each pass decomposes a classes × classes matrix: `plan` states the cost.
+
+    Parameters
+    ----------
+    p : float
+        The norm, from 1 up.
     """
 
-    def _solver(self, classes: np.ndarray) -> Schatten:
-        return Schatten(float(self.C), p=float(self.p))
+    def _solver(self, classes: np.ndarray) -> Tournament:
+        return Tournament(WorstRivals(float(self.C)), Schatten(float(self.p)))
 
 
 class LeeLinWahbaSVC(DenseSVC):
@@ -91,8 +111,8 @@ class LeeLinWahbaSVC(DenseSVC):
     many classes its accuracy collapses: it is here for comparison.
     """
 
-    def _solver(self, classes: np.ndarray) -> LeeLinWahba:
-        return LeeLinWahba(float(self.C))
+    def _solver(self, classes: np.ndarray) -> Independent:
+        return Independent(RivalsOnly(float(self.C)), SumToZero())
 
 
 @parameters
@@ -101,14 +121,22 @@ class OneVsRestSVC(BaseSVC):
 
     It minimises ½ Σ_c ‖w_c‖² + C Σ_i s_i Σ_c max(0, 1 − t_ic w_c·x_i), where t_ic is 1 for the
     row's own class and −1 for the rest.
+
+    Parameters
+    ----------
+    loss : "hinge" or "squared_hinge"
+        Whether each term of the sum is squared.
     """
 
     loss: str = field(default="hinge", kw_only=False)
 
     def _own_parameters(self) -> dict[str, Any]:
         if self.loss not in ("hinge", "squared_hinge"):
-            raise ValueError(f"loss must be 'hinge' or 'squared_hinge', not {self.loss!r}")
+            raise ValueError(
+                Message(Argument("loss"), f" must be 'hinge' or 'squared_hinge', not {self.loss!r}")
+            )
         return {"loss": self.loss}
 
-    def _solver(self, classes: np.ndarray) -> OneVsRest:
-        return OneVsRest(float(self.C), HINGE if self.loss == "hinge" else SQUARED_HINGE)
+    def _solver(self, classes: np.ndarray) -> Independent:
+        form = HINGE if self.loss == "hinge" else SQUARED_HINGE
+        return Independent(OneVsRest(float(self.C), form))

@@ -12,11 +12,12 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_not_empty, check_width
-from .._graph.layers import reduce_chunks
-from .._graph.workers import reading_threads
-from .._storage.chunks import as_csr, csr_view, row_chunks
-from .._tally import Tally
+from .._io.chunks import as_csr, csr_view, row_chunks
+from .._runtime.layers import reduce_chunks
+from .._runtime.workers import reading_threads
+from .._utils.checks import check_not_empty, check_width
+from .._utils.messages import Argument, Either, Message
+from .._utils.tally import Tally
 
 
 class IdfTable(NamedTuple):
@@ -130,8 +131,11 @@ def _weigh(rows: sp.csr_array, table: IdfTable, sublinear: bool, norm: str | Non
     if sublinear:
         if (values < 0).any():
             raise ValueError(
-                "sublinear_tf takes the logarithm of counts, but the rows have negative values. "
-                "If they are hashed, hash them with alternate_sign=False."
+                Message(
+                    Argument("sublinear_tf"),
+                    " takes the logarithm of counts, but the rows have negative values.",
+                    Either(" If they are hashed, hash them with alternate_sign=False.", ""),
+                )
             )
         values = 1 + np.log(values)
     values *= table.look_up(rows.indices)

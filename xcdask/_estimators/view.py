@@ -7,9 +7,8 @@ from typing import Any
 from sklearn import get_config
 from sklearn.utils import estimator_html_repr
 
-from .. import _html
-from .._displays import svg
-from .._displays.status import Point, duration, thinned
+from .._display import html, svg
+from .._display.status import Point, duration, thinned
 from .saving import NOT_SAVED
 
 
@@ -42,7 +41,7 @@ def _fitted(model: Any) -> str:
         facts["gap"] = f"{model.duality_gap_:.3g} (tol {model.tol:g})"
         facts["optimum"] = f"between {model.dual_objective_:.6g} and {model.primal_objective_:.6g}"
     curve = svg.gap_curve(thinned([*map(Point.of, model.history_)]), model.tol, seconds)
-    return _html.table(type(model).__name__, facts, note=note, pictures=[curve])
+    return html.table(type(model).__name__, facts, note=note, pictures=[curve])
 
 
 def _parameters(model: Any) -> str:

@@ -5,10 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-ENTRY_BYTES = 8  # an index and a value
-
 # What the solver knows of a row, besides its duals. See `steps` for the notation.
-ROW_STATE = np.dtype([("total", "f8"), ("own", "f4"), ("level", "f4"), ("least", "f4")])
+ROW_STATE = np.dtype([("total", "f8"), ("own", "f4"), ("multiplier", "f4"), ("least", "f4")])
 
 
 class Csr(NamedTuple):
@@ -39,6 +37,10 @@ class Csr(NamedTuple):
         indptr = self.indptr.astype("i4" if self.indptr[-1] < 2**31 else "i8")
         return csr_array((self.data, self.indices.view("i4"), indptr), (len(indptr) - 1, width))
 
+    def scaled(self, factor: float) -> "Csr":
+        """A copy with every value times the factor."""
+        return self._replace(data=self.data * np.float32(factor))
+
     def trim(self) -> None:
         """Give back the room past the last line."""
         for array in (self.indices, self.data):
@@ -46,14 +48,19 @@ class Csr(NamedTuple):
 
 
 class Slab(NamedTuple):
-    """Training rows of one block of classes, in order of class."""
+    """Training rows of one team, in order of class."""
 
     indptr: np.ndarray  # as in Csr
     indices: np.ndarray
     data: np.ndarray
     labels: np.ndarray  # int32 (rows,): the class, counted over all blocks
-    weights: np.ndarray  # float32 (rows,): s_i, positive
+    sample_weights: np.ndarray  # float32 (rows,): s_i, positive
     squares: np.ndarray  # float32 (rows,): q_i = ‖x_i‖², positive
+
+    @classmethod
+    def empty(cls) -> "Slab":
+        """One without rows."""
+        return cls(*Csr.empty(0), np.empty(0, "i4"), np.empty(0, "f4"), np.empty(0, "f4"))
 
     @property
     def rows(self) -> Csr:
@@ -82,6 +89,10 @@ class Weights(NamedTuple):
         return cls.of(
             Csr(np.arange(n_classes + 1, dtype="i8") * n_columns, indices, matrix.ravel())
         )
+
+    def scaled(self, factor: float) -> "Weights":
+        """A copy with every weight times the factor."""
+        return self._replace(data=self.data * np.float32(factor))
 
     def dense(self, n_columns: int) -> np.ndarray:
         """As classes by columns."""

@@ -8,12 +8,15 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from .._utils import sizes
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _HERE = Path(__file__).parent
 # numba notices a change to a kernel's own file only, not to its callees', so the cache folder is
 # named after all of them.
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_HERE.glob("*.py"))))
+_FILES = [*sorted(_HERE.glob("*.py")), Path(sizes.__file__)]
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in _FILES))
 _CACHE = Path(numba.config.CACHE_DIR or _HERE / "__pycache__") / _SOURCES.hexdigest()[:12]
 
 _OPTIONS: dict[str, Any] = {

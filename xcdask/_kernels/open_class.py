@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._utils.sizes import LINE
 from .arrays import Csr, Lines, Weights
 from .jit import inlined, inner, kernel
-from .simd import LINE, prefetch
+from .simd import prefetch
 
 # A sum this small beside its last term is the rounding left by a dual that went back to zero.
 _CANCELLED = np.float32(2**-14)

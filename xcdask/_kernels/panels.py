@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._utils.sizes import LANES, PANEL_CLASSES
 from .arrays import Weights
 from .jit import kernel
 from .open_class import span
-from .simd import LANES, line_aligned
+from .simd import line_aligned
 
-PANEL_CLASSES = 16 * LANES  # small enough for a panel to stay in the last-level cache
 DENSE = 0xFFFFFFFF  # the `stop` of a dense column, whose `start` is its slot in a tile
 _COLUMN = np.dtype([("start", "u4"), ("stop", "u4")])
 _LIST_COST = 5  # a list entry takes as long to score as about this many dense ones

@@ -1,19 +1,16 @@
-"""Score rows against every class. Training, the certificate and prediction all scan this way."""
+"""Score rows against every class of some panels. `_model.scan` is the way to use this."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from .._utils.sizes import BATCH_ROWS, BATCH_VALUES, LANES, LINE, PANEL_CLASSES
 from .arrays import Csr
 from .jit import inner, kernel
 from .open_class import span
-from .panels import DENSE, PANEL_CLASSES, Panel
-from .simd import LANES, LINE, line_aligned, multiply_add, prefetch, store_lanes, zero_lanes
-
-BATCH_ROWS = 1024
-BATCH_VALUES = 2**17
-SCAN_BYTES = 4 * BATCH_ROWS * PANEL_CLASSES + 16 * BATCH_VALUES
+from .panels import DENSE, Panel
+from .simd import line_aligned, multiply_add, prefetch, store_lanes, zero_lanes
 
 
 class Scores(NamedTuple):
@@ -25,7 +22,7 @@ class Scores(NamedTuple):
     values: np.ndarray  # float32 (rows, whole tiles): minus infinity past the last class
 
 
-def scan(rows: Csr, panels: Iterable[Panel]) -> Iterator[Scores]:
+def all_scores(rows: Csr, panels: Iterable[Panel]) -> Iterator[Scores]:
     """All the scores, a piece at a time. Each piece is overwritten by the next."""
     n_rows = len(rows.indptr) - 1
     batch_rows = min(n_rows, BATCH_ROWS)

@@ -12,8 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-LANES = 64  # classes scored at once: eight AVX registers, enough to hide the latency of an FMA
-LINE = 16  # four-byte values in a cache line
+from .._utils.sizes import LANES, LINE
 
 _I32 = ir.IntType(32)
 _NOT_ZERO = ir.IntType(1)(1)

@@ -3,9 +3,9 @@
     maximise    Σ_ic α_ic − ½ Σ_c ‖w_c‖²,    w_c = Σ_{i: y_i = c} τ_i x_i − Σ_i α_ic x_i
     subject to  0 ≤ α_ic ≤ box s_i,    0 ≤ τ_i ≤ budget s_i,    τ_i = A_i := Σ_c α_ic
 
-A row pulls its own class with τ_i (`own`) and pushes its rivals with α_ic, A_i in all (`total`).
+τ_i (`own`) adds a row to its own class, and the α_ic, A_i in all (`total`), take it from rivals.
 Only the last constraint ties classes together, and an augmented Lagrangian unties it, with a
-multiplier z_i (`level`) and the penalty ½ ρ q_i (A_i − τ_i)², where q_i = ‖x_i‖². With the *target*
+`multiplier` z_i and the penalty ½ ρ q_i (A_i − τ_i)², where q_i = ‖x_i‖². With the *target*
 ζ_i = z_i + ρ q_i (A_i − τ_i), the gradients are
 
     for α_ic:  1 + w_c·x_i − ζ_i        rivals should score 1 below the target
@@ -13,16 +13,16 @@ multiplier z_i (`level`) and the penalty ½ ρ q_i (A_i − τ_i)², where q_i =
 
 and each has curvature (1 + ρ) q_i. So a step reads and writes one class, and one row's state.
 
-A class takes its pushes and pulls in one random order. Similar rows then largely cancel, whereas
-all pushes before all pulls would take several times as many passes.
+A class steps its α and its τ in one random order. Similar rows then largely cancel, whereas all
+of one before all of the other would take several times as many passes.
 
 A row knows only its active rivals. If its own score sank below 1 plus the scores of the others,
 thousands of margins would be violated at once, and a few such rows would spoil the certificate.
 So each scan leaves a bound, `least`, that is slack at the optimum, and τ_i is raised to meet it.
-For the same reason a class ends its home match, the last of a pass, by pulling its rows again.
+For the same reason a class ends its home match, the last of a pass, by stepping its τ again.
 
-Under the lp-norm, v_c = w_c / β_c is stored, for a *gain* β_c, and the curvature is (β_c + ρ) q_i.
-Under an inertia κ (`_solvers.inertia`), a step sees q_i / κ, and w_c takes 1 / κ of its change.
+A regulariser may have v_c = w_c / β_c stored, for a *scale* β_c. The curvature is (β_c + ρ) q_i.
+Under a proximal term (`tournament.proximal`), a step sees q_i / κ, and w_c takes 1 / κ of it.
 """
 
 from typing import Any, NamedTuple
@@ -53,8 +53,8 @@ class Rules(NamedTuple):
 
     box: float
     budget: float
-    pace: float  # the share of a full multiplier step that goes with each pull
-    give: float  # 1 / κ: the share of a dual's change that the weights take at once
+    pace: float  # the share of a full multiplier step that goes with each step of τ
+    proximal_step: float  # 1 / κ: the share of a dual's change that the weights take at once
 
 
 class Side(NamedTuple):
@@ -71,7 +71,7 @@ class Leg(NamedTuple):
     hosts: Side
     first: int  # the block's first class
     duals: Csr  # of the visitors' rows against the block
-    gains: np.ndarray  # float32 (the block's classes,)
+    scales: np.ndarray  # float32 (the block's classes,)
 
 
 class Stepped(NamedTuple):
@@ -86,15 +86,15 @@ class Stepped(NamedTuple):
 class _Work(NamedTuple):
     vector: OpenClass
     classes: np.ndarray  # the order in which to take them
-    queue: np.ndarray  # int32: the steps in order. A push is its pair's place, and a pull is ~i
+    queue: np.ndarray  # int32: the steps in order. That of α is its pair's place; of τ, ~i
     ends: np.ndarray  # (classes,): where each one's steps end
     tally: np.ndarray  # float64 (2,): the residual, and the steps left out
 
 
 def targets(side: Side, rules: Rules) -> np.ndarray:
     """ζ for every row."""
-    state, q = side.state, rules.give * side.slab.squares
-    return (state["level"] + RHO * q * (state["total"] - state["own"])).astype("f4")
+    state, q = side.state, rules.proximal_step * side.slab.squares
+    return (state["multiplier"] + RHO * q * (state["total"] - state["own"])).astype("f4")
 
 
 def class_starts(slab: Slab, first: int, n_classes: int) -> np.ndarray:
@@ -134,7 +134,7 @@ def step_block(
 def _fill_queue(
     duals: Csr, starts: np.ndarray, at_home: bool, seed: np.uint64, work: _Work
 ) -> None:
-    """Shuffle each class's pushes and pulls together (Fisher-Yates, Knuth's generator)."""
+    """Shuffle each class's steps of α and τ together (Fisher-Yates, Knuth's generator)."""
     end = 0
     for line in range(len(work.classes)):
         c, queue = work.classes[line], work.queue[end:]
@@ -165,57 +165,69 @@ def _step_classes(old: Weights, new: Weights, leg: Leg, rules: Rules, work: _Wor
             _look_ahead(work.queue, k, leg)
             item = work.queue[k]
             if item >= 0:
-                n_fresh = _push(item, leg, leg.gains[c], rules, work, room, n_fresh)
+                n_fresh = _step_rival(item, leg, leg.scales[c], rules, work, room, n_fresh)
             else:
-                n_fresh = _pull(~item, leg.hosts, leg.gains[c], rules, work, room, n_fresh)
+                n_fresh = _step_own(~item, leg.hosts, leg.scales[c], rules, work, room, n_fresh)
         close_class(work.vector, n_fresh, old, c, new, line)
     _remove_dropped(leg.duals)
 
 
 @inlined
-def _push(
-    pair: int, leg: Leg, gain: float, rules: Rules, work: _Work, room: int, n_fresh: int
+def _step_rival(
+    pair: int, leg: Leg, scale: float, rules: Rules, work: _Work, room: int, n_fresh: int
 ) -> int:
     """Step α_ic for the open class c."""
     slab, i, alpha = leg.visitors.slab, leg.duals.indices[pair], leg.duals.data[pair]
-    row, q, box = leg.visitors.state[i], rules.give * slab.squares[i], rules.box * slab.weights[i]
-    target = row.level + RHO * q * (row.total - row.own)
-    gradient = 1 + gain * dot(work.vector.w, slab, i) - target
+    row, q, box = (
+        leg.visitors.state[i],
+        rules.proximal_step * slab.squares[i],
+        rules.box * slab.sample_weights[i],
+    )
+    target = row.multiplier + RHO * q * (row.total - row.own)
+    gradient = 1 + scale * dot(work.vector.w, slab, i) - target
     # At large C, scaling W up clears a violation far more cheaply than the loss prices it.
     work.tally[0] += gradient * (min(box - alpha, 1 / q) if gradient > 0 else -alpha)
-    stepped = np.float32(min(max(alpha + gradient / ((gain + RHO) * q), 0), box))
+    stepped = np.float32(min(max(alpha + gradient / ((scale + RHO) * q), 0), box))
     if stepped != alpha:
         if n_fresh + slab.indptr[i + 1] - slab.indptr[i] > room:
             work.tally[1] += 1
             return n_fresh
-        n_fresh = add(work.vector, n_fresh, np.float32(rules.give * (alpha - stepped)), slab, i)
+        n_fresh = add(
+            work.vector, n_fresh, np.float32(rules.proximal_step * (alpha - stepped)), slab, i
+        )
         row.total += np.float64(stepped) - np.float64(alpha)
         if stepped == 0:
-            clear_residue(work.vector.w, np.float32(rules.give * alpha), slab, i)
+            clear_residue(work.vector.w, np.float32(rules.proximal_step * alpha), slab, i)
     leg.duals.data[pair] = _DROPPED if stepped == 0 and gradient < -_CLEAR else stepped
     return n_fresh
 
 
 @inlined
-def _pull(
-    i: int, side: Side, gain: float, rules: Rules, work: _Work, room: int, n_fresh: int
+def _step_own(
+    i: int, side: Side, scale: float, rules: Rules, work: _Work, room: int, n_fresh: int
 ) -> int:
     """Step τ_i, and then z_i, for a row of the open class."""
     slab = side.slab
-    row, q, budget = side.state[i], rules.give * slab.squares[i], rules.budget * slab.weights[i]
-    score = gain * dot(work.vector.w, slab, i)
-    gradient = row.level + RHO * q * (row.total - row.own) - score
-    step = max(gradient / (gain + RHO), (row.least - score) / gain) / q
+    row, q, budget = (
+        side.state[i],
+        rules.proximal_step * slab.squares[i],
+        rules.budget * slab.sample_weights[i],
+    )
+    score = scale * dot(work.vector.w, slab, i)
+    gradient = row.multiplier + RHO * q * (row.total - row.own) - score
+    step = max(gradient / (scale + RHO), (row.least - score) / scale) / q
     stepped = np.float32(min(max(row.own + step, 0), budget))
     if stepped != row.own:
         if n_fresh + slab.indptr[i + 1] - slab.indptr[i] > room:
             work.tally[1] += 1
             return n_fresh
-        n_fresh = add(work.vector, n_fresh, np.float32(rules.give * (stepped - row.own)), slab, i)
+        n_fresh = add(
+            work.vector, n_fresh, np.float32(rules.proximal_step * (stepped - row.own)), slab, i
+        )
         if stepped == 0:
-            clear_residue(work.vector.w, np.float32(rules.give * row.own), slab, i)
+            clear_residue(work.vector.w, np.float32(rules.proximal_step * row.own), slab, i)
         row.own = stepped
-    row.level = max(row.level + rules.pace * RHO * q * (row.total - row.own), row.least)
+    row.multiplier = max(row.multiplier + rules.pace * RHO * q * (row.total - row.own), row.least)
     return n_fresh
 
 
@@ -237,7 +249,7 @@ def _look_ahead(queue: np.ndarray, k: int, leg: Leg) -> None:
 def _fetch_state(side: Side, i: int) -> None:
     prefetch(side.slab.indptr, i)
     prefetch(side.slab.squares, i)
-    prefetch(side.slab.weights, i)
+    prefetch(side.slab.sample_weights, i)
     prefetch(side.state, i)
 
 

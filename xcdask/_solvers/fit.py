@@ -1,50 +1,95 @@
 """A fit under way, and what the outer loop asks of a solver."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from .._graph.ledger import Ledger
-from .._plan import Needs, Plan, Shape
+import numpy as np
+
+from .._kernels.columns import ColumnMap
+from .._model.linear import Model, panels_fit
+from .._planning.plan import Needs, Plan, Shape
+from .._runtime.fit_state import FitState
+from .._runtime.keys import Kind
 from .certificate import Certificate
-from .progress import Progress
-from .regroup import Regrouped
+from .events import Listener
+from .state import SHARED, WEIGHTS
+
+
+class RowFacts(NamedTuple):
+    """What is known of the rows once they are in slabs."""
+
+    mass: float  # Σ s_i
+    empty_masses: np.ndarray  # for each class, Σ s_i over rows without values, which no slab holds
+    faint: float  # Σ s_i ‖x_i‖ over those of them that have values, too small to square
+    mean_square: float  # of the lengths of the others
+    checksums: list[int]  # of the slabs, which tell one training set from another
+
+    @property
+    def empty_mass(self) -> float:
+        """Over all the classes."""
+        return float(self.empty_masses.sum())
 
 
 @dataclass
 class Fit:
-    """Everything that a solver works on. All that it must remember is in the ledger."""
+    """Everything that a solver works on. All that it must remember is in `state`."""
 
-    ledger: Ledger
+    state: FitState
     plan: Plan  # changes when a block is split
     shape: Shape
-    rows: Regrouped
+    rows: RowFacts
+    classes: np.ndarray
+    columns: ColumnMap
     seed: int
-    progress: Progress
+    listener: Listener
+
+    def model(self, scale: np.ndarray) -> Model:
+        """The weights as they are, each vector times its `scale`."""
+        blocks = tuple(self.state.parcels[key] for key in self.state.keys(WEIGHTS))
+        return Model(
+            blocks,
+            self.state.read(SHARED()) if SHARED() in self.state else np.empty(0, "f4"),
+            scale,
+            self.columns,
+            self.classes,
+            self.plan.block_bytes,
+            panels_fit(blocks, self.columns, len(scale), self.plan.resident_bytes),
+            self.plan.concurrency,
+        )
 
 
 class Solver(Protocol):
-    """An optimisation problem and its steps. A dataclass, whose fields are the problem's."""
-
-    certificate_scans: ClassVar[bool]  # it finds new duals, so the pass after it need not
+    """An optimisation problem and its steps."""
 
     @property
     def C(self) -> float:
         """The weight of the loss."""
 
+    @property
+    def kinds(self) -> tuple[Kind[Any], ...]:
+        """The state that it keeps between passes, which is what a checkpoint holds."""
+
+    @property
+    def certificate_scans(self) -> bool:
+        """Whether a certificate finds new duals, so that the pass after it need not."""
+
     def needs(self, shape: Shape) -> Needs:
         """What the plan must allow for."""
 
     def start(self, fit: Fit) -> None:
-        """Put what the first pass needs in the ledger, which holds the slabs."""
+        """Add what the first pass needs to the state, which holds the slabs."""
 
     def adapt(self, fit: Fit, earlier_C: float) -> None:
-        """Take over what a fit of the same data at another C left in the ledger."""
+        """Take over the state that a fit of the same data at another C left."""
 
     def play_pass(self, fit: Fit, number: int, scans: bool) -> tuple[float, float]:
-        """Step every active dual once, after looking for new ones if the pass `scans`.
+        """Step every dual of the working set once, after looking for more if the pass `scans`.
 
         Returns a residual that shrinks with the duality gap, and the size to compare it with.
         """
 
     def certify(self, fit: Fit) -> Certificate:
         """Bound the optimum. Leaves the weights alone."""
+
+    def model(self, fit: Fit, certificate: Certificate) -> Model:
+        """The weights that the last certificate is for."""

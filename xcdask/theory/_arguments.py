@@ -4,8 +4,8 @@ from numbers import Integral, Real
 
 from sklearn.utils import check_scalar
 
-from .._checks import check_not_negative
-from .._norms import conjugate_exponent
+from .._utils.checks import check_not_negative
+from .._utils.norms import conjugate_exponent
 
 
 def check_ball(n_classes: int, radius: float) -> None:

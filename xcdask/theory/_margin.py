@@ -16,13 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_positive
-from .._descent import Descent
 from .._estimators.predictor import Predictor
-from .._graph.layers import reduce_chunks
-from .._labels import hits
-from .._norms import lp_norm
-from .._storage.chunks import aligned
+from .._io.chunks import aligned
+from .._model.descent import Descent
+from .._runtime.layers import reduce_chunks
+from .._utils.checks import check_positive
+from .._utils.labels import hits
+from .._utils.norms import lp_norm
 from ._arguments import dual_exponent
 from ._bounds import moment_factor
 from ._sample import Sample

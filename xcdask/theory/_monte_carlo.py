@@ -12,11 +12,11 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.utils import check_random_state, check_scalar
 
-from .._checks import check_positive
-from .._graph.layers import reduce_chunks
+from .._io.chunks import CHUNK_VALUES, as_csr, row_slice
 from .._kernels.columns import ColumnMap
-from .._norms import lp_norm
-from .._storage.chunks import CHUNK_VALUES, as_csr, row_slice
+from .._runtime.layers import reduce_chunks
+from .._utils.checks import check_positive
+from .._utils.norms import lp_norm
 from ._arguments import check_ball, dual_exponent
 from ._sample import Sample
 

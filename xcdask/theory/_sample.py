@@ -6,8 +6,8 @@ import dask.array as da
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._graph.layers import reduce_chunks
-from .._storage.chunks import row_chunks
+from .._io.chunks import row_chunks
+from .._runtime.layers import reduce_chunks
 
 _Totals = tuple[int, float, np.ndarray]
 

@@ -1,0 +1,68 @@
+"""A real Jupyter kernel."""
+
+import re
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from jupyter_client.manager import start_new_kernel
+
+ROOT = Path(__file__).parents[2]
+PRELUDE = """
+import time, xcdask
+from functools import partial
+from tests.problems import same_weights, text_like
+X, y = text_like(300, 20)
+svc = partial(xcdask.WestonWatkinsSVC, random_state=0, n_blocks=4, tol=1e-3)
+expected = svc(verbose=False).fit(X, y)
+"""
+
+
+@pytest.fixture(scope="module")
+def run():
+    """Runs a cell, and returns its outputs. It is interrupted once one of them matches `until`."""
+    manager, client = start_new_kernel(cwd=ROOT)
+
+    def run_cell(code, until=None):
+        outputs = []
+
+        def take(message):
+            nonlocal until
+            if message["msg_type"] not in ("status", "execute_input"):
+                outputs.append(message["content"] | {"kind": message["msg_type"]})
+            if until and re.search(until, str(message["content"].get("data"))):
+                until = None
+                manager.interrupt_kernel()
+
+        client.execute_interactive(code, output_hook=take, timeout=300, stop_on_error=False)
+        return outputs
+
+    with ExitStack() as stack:
+        stack.callback(manager.shutdown_kernel, now=True)
+        stack.callback(client.stop_channels)
+        assert run_cell(PRELUDE) == []
+        yield run_cell
+
+
+def test_a_short_fit_shows_only_its_result(run):
+    (output,) = run("svc(tol=0.5).fit(X, y)")
+    assert output["kind"] == "execute_result" and "converged" in output["data"]["text/html"]
+
+
+def test_a_long_fit_is_shown_live_and_an_interrupt_leaves_a_checkpoint(run, tmp_path):
+    fit = f"model = svc(checkpoint={str(tmp_path)!r}, callbacks=callbacks).fit(X, y)"
+    first, *updates, error = run(
+        f"callbacks = [lambda _: time.sleep(0.2)]; {fit}", until=r"about [\d.]+ s left"
+    )
+    assert error["ename"] == "KeyboardInterrupt"
+    assert first["kind"] == "display_data"
+    assert {(each["kind"], each["transient"]["display_id"]) for each in updates} == {
+        ("update_display_data", first["transient"]["display_id"])
+    }
+    assert re.search(r"(?s)cores.*MB in this process.*<polyline.*<rect", first["data"]["text/html"])
+    last = re.search(r"pass (\d+).*interrupted", updates[-1]["data"]["text/plain"])
+
+    run(f"seen = []; callbacks = [seen.append]; {fit}")
+    (output,) = run("print(seen[0]['pass'], same_weights(model, expected))")
+    resumed_at, same = output["text"].split()
+    assert int(resumed_at) >= int(last[1]) > 1 and same == "True"

@@ -1,0 +1,104 @@
+"""Stores of every format version, and pickles of the first release, still open, whole.
+
+Never rewrite one. For a new version, run `python -m tests.io.test_frozen NAME` to add one.
+"""
+
+import pickle
+import shutil
+import sys
+import tarfile
+import tempfile
+import warnings
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import xcdask
+from tests.conftest import ESTIMATORS
+from tests.problems import awkward
+from tests.reference import assert_optimal
+
+FROZEN = Path(__file__).parents[1] / "frozen"
+X, y = awkward()
+SETTINGS = {"random_state": 0, "n_blocks": 2, "tol": 1e-3, "C": 2, "fit_intercept": True}
+
+
+def frozen(pattern):
+    """The archives, and for each the names of the models in it: a later estimator is in none."""
+    cases = []
+    for archive in sorted(FROZEN.glob(f"{pattern}.tar.xz")):
+        with tarfile.open(archive) as file:
+            names = [Path(name).stem for name in file.getnames() if name.endswith(".npy")]
+        cases += [(archive.name, name) for name in names]
+    return cases
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    @cache
+    def unpack(archive):
+        folder = tmp_path_factory.mktemp("frozen")
+        shutil.unpack_archive(FROZEN / archive, folder, filter="data")
+        return folder
+
+    return unpack
+
+
+def test_the_first_release_is_all_there():
+    assert (len(frozen("version-1")), len(frozen("pickles-1"))) == (12, 14)
+
+
+@pytest.mark.parametrize("archive", sorted(dict(frozen("version-*"))))
+def test_data(unpacked, archive):
+    stores = unpacked(archive)
+    rows, labels = xcdask.from_zarr(stores / "data.zarr")
+    assert (rows.compute() != X).nnz == 0
+    assert labels.compute().tolist() == [f"é{label}" for label in y]
+
+
+@pytest.mark.parametrize("archive, name", frozen("version-*"))
+def test_a_model_scores_as_it_did(unpacked, archive, name):
+    stores = unpacked(archive)
+    scores = xcdask.load(stores / f"{name}.zarr").decision_function(abs(X))
+    np.testing.assert_allclose(scores, np.load(stores / f"{name}.npy"), atol=1e-4)
+
+
+@pytest.mark.parametrize("archive, name", frozen("pickles-*"))
+def test_a_pickle_scores_as_it_did_and_can_be_used_again(unpacked, archive, name):
+    model = pickle.loads((unpacked(archive) / f"{name}.pickle").read_bytes())
+    expected = np.load(unpacked(archive) / f"{name}.npy")
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        np.testing.assert_allclose(each.decision_function(abs(X)), expected, atol=1e-4)
+    if hasattr(model, "plan_"):
+        assert "blocks" in repr(model.plan_) and "blocks" in model.plan_._repr_html_()
+    assert model.fit(abs(X), y).score(abs(X), y) > 1 / 7
+
+
+@pytest.mark.parametrize("archive, name", [c for c in frozen("version-*") if c[1] != "tfidf"])
+def test_a_checkpoint_goes_on_to_the_optimum(unpacked, archive, name):
+    stores, passes = unpacked(archive), []
+    model = ESTIMATORS[name](**SETTINGS, checkpoint=stores / name, callbacks=[passes.append])
+    assert_optimal(model.fit(X, y), X, y)
+    assert passes[0]["pass"] == 2
+
+
+def freeze(folder):
+    warnings.simplefilter("ignore")
+    xcdask.to_zarr(X, [f"é{label}" for label in y], folder / "data.zarr")
+    steps = [("tfidf", xcdask.TfidfTransformer()), ("svc", xcdask.WestonWatkinsSVC())]
+    models = {"tfidf": xcdask.Pipeline(steps).fit(abs(X), y)}
+    for name, estimator in ESTIMATORS.items():
+        make = partial(estimator, **SETTINGS)
+        make(checkpoint=folder / name, max_iter=1, work_dir="memory://scratch").fit(X, y)
+        models[name] = make().fit(X, y).normalize(0.5)
+    for name, model in models.items():
+        model.save(folder / f"{name}.zarr")
+        np.save(folder / f"{name}.npy", model.decision_function(abs(X)))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        freeze(Path(scratch))
+        shutil.make_archive(str(FROZEN / sys.argv[1]), "xztar", scratch)

@@ -1,0 +1,107 @@
+"""The certificate is right, whatever the training did, or else it is an error."""
+
+from functools import partial
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+
+import xcdask
+from tests.problems import awkward, text_like, weights
+from tests.reference import minimum
+from xcdask._solvers.certificate import Certificate, CertificateError
+from xcdask._solvers.independent.solver import Independent
+from xcdask._solvers.independent.state import OFFSETS
+from xcdask._solvers.tournament import working_set
+from xcdask._solvers.tournament.solver import Tournament
+from xcdask._solvers.tournament.state import DUALS
+
+
+def test_a_model_no_better_than_the_baseline_does_not_pass():
+    assert Certificate(primal=1000, dual=995, baseline=1000, scale=1).gap == 1
+    assert Certificate(primal=100, dual=95, baseline=1000, scale=1).gap == 0.05
+    assert Certificate(primal=7, dual=7, baseline=7, scale=1).gap == 0
+
+
+@pytest.mark.parametrize(
+    "bounds",
+    [(100, 150, 1000), (np.inf, 5, 1000), (np.nan, 5, 1000), (9, -np.inf, 10), (9, 5, np.nan)],
+)
+def test_bounds_that_cannot_be_right_are_an_error(bounds):
+    with pytest.raises(CertificateError, match="cannot be certified"):
+        Certificate(*bounds, scale=1)
+
+
+@pytest.mark.filterwarnings("ignore:overflow", "ignore:invalid value")
+def test_rows_too_short_for_float32_are_refused_only_where_they_count(estimator):
+    X, y = awkward()
+    with pytest.raises(ValueError, match="too short for float32"):
+        estimator(C=1e50).fit(X * 1e-25, y)
+    X = X.multiply(np.where(np.arange(len(y)) == 5, 1e-25, 1)[:, None])
+    assert estimator().fit(X, y).duality_gap_ <= 0.05
+
+
+@pytest.mark.parametrize("factor", [-1, 30])
+@pytest.mark.parametrize(
+    "model, solver, kind",
+    [(xcdask.WestonWatkinsSVC, Tournament, DUALS), (xcdask.OneVsRestSVC, Independent, OFFSETS)],
+)
+def test_duals_outside_their_bounds_are_an_error(model, solver, kind, factor, monkeypatch):
+    certify = solver.certify
+
+    def spoiled(self, fit):
+        fit.state.change("spoil", kind, partial(kind.type.scaled, factor=factor))
+        return certify(self, fit)
+
+    monkeypatch.setattr(solver, "certify", spoiled)
+    with pytest.raises(CertificateError, match="outside its bounds"):
+        model(random_state=0).fit(*awkward())
+
+
+def primal(model, X, y):
+    W = weights(model).astype("f8")
+    scores = X @ W.T
+    hinges = np.maximum(1 + scores - scores[np.arange(len(y)), y][:, None], 0)
+    hinges[np.arange(len(y)), y] = 0
+    if isinstance(model, xcdask.WestonWatkinsSVC):
+        losses = hinges.sum()
+    else:
+        losses = np.sort(hinges)[:, -getattr(model, "k", 1) :].mean(axis=1).sum()
+    p, norms = getattr(model, "p", 2), np.linalg.norm(W, axis=1)
+    return len(W) / 2 * np.mean(norms**p) ** (2 / p) + model.C * losses
+
+
+def test_the_primal_of_1500_classes_in_slabs_and_spilled_is_numpy_s(
+    tournament, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("xcdask._planning.plan._LARGEST_BLOCK", 10**6)
+    X, y = text_like(12_000, 1500, 3000, length=20)
+    y = np.unique(y, return_inverse=True)[1]
+    with pytest.warns(ConvergenceWarning):
+        model = tournament(memory_limit="59MB", n_blocks=2, work_dir=tmp_path, max_iter=3)
+        model.fit(X, y)
+    assert min(team.n_slabs for team in model.plan_.teams) > 1
+    assert list(tmp_path.glob("*/weights-*")) and model.coef_.nnz
+    assert model.primal_objective_ == pytest.approx(primal(model, X, y), rel=1e-5)
+
+
+def test_a_search_that_finds_no_rivals_cannot_pass_for_convergence(tournament, monkeypatch):
+    monkeypatch.setattr(working_set, "targets", lambda side, _: np.full(len(side.state), np.inf))
+    X, y = text_like(300, 20)
+    with pytest.warns(ConvergenceWarning):
+        model = tournament(max_iter=30).fit(X, y)
+    assert model.primal_objective_ == pytest.approx(primal(model, X, y), rel=1e-5)
+
+
+def test_the_baseline_is_the_best_model_with_equal_vectors(estimator):
+    """At so small a C it sets the gap. It may be a little low, which only makes the gap larger."""
+    X, y = awkward()
+    model = estimator(C=0.05, tol=0.9).fit(X, y)
+    used = np.abs(weights(model)).any(axis=1) | (not isinstance(model, xcdask.TopDownSVC))
+    equal = used[:, None] @ cp.Variable((1, X.shape[1]))
+    best = minimum(model, equal, X.toarray().astype("f8"), y, np.ones(len(y)))
+    dual = model.dual_objective_
+    worth = (model.primal_objective_ - dual) / model.duality_gap_
+    assert best - dual < model.primal_objective_
+    assert 0.95 * (best - dual) <= worth <= 1.001 * (best - dual)

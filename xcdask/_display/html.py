@@ -1,0 +1,34 @@
+"""Markup, from templates in which all text stays text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("xcdask._display"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def render(template: str, **values: Any) -> Markup:
+    """A file of `templates/`. Every value is escaped, unless it is `Markup`."""
+    return Markup(_TEMPLATES.get_template(template).render(values))
+
+
+def table(
+    title: str,
+    facts: Mapping[str, str],
+    *,
+    note: str = "",
+    pictures: Sequence[Markup] = (),
+    link: str | None = None,
+) -> str:
+    """Named facts, one a line, in a frame."""
+    return str(
+        render("card.html", title=title, facts=facts, note=note, pictures=pictures, link=link)
+    )

@@ -1,0 +1,97 @@
+"""The page of fits on a scheduler's dashboard, and the reports that clients send to it."""
+
+import time
+import uuid
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urljoin
+
+from tornado import web
+
+from .card import card
+from .html import render
+from .status import Load, Point, Status, duration
+
+MOST_FITS = 20
+_SILENCE = 15  # seconds without a report, after which a fit's client may be gone
+_TIMEOUT = 2  # seconds
+
+
+class Reporter:
+    """Sends a fit's status to the scheduler, and adds to it the workers' load and the link."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._fit = client, uuid.uuid4().hex
+        self._installed = False
+        self._link: str | None = None
+
+    def __call__(self, status: Status) -> None:
+        client = self._client
+        if not self._installed:
+            client.run_on_scheduler(install)
+            self._installed = True
+            self._link = urljoin(client.dashboard_link, "xcdask")
+        status.link = self._link
+        # A handler of our own, since `run_on_scheduler` logs each call and `log_event` keeps it.
+        report = client.scheduler.xcdask_report
+        load = client.sync(report, fit=self._fit, fields=vars(status), callback_timeout=_TIMEOUT)
+        status.load = Load(*load)
+
+
+def install(dask_scheduler: Any) -> None:
+    """Add the page to a scheduler, unless it is there."""
+    if "xcdask_report" not in dask_scheduler.handlers:
+        board = Board(dask_scheduler)
+        dask_scheduler.handlers["xcdask_report"] = board.receive
+        # The scheduler does not keep its `--dashboard-prefix`, so any will do. This application
+        # comes last, and gets only the requests that no other wants.
+        routes: Any = [(r"(?:/.*)?/xcdask", _Page, {"board": board})]
+        dask_scheduler.http_application.add_application(web.Application(routes))
+
+
+class Board:
+    """The last report of each recent fit."""
+
+    def __init__(self, scheduler: Any) -> None:
+        self._scheduler = scheduler
+        self._fits: dict[str, tuple[Status, float]] = {}
+
+    def receive(self, fit: str, fields: dict[str, Any]) -> tuple[Any, ...]:
+        """Keep a report, and answer with the load."""
+        curve, load = [Point(*point) for point in fields["curve"]], self._load()
+        status = replace(Status(**fields), curve=curve, load=load, link=None)
+        self._fits[fit] = status, time.monotonic()
+        if len(self._fits) > MOST_FITS:
+            del self._fits[min(self._fits, key=lambda each: self._fits[each][1])]
+        return tuple(load)
+
+    def cards(self) -> str:
+        """Running fits first, and the newest of each kind first."""
+        fits = []
+        for status, heard in reversed(self._fits.values()):
+            if status.running and (silence := time.monotonic() - heard) > _SILENCE:
+                stage = f"no word from its client for {duration(silence)}"
+                status = replace(status, running=False, stage=stage)
+            fits.append(status)
+        fits.sort(key=lambda status: not status.running)
+        return render("cards.html", cards=map(card, fits))
+
+    def _load(self) -> Load:
+        workers = self._scheduler.workers.values()
+        # Workers that share a process each report the whole of it.
+        processes = {(each.host, each.pid): each.metrics for each in workers}.values()
+        return Load(
+            sum(metrics.get("cpu", 0) for metrics in processes) / 100,
+            sum(each.nthreads for each in workers),
+            max((metrics.get("memory", 0) for metrics in processes), default=0),
+            len(workers),
+        )
+
+
+class _Page(web.RequestHandler):
+    def initialize(self, board: Board) -> None:
+        self._board = board
+
+    def get(self) -> None:
+        cards = self._board.cards()
+        self.write(cards if "cards" in self.request.arguments else render("page.html", cards=cards))

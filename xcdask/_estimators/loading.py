@@ -1,0 +1,64 @@
+"""A model store as a fitted estimator."""
+
+from typing import Any
+
+from .._io.folders import Address, Options
+from .._io.saved_model import read_model
+from .._kernels.columns import ColumnMap
+from .._model.descent import Descent
+from .._model.linear import Model, panels_fit
+from .._planning.plan import scoring_concurrency
+from .._planning.taxonomy import Taxonomy
+from .._runtime.workers import local_workers
+from . import hierarchical, svc
+from .pipeline import Pipeline
+from .predictor import Predictor
+from .saving import MAPPINGS, RESULTS, TAXONOMY
+from .tfidf import IdfTable, TfidfTransformer
+
+
+def load(
+    store: Address, *, memory_limit: int | str = "auto", storage_options: Options = None
+) -> Any:
+    """Open a model that `save` wrote, from a path or an fsspec URL.
+
+    Weights too large for `memory_limit` stay in the store, and are read a block at a time.
+    A model that was saved with its TF-IDF comes back as a `Pipeline`, which takes raw counts.
+    """
+    facts, names, blocks = read_model(store, storage_options)
+    kind = (vars(svc) | vars(hierarchical)).get(facts["estimator"])
+    if not (isinstance(kind, type) and issubclass(kind, Predictor)):
+        raise ValueError(f"{store} holds a {facts['estimator']}, which needs a newer xcdask")
+    parameters = facts["parameters"] | {"memory_limit": memory_limit}
+    for name in MAPPINGS:
+        if isinstance(parameters.get(name), list):
+            parameters[name] = dict(parameters[name])
+    estimator = kind(**parameters)
+    estimator._fitted_with = facts["parameters"]
+    columns = ColumnMap.of(names["columns"], facts["intercept"])
+    block_bytes = max(block.nbytes for block in blocks)
+    workers = local_workers(memory_limit)
+    concurrency, spare = scoring_concurrency(workers, columns.n_columns, block_bytes)
+    roomy = panels_fit(blocks, columns, len(names["scale"]), spare)
+    model = Model(
+        blocks,
+        names["shared"],
+        names["scale"],
+        columns,
+        names["classes"],
+        spare if roomy else block_bytes,
+        roomy,
+        concurrency,
+    )
+    if TAXONOMY[0] in names:
+        model = Descent.of(model, Taxonomy(*(names[name] for name in TAXONOMY)))
+    estimator._set_model(model.in_memory() if roomy else model, facts["n_features"])
+    estimator.__dict__.update({name: facts["results"][name] for name in RESULTS})
+    if "tfidf" not in facts:
+        return estimator
+    tfidf = TfidfTransformer(**facts["tfidf"]["parameters"], memory_limit=memory_limit)
+    tfidf._table = IdfTable(
+        names["tfidf_columns"], names["tfidf_idf"], facts["tfidf"]["unseen_idf"]
+    )
+    tfidf.n_features_in_ = facts["n_features"]
+    return Pipeline([("tfidf", tfidf), ("svc", estimator)])

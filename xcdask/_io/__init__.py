@@ -1,0 +1,1 @@
+"""Readers, stores and checkpoints: bytes to arrays, and back."""

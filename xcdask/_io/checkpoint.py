@@ -1,0 +1,102 @@
+"""Checkpoints: a folder of generations, of which the newest whole one counts.
+
+A generation is whole once its manifest exists, and older ones are dropped only then. So whenever
+the writer dies, there is a generation to go on from, or none was ever finished.
+"""
+
+import json
+import re
+import uuid
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any, NamedTuple
+
+import google_crc32c
+
+from .._utils.messages import Argument, Either, Message
+from .folders import DRAFT, GROUP, METADATA, Address, DamagedStoreError, Folder, Options
+from .generations import generations, new_generation
+from .parcels import Stored
+
+KIND, VERSION = "checkpoint", 1
+_GENERATION = re.compile(r"pass-\d+-[0-9a-f]+")
+_MANIFEST = "manifest.json"
+
+
+class Manifest(NamedTuple):
+    """What a generation holds, as it is on disk. The solvers give both parts their types."""
+
+    notes: dict[str, Any]
+    parcels: dict[tuple[Any, ...], Stored]
+
+
+class Checkpoint:
+    """The checkpoint of a fit with these settings. Raises if the place holds anything else."""
+
+    def __init__(self, address: Address, settings: dict[str, Any], options: Options) -> None:
+        self._root = Folder.to_write(address, options)
+        self._header = {"kind": KIND, "version": VERSION, "settings": settings}
+        names = self._root.entries()
+        if METADATA in names:
+            self._check(self._root.read_json(METADATA).get("attributes", {}).get("xcdask"))
+        elif set(names) - {METADATA + DRAFT}:
+            raise self.refusal("it is not empty, and not a checkpoint")
+
+    def refusal(self, *reason: Any) -> ValueError:
+        """The error for a checkpoint that this fit cannot go on from."""
+        return ValueError(
+            Message(
+                f"Cannot use the checkpoint {self._root.path}: ",
+                *reason,
+                ". It has been left as it is. Give ",
+                Either("checkpoint=", "--checkpoint"),
+                " another place, or delete this one to start afresh.",
+            )
+        )
+
+    def latest(self) -> Manifest | None:
+        """The newest whole generation."""
+        for folder in reversed(generations(self._root, _GENERATION)):
+            if folder.exists(_MANIFEST):
+                sealed = folder.read_json(_MANIFEST)
+                if sealed.get("crc32c") != _seal(content := sealed.get("content")):
+                    raise DamagedStoreError(
+                        f"{folder.path}/{_MANIFEST} has been altered: its checksum does not match"
+                    )
+                parcels = {tuple(e["key"]): Stored.described(folder, e) for e in content["parcels"]}
+                return Manifest(content["notes"], parcels)
+        return None
+
+    def generation(self, number: int) -> AbstractContextManager[Folder]:
+        """A folder to fill and `commit`. If that is done the others go; if not, it goes."""
+        if not self._root.exists(METADATA):
+            self._root.fs.makedirs(self._root.path, exist_ok=True)
+            self._root.replace_json(METADATA, GROUP | {"attributes": {"xcdask": self._header}})
+        name = f"pass-{number:09d}-{uuid.uuid4().hex[:8]}"
+        is_committed = partial((self._root / name).exists, _MANIFEST)
+        return new_generation(self._root, name, _GENERATION, is_committed, marker=_MANIFEST)
+
+    def commit(self, folder: Folder, manifest: Manifest) -> None:
+        """Make a generation whole. The manifest's parcels must be stored in it."""
+        parcels = [{"key": key} | parcel.describe() for key, parcel in manifest.parcels.items()]
+        content = {"notes": manifest.notes, "parcels": parcels}
+        folder.replace_json(_MANIFEST, {"crc32c": _seal(content), "content": content})
+
+    def _check(self, header: dict[str, Any] | None) -> None:
+        if not header or header.get("kind") != KIND:
+            raise self.refusal("it is a Zarr store, but not a checkpoint")
+        if header["version"] > VERSION:
+            raise self.refusal(f"its format, version {header['version']}, needs a newer xcdask")
+        ours: Any = self._header["settings"]
+        for name in ours | header["settings"]:
+            if (saved := header["settings"].get(name)) != ours.get(name):
+                raise self.refusal(
+                    "it was made with ",
+                    Argument(name),
+                    Either("=", " "),
+                    f"{saved!r}, not {ours.get(name)!r}",
+                )
+
+
+def _seal(content: Any) -> int:
+    return google_crc32c.value(json.dumps(content).encode())

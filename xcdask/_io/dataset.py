@@ -1,0 +1,133 @@
+"""The data store: rows and their labels in Zarr, as a list of small CSR parts."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import scipy.sparse as sp
+
+from .._utils.labels import plain_labels
+from . import anndata
+from .chunks import (
+    CHUNK_VALUES,
+    aligned,
+    csr_view,
+    lazy_rows,
+    lazy_values,
+    row_chunks,
+    row_cuts,
+    row_slice,
+)
+from .folders import Address, Folder, Options
+from .groups import Record, read_csr, read_group, write_csr
+from .stores import Store, create_store, open_store, read_manifest
+
+KIND = "data"
+VERSION = 1
+
+
+def to_zarr(
+    X: Any, y: Any, store: Address, *, overwrite: bool = False, storage_options: Options = None
+) -> None:
+    """Write rows and their labels to a Zarr store, in parallel on the Dask scheduler in force.
+
+    Parameters
+    ----------
+    X : Dask array, SciPy or pydata sparse matrix, or array-like of shape (n_rows, n_features)
+        Stored as float32.
+    y : Dask array, series or array-like of shape (n_rows,), or None
+        Numbers or strings.
+    store : path or fsspec URL
+        Every worker must be able to reach it.
+    overwrite : bool
+        Replace a store that is already there. It stays whole until the new one is.
+    storage_options : dict, optional
+        Passed to fsspec.
+    """
+    with create_store(
+        store, KIND, VERSION, overwrite=overwrite, storage_options=storage_options
+    ) as new:
+        X = row_chunks(X, CHUNK_VALUES)
+        if X.shape[0] == 0:
+            raise ValueError("X has no rows")
+        # Optimising X and y apart would compute what they share twice.
+        chunks = X.to_delayed(optimize_graph=False).ravel()
+        labels = [None] * len(chunks)
+        if y is not None:
+            labels = aligned(y, X, "y").to_delayed(optimize_graph=False)
+        write = dask.delayed(write_parts)
+        written = dask.compute(
+            *(write(new.folder, *pair) for pair in zip(chunks, labels, strict=True))
+        )
+        new.contents.update(describe([part for parts in written for part in parts], X.shape[1]))
+
+
+def from_zarr(store: Address, *, storage_options: Options = None) -> tuple[da.Array, Any]:
+    """Open a store that `to_zarr` wrote, or a CSR matrix that anndata wrote.
+
+    Returns
+    -------
+    X : Dask array of shape (n_rows, n_features)
+        Lazy, with known chunk sizes; its chunks are float32 `scipy.sparse.csr_array`.
+    y : Dask array of shape (n_rows,), or None
+        Chunked like X. None if there are no labels, as for anndata's matrices.
+    """
+    root = Folder(store, storage_options)
+    if read_manifest(root) is None and (matrix := anndata.find_matrix(root)):
+        return anndata.lazy_matrix(matrix), None
+    return lazy_arrays(open_store(store, KIND, VERSION, storage_options=storage_options))
+
+
+def write_parts(folder: Folder, rows: sp.csr_array, labels: np.ndarray | None) -> list[Record]:
+    """Write canonical rows as the fewest parts, of like size, and return their records."""
+    if rows.shape[0] == 0:
+        return []
+    if labels is not None:
+        labels = plain_labels(labels)
+    n_parts = max(-(-rows.nnz // CHUNK_VALUES), 1)
+    # The slack of one row keeps a last part from being left with a few rows only.
+    even_share = rows.nnz // n_parts + int(np.diff(rows.indptr).max())
+    limit = CHUNK_VALUES if n_parts == 1 else min(even_share, CHUNK_VALUES)
+    records = []
+    for start, stop in pairwise(row_cuts(rows.indptr, limit)):
+        others = {} if labels is None else {"labels": labels[start:stop]}
+        records.append(write_csr(folder, "part", row_slice(rows, start, stop), **others))
+    return records
+
+
+def describe(parts: Sequence[Record], width: int) -> dict[str, Any]:
+    """Return the contents of the manifest of a data store made of these parts."""
+    label_type = None
+    if "labels" in parts[0]["arrays"]:
+        types = {np.dtype(part["arrays"]["labels"]["dtype"]) for part in parts}
+        if len({dtype.kind == "U" for dtype in types}) > 1:
+            raise ValueError("y must hold numbers or strings, not a mixture")
+        label_type = np.result_type(*types).str
+    shape = [sum(part["shape"][0] for part in parts), int(width)]
+    return {"shape": shape, "label_dtype": label_type, "parts": list(parts)}
+
+
+def lazy_arrays(store: Store) -> tuple[da.Array, Any]:
+    """Return the rows and the labels of a data store, one chunk a part."""
+    folder, contents = store
+    parts, width, label_type = contents["parts"], contents["shape"][1], contents["label_dtype"]
+    sizes = [part["shape"][0] for part in parts]
+    token = folder.url.rpartition("-")[2]  # a generation never changes
+    calls = [(_read_rows, folder, part, width) for part in parts]
+    X = lazy_rows(f"read-rows-{token}", calls, sizes, width)
+    if label_type is None:
+        return X, None
+    label_calls = [(_read_labels, folder, part, label_type) for part in parts]
+    return X, lazy_values(f"read-labels-{token}", label_calls, sizes, np.dtype(label_type))
+
+
+def _read_rows(folder: Folder, part: Record, width: int) -> sp.csr_array:
+    rows = read_csr(folder, part)
+    return csr_view(rows.data, rows.indices, rows.indptr, width)
+
+
+def _read_labels(folder: Folder, part: Record, label_type: str) -> np.ndarray:
+    return read_group(folder, part, ["labels"])["labels"].astype(label_type, copy=False)

@@ -1,0 +1,131 @@
+"""A place on any file system: what stores, checkpoints and work files all lie in."""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from .._utils.messages import Either, Message
+
+Address = str | os.PathLike[str]
+Options = Mapping[str, Any] | None
+
+METADATA = "zarr.json"  # a folder is open for as long as this exists
+GROUP = {"zarr_format": 3, "node_type": "group"}
+DRAFT = ".draft"  # ends the name of a file that is not yet whole
+BUFFER = 5 * 2**20  # the least that S3 takes as one part of an upload
+
+
+class DamagedStoreError(OSError, ValueError):
+    """Part of a store, a checkpoint or a work folder is missing, cut short or altered."""
+
+
+class Folder:
+    """A path or an fsspec URL, which the options are for. It is small, and tasks may take it."""
+
+    def __init__(self, address: Address, storage_options: Options = None) -> None:
+        self.url = re.sub(r"(?<=[^:/])/+$", "", os.fspath(address))
+        if not self.url:
+            raise ValueError("A path or a URL is needed, but the one given is empty")
+        self.options = dict(storage_options) if storage_options and "://" in self.url else None
+        self.fs, self.path = fsspec.url_to_fs(self.url, **(self.options or {}))
+        if isinstance(self.fs, LocalFileSystem):
+            # Absolute, for workers; and a plain path, for which Zarr's writes are atomic.
+            self.url, self.options = self.path, None
+
+    @classmethod
+    def to_write(cls, address: Address, storage_options: Options = None) -> "Folder":
+        """One that we may delete in. fsspec would take a remote path with these for a pattern."""
+        folder = cls(address, storage_options)
+        if re.search(r"[*?[]", folder.path) and not isinstance(folder.fs, LocalFileSystem):
+            raise ValueError(f"A URL to write to cannot have *, ? or [ in it: {folder.url}")
+        return folder
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(f"{self.url}/{name}", self.options)
+
+    def create(self, attributes: dict[str, Any] | None = None, mode: int = 0o777) -> None:
+        """Open the folder, as a Zarr group. A local one that is new gets this mode."""
+        if isinstance(self.fs, LocalFileSystem):
+            os.makedirs(self.path, mode, exist_ok=True)
+        else:
+            self.fs.makedirs(self.path, exist_ok=True)
+        metadata = GROUP | {"attributes": attributes or {}}
+        self.fs.pipe_file(f"{self.path}/{METADATA}", json.dumps(metadata).encode())
+
+    def write(self, name: str, pieces: Sequence[Any], durable: bool = False) -> None:
+        """Write buffers to a file. A durable one outlasts a power cut."""
+        with self.fs.open(f"{self.path}/{name}", "wb", block_size=BUFFER) as file:
+            for piece in pieces:
+                file.write(piece)
+            if durable and isinstance(self.fs, LocalFileSystem):
+                file.flush()
+                os.fsync(file.fileno())
+
+    def replace_json(self, name: str, content: Any) -> None:
+        """Write a file all at once or not at all, and so that it outlasts a power cut."""
+        self.write(name + DRAFT, [json.dumps(content).encode()], durable=True)
+        self.fs.mv(f"{self.path}/{name}{DRAFT}", f"{self.path}/{name}")
+        if isinstance(self.fs, LocalFileSystem) and os.name == "posix":
+            for folder in (self.path, Path(self.path).parent):
+                if os.access(folder, os.R_OK):
+                    descriptor = os.open(folder, os.O_RDONLY)
+                    try:
+                        os.fsync(descriptor)
+                    finally:
+                        os.close(descriptor)
+
+    def read_json(self, name: str) -> Any:
+        """What a file holds."""
+        try:
+            return json.loads(self.fs.cat_file(f"{self.path}/{name}"))
+        except ValueError as error:
+            raise DamagedStoreError(f"{self.url}/{name} is damaged: {error}") from None
+
+    def exists(self, name: str = "") -> bool:
+        """Unlike fsspec's, this never takes a passing fault for absence: we delete on its word."""
+        self.fs.invalidate_cache()
+        try:
+            self.fs.info(f"{self.path}/{name}" if name else self.path)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        return True
+
+    def entries(self) -> list[str]:
+        """The names of what it holds. A file holds itself."""
+        paths = self.fs.ls(self.path, detail=False) if self.exists() else []
+        paths = [path.rstrip("/") for path in paths]
+        # Some object stores list an empty folder's own marker.
+        return [p.rpartition("/")[2] for p in paths if p != self.path or self.fs.isfile(p)]
+
+    def check_visible(self, marker: str = METADATA) -> None:
+        """Raise an error that says what to do, unless this process sees the folder's marker."""
+        if not self.exists(marker):
+            places = Either(
+                "work_dir= and checkpoint= (or else Dask's temporary-directory)",
+                "--work-dir and --checkpoint",
+            )
+            raise FileNotFoundError(
+                Message(
+                    f"This process cannot see {self.url}. If it is a Dask worker on another "
+                    "machine, put stores, ",
+                    places,
+                    " on a file system that every worker mounts at the same "
+                    "path, or use a URL such as s3://. Otherwise it has been replaced or removed "
+                    "since it was opened.",
+                )
+            )
+
+    def remove(self, marker: str = METADATA) -> None:
+        """Delete the folder: its marker first, so that half of it never passes for the whole."""
+        with suppress(OSError):
+            self.fs.rm_file(f"{self.path}/{marker}")
+        self.fs.invalidate_cache()
+        with suppress(OSError):
+            self.fs.rm(self.path, recursive=True)

@@ -1,0 +1,150 @@
+"""One piece of LIBSVM text as rows and labels, or an error that names the line and the cause."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._utils.messages import Message
+from ..chunks import as_csr, csr_view, select_columns
+from . import scanner
+from .labels import INTEGER, WORD, kind_of, read_label
+from .pieces import Piece
+
+_CAUSES = {
+    scanner.BAD_INDEX: "is not index:value with a whole number from 0 up as its index",
+    scanner.LARGE_INDEX: f"has an index above the limit of {scanner.MAX_INDEX} (2**62 - 1)",
+    scanner.BAD_VALUE: "has a value that is not a finite number such as 2, 0.5 or 6e-05",
+    scanner.LARGE_VALUE: "has a value too large for float32",
+}
+_WORD = re.compile(rb"[^ \t\n]*")
+_LINE = re.compile(rb"[^\n]*")
+_SHOWN_BYTES = 60
+_ROWS_TO_SUSPECT = 20
+
+
+class Settings(NamedTuple):
+    """The options of `read_svmlight` that each piece needs."""
+
+    n_features: int | None
+    ignore_features: np.ndarray
+    multilabel: str
+    labels: bool
+
+
+class Summary(NamedTuple):
+    """What a piece adds to the decisions that need the whole input."""
+
+    n_rows: int
+    width: int  # the largest index written, plus one
+    label_kind: int  # over the rows that have values
+    bare_kind: int  # over the rows that have none
+    first_row: str  # quoted, with its place
+    bare_word: str  # likewise, the first row that is only a word; "" if there is none
+    row_number_column: int | None
+
+
+def parse(piece: Piece, settings: Settings) -> tuple[sp.csr_array, np.ndarray | None, Summary]:
+    """Return canonical rows, their labels as strings, and a summary."""
+    text = np.frombuffer(piece.text, np.uint8)
+    n_lines, n_colons = scanner.count_lines_and_colons(text)
+    out = scanner.Scanned(
+        np.empty(n_colons, np.float32),
+        *(np.empty(size, np.int64) for size in (n_colons, n_lines + 1, n_lines, n_lines)),
+    )
+    n_rows, fault, position = scanner.scan(text, out)
+    starts = out.label_starts[:n_rows].tolist()
+    stops = out.label_stops[:n_rows].tolist()
+    names, codes = _read_labels(piece, starts, stops, settings)  # on the lines before any fault
+    if fault:
+        raise _refusal(piece, position, _WORD, _CAUSES[fault])
+
+    indptr = out.indptr[: n_rows + 1]
+    data, indices = out.data[: indptr[-1]], out.indices[: indptr[-1]]
+    width = int(indices.max(initial=-1)) + 1
+    rows = _select_columns(piece, csr_view(data, indices, indptr, width), starts, settings)
+
+    row_kinds = np.array([kind_of(name) if name else INTEGER for name in names], np.int8)[codes]
+    is_bare = np.diff(indptr) == 0
+    bare_words = np.flatnonzero(is_bare & (row_kinds == WORD))
+    summary = Summary(
+        n_rows,
+        width,
+        label_kind=int(row_kinds[~is_bare].max(initial=INTEGER)),
+        bare_kind=int(row_kinds[is_bare].max(initial=INTEGER)),
+        first_row=_quote(piece, starts[0], _LINE) if n_rows else "",
+        bare_word=_quote(piece, starts[bare_words[0]], _LINE) if len(bare_words) else "",
+        row_number_column=_row_number_column(rows),
+    )
+    return rows, np.array(names, str)[codes] if settings.labels else None, summary
+
+
+def _read_labels(
+    piece: Piece, starts: list[int], stops: list[int], settings: Settings
+) -> tuple[list[str], np.ndarray]:
+    """Return the label of each distinct text, and each row's position in that list."""
+    text = piece.text
+    distinct: dict[bytes, int] = {}
+    codes = [
+        distinct.setdefault(text[start:stop], len(distinct))
+        for start, stop in zip(starts, stops, strict=True)
+    ]
+    multilabel = settings.multilabel if settings.labels else "first"
+    names = []
+    for code, written in enumerate(distinct):
+        try:
+            names.append(read_label(written, multilabel) if written or settings.labels else "")
+        except ValueError as cause:
+            raise _refusal(piece, starts[codes.index(code)], _LINE, cause.args[0]) from None
+    return names, np.array(codes, np.intp)
+
+
+def _select_columns(
+    piece: Piece, rows: sp.csr_array, starts: list[int], settings: Settings
+) -> sp.csr_array:
+    """Drop the unwanted values, and return the rest as canonical rows with narrow indices."""
+    width = rows.shape[1] if settings.n_features is None else settings.n_features
+    rows = select_columns(rows, width, settings.ignore_features)
+    try:
+        return as_csr(rows)
+    except ValueError:  # the scanner has checked each value, but not their sums
+        rows.sum_duplicates()
+        row = np.searchsorted(rows.indptr, np.abs(rows.data).argmax(), side="right") - 1
+        cause = "repeats an index whose values add up to more than float32 holds"
+        raise _refusal(piece, starts[row], _LINE, cause) from None
+
+
+def _row_number_column(rows: sp.csr_array) -> int | None:
+    """Return the first or last column, if it gives nearly every row a whole number of its own."""
+    if rows.shape[0] < _ROWS_TO_SUSPECT:
+        return None
+    has_values = np.diff(rows.indptr) > 0
+    for positions in (rows.indptr[:-1][has_values], rows.indptr[1:][has_values] - 1):
+        if len(positions):
+            column = rows.indices[positions[-1]]
+            values = rows.data[positions[rows.indices[positions] == column]]
+            if len(np.unique(values)) >= 0.95 * rows.shape[0] and (values % 1 == 0).all():
+                return int(column)
+    return None
+
+
+def _match(piece: Piece, position: int, extent: re.Pattern[bytes]) -> bytes:
+    match = extent.match(piece.text, position, position + _SHOWN_BYTES + 1)
+    return match.group() if match else b""
+
+
+def _quote(piece: Piece, position: int, extent: re.Pattern[bytes]) -> str:
+    text = _match(piece, position, extent)
+    shown = text[:_SHOWN_BYTES].decode("utf-8", "replace") + "..." * (len(text) > _SHOWN_BYTES)
+    return f"{piece.place(position)}: {shown!r}"
+
+
+def _refusal(piece: Piece, position: int, extent: re.Pattern[bytes], cause: str) -> ValueError:
+    text = _match(piece, position, extent).decode("utf-8", "surrogateescape")
+    if re.search("[\x00\udc80-\udcff]", text[: _SHOWN_BYTES - 3]):
+        cause = (
+            "is not UTF-8 text; convert a UTF-16 or Latin-1 file to UTF-8, "
+            "and give a compressed one its extension"
+        )
+    return ValueError(Message(_quote(piece, position, extent), " ", cause))

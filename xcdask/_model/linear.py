@@ -1,0 +1,178 @@
+"""Fitted weights, and the predictions that they make for a chunk of rows."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._io.parcels import Held, Parcel
+from .._io.saved_model import SavedBlock
+from .._kernels.arrays import Weights
+from .._kernels.columns import ColumnMap
+from .._kernels.open_class import class_squares
+from .._kernels.panels import Panel, panels
+from .._utils.sizes import PANEL_CLASSES
+from .scan import Best, Scorer, Selection, Table, scan
+
+_WITH_PANELS = 3  # weights and their panels take about this many times the weights alone
+
+
+class Pruned(NamedTuple):
+    """A block that loses its small weights whenever it is read, and so needs no new storage."""
+
+    source: "Parcel | SavedBlock | Pruned"
+    least: np.ndarray  # (classes,): the smallest size of a stored value that is kept
+
+    @property
+    def nbytes(self) -> int:
+        """The size of what must be read."""
+        return self.source.nbytes
+
+    def load(self) -> Weights:
+        """The weights that are left."""
+        weights = Weights(*self.source.load())
+        least = np.repeat(self.least[np.argsort(weights.lines)], np.diff(weights.indptr))
+        kept = np.flatnonzero(np.abs(weights.data) >= least)
+        indptr = np.searchsorted(kept, weights.indptr)
+        return Weights(indptr, weights.indices[kept], weights.data[kept], weights.lines)
+
+
+Blocks = tuple[Parcel | SavedBlock | Pruned, ...]  # of `Weights`, in order of class
+
+
+def panels_fit(blocks: Blocks, columns: ColumnMap, n_classes: int, spare_bytes: int) -> bool:
+    """Whether there is memory for the weights and all their panels at once."""
+    weights = sum(block.nbytes for block in blocks)
+    column_tables = 8 * columns.n_columns * (len(blocks) + n_classes // PANEL_CLASSES)
+    return _WITH_PANELS * weights + column_tables <= spare_bytes
+
+
+@dataclass
+class Model:
+    """The weights `scale[:, None] * (blocks + shared)`. The blocks may be in memory or in Zarr."""
+
+    blocks: Blocks
+    shared: np.ndarray  # float32 (columns,): added to every class. Empty if there is none
+    scale: np.ndarray  # float32 (classes,)
+    columns: ColumnMap
+    classes: np.ndarray
+    block_bytes: int  # the most that a panel may take
+    keeps_panels: bool  # there is memory for all the panels at once
+    concurrency: int  # there is memory to score so many chunks at once
+    owner: Any = field(default=None, repr=False)  # keeps stored blocks from being removed
+
+    def __post_init__(self) -> None:
+        self._turns = threading.Semaphore(self.concurrency)  # whoever computes a lazy result
+        self._building = threading.Lock()
+        self._panels: list[Panel] = []
+        self.scale = np.require(self.scale, "f4", ["A", "W"])  # so that numba compiles one version
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Workers get the handles, but neither the panels nor the duty to remove the files."""
+        given = {each.name: getattr(self, each.name) for each in fields(self)}
+        del given["owner"]
+        return partial(type(self), **given), ()
+
+    def in_memory(self) -> "Model":
+        """The same model, needing no files."""
+        return replace(self, blocks=tuple(Held(block.load()) for block in self.blocks), owner=None)
+
+    def pruned(self, threshold: float) -> "Model":
+        """Without the weights that differ from the shared vector by less than this."""
+        with np.errstate(all="ignore"):  # where the scale is zero, all go
+            least = np.float32(threshold) / self.scale
+        blocks = tuple(
+            Pruned(block, least[classes])
+            for block, (classes, _) in zip(self.blocks, self._weights(), strict=True)
+        )
+        model = replace(self, blocks=blocks)
+        return model.in_memory() if self.keeps_panels else model
+
+    def class_norms(self) -> np.ndarray:
+        """‖w_c‖ for every class, intercept included."""
+        squares = [class_squares(weights, self.shared) for _, weights in self._weights()]
+        return self.scale * np.sqrt(np.concatenate(squares))
+
+    def scores(self, X: sp.csr_array) -> np.ndarray:
+        """w_c·x for every row and class."""
+        self._scan_classes(X, table := Table(X.shape[0], len(self.classes)))
+        return table.values
+
+    def top_k(self, X: sp.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The k best classes of every row, best first, and their scores."""
+        self._scan_classes(X, best := Best(np.full(X.shape[0], k)))
+        classes, values = best.lists.indices.reshape(-1, k), best.lists.data.reshape(-1, k)
+        if not np.isfinite(values).all():
+            raise ValueError("X has values so large that their scores overflow float32")
+        order = np.arange(len(values))[:, None], np.lexsort((classes, -values))
+        return self.classes[classes[order]], values[order]
+
+    def coefficients(self, n_features: int) -> sp.csr_array:
+        """The weights as classes by the user's columns, without the intercept."""
+        originals = self.columns.originals.astype("i4" if n_features < 2**31 else "i8")
+        parts = []
+        for classes, weights in self._weights():
+            matrix = weights.matrix(self.columns.n_columns)
+            if len(self.shared):
+                matrix = matrix + sp.csr_array(self.shared[None])[np.zeros(matrix.shape[0], int)]
+            part = matrix[:, : len(originals)]
+            scale = np.repeat(self.scale[classes], np.diff(part.indptr))
+            arrays = part.data * scale, originals[part.indices], part.indptr
+            parts.append(sp.csr_array(arrays, shape=(part.shape[0], n_features)))
+            parts[-1].sort_indices()
+        return sp.vstack(parts, format="csr")
+
+    def class_vector(self, index: int) -> np.ndarray:
+        """One class's weight for each of `columns.originals`."""
+        classes, weights = next(each for each in self._weights() if index < each[0].stop)
+        line = index - classes.start
+        vector = weights.matrix(self.columns.n_columns, slice(line, line + 1)).toarray()[0]
+        vector += self.shared if len(self.shared) else 0
+        return self.scale[index] * vector[: len(self.columns.originals)]
+
+    def block_matrices(self) -> Iterator[sp.csr_array]:
+        """Each block as classes by the model's columns, without `shared` or `scale`."""
+        return (weights.matrix(self.columns.n_columns) for _, weights in self._weights())
+
+    def intercepts(self) -> np.ndarray:
+        """The weights of the constant column: the scores of a row without values."""
+        if not self.columns.intercept:
+            return np.zeros(len(self.scale), "f4")
+        return self._vector_scores(sp.csr_array((1, 1), dtype="f4"))[0]
+
+    def _weights(self) -> Iterator[tuple[slice, Weights]]:
+        first = 0
+        for block in self.blocks:
+            weights = Weights(*block.load())
+            yield slice(first, first := first + len(weights.lines)), weights
+            del weights  # before the next block is read
+
+    def _scan_classes(self, X: sp.csr_array, selection: Selection) -> None:
+        self._scan_vectors(X, selection)
+
+    def _scan_vectors(self, X: sp.csr_array, selection: Selection) -> None:
+        with self._turns:
+            scorer = Scorer(
+                self._each_panel(), self.scale, self.shared if len(self.shared) else None
+            )
+            scan(self.columns.encode(X), scorer, [selection])
+
+    def _vector_scores(self, X: sp.csr_array) -> np.ndarray:
+        self._scan_vectors(X, table := Table(X.shape[0], len(self.scale)))
+        return table.values
+
+    def _each_panel(self) -> Iterable[Panel]:
+        if not self.keeps_panels:
+            return self._build_panels()
+        with self._building:
+            self._panels = self._panels or list(self._build_panels())
+        return self._panels
+
+    def _build_panels(self) -> Iterator[Panel]:
+        for classes, weights in self._weights():
+            yield from panels(weights, classes.start, self.columns.n_columns, self.block_bytes)
+            del weights

@@ -1,0 +1,80 @@
+"""The one way to ask which classes score over a floor, for some rows.
+
+Training, the certificate and prediction each give `scan` their rows and some *selections*. It is
+exact: every row meets every class. Only what a selection keeps comes out, never a table of scores
+unless that is what was asked for.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from .._kernels.arrays import Csr
+from .._kernels.panels import Panel
+from .._kernels.scan import Scores, all_scores, shift_and_scale
+from .._kernels.selection import add_hinges, hide_own_class, keep_best, shortlists
+
+
+class Selection(Protocol):
+    """What is kept of a scan."""
+
+    def take(self, scores: Scores) -> None:
+        """Fold in the scores of some rows against some classes."""
+
+
+class Scorer(NamedTuple):
+    """The classes to scan: class c scores `scale[c] * (its panel's score + shared·x)`."""
+
+    panels: Iterable[Panel]
+    scale: np.ndarray | None = None  # float32 (classes,)
+    shared: np.ndarray | None = None  # float32 (columns,)
+
+
+def scan(
+    rows: Csr, scorer: Scorer, selections: Sequence[Selection], own: np.ndarray | None = None
+) -> None:
+    """Show the selections every score of the rows, but for each row's `own` class."""
+    panels, scale, shared = scorer
+    shifts = np.zeros(len(rows.indptr) - 1, "f4")
+    if shared is not None:
+        shifts = rows.matrix(len(shared)) @ shared
+    for scores in all_scores(rows, panels):
+        if scale is not None:
+            shift_and_scale(scores, shifts, scale)
+        if own is not None:
+            hide_own_class(scores, own)
+        for selection in selections:
+            selection.take(scores)
+
+
+class Best:
+    """For each row, its `sizes[i]` best classes of those that score over `floors[i]`."""
+
+    def __init__(self, sizes: np.ndarray, floors: np.ndarray | float = -np.inf) -> None:
+        self.lists = shortlists(sizes, np.broadcast_to(floors, len(sizes)))
+
+    def take(self, scores: Scores) -> None:
+        keep_best(scores, self.lists)
+
+
+class Excess:
+    """`sums[s]` = Σ_ic factors[i] max(0, score_ic − floors[i] − shifts[s]), for rising shifts."""
+
+    def __init__(self, floors: np.ndarray, factors: np.ndarray, shifts: np.ndarray) -> None:
+        self._floors, self._factors, self._shifts = floors, factors, shifts
+        self.sums = np.zeros(len(shifts))
+
+    def take(self, scores: Scores) -> None:
+        add_hinges(scores, self._floors, self._factors, self._shifts, self.sums)
+
+
+class Table:
+    """Every score, as rows by classes."""
+
+    def __init__(self, n_rows: int, n_classes: int) -> None:
+        self.values = np.empty((n_rows, n_classes), "f4")
+
+    def take(self, scores: Scores) -> None:
+        row, first, n_classes, values = scores
+        self.values[row : row + len(values), first : first + n_classes] = values[:, :n_classes]

@@ -1,0 +1,1 @@
+"""Teams, the schedule and the sizes of things, as plain data. NumPy only."""

@@ -1,0 +1,180 @@
+"""Shuffle the rows by team into slabs, never holding more than a slab's worth in a task.
+
+Sending every chunk straight to every slab would make chunks × slabs small files. So rows go to a
+few buckets, and each bucket's to a few more, until every bucket is one slab. A row's slab depends
+on its class, its number and the seed alone: not on how the input was chunked.
+"""
+
+from collections import defaultdict
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..._io.chunks import row_cuts, row_slice
+from ..._io.parcels import checksum
+from ..._kernels.arrays import Csr, Slab
+from ..._kernels.columns import ColumnMap
+from ..._kernels.open_class import squared_lengths
+from ..._planning.plan import Plan
+from ..._planning.teams import Team
+from ..._runtime.fit_state import FitState, Job
+from ..._runtime.keys import Key, Kind
+from ..._runtime.task_state import TaskState
+from ..._utils.hashing import row_hashes
+from ..._utils.labels import class_labels
+from ..._utils.sizes import ENTRY_BYTES
+from ..fit import RowFacts
+from ..state import SLAB
+from .survey import Source
+
+_FAN_OUT = 16
+
+
+class _Codes(NamedTuple):
+    """How to put labels and columns in the model's terms."""
+
+    classes: np.ndarray
+    class_weight: np.ndarray
+    originals: np.ndarray  # as in ColumnMap
+    table: np.ndarray
+
+
+class _Shard(NamedTuple):
+    """Rows on their way: the arrays of a `Slab`, and the number of the slab that each is for."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    data: np.ndarray
+    labels: np.ndarray
+    sample_weights: np.ndarray
+    squares: np.ndarray
+    destinations: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "_Shard":
+        matrix = Csr.of(Csr(*self[:3]).matrix(2**31 - 1)[rows])
+        return _Shard(*matrix, *(array[rows] for array in self[3:]))
+
+
+class _Sums(NamedTuple):
+    """What a chunk adds to `RowFacts`."""
+
+    totals: np.ndarray  # the mass, the faint rows, the squares, and the count of those
+    empty_masses: dict[int, float]
+
+
+_CODES = Kind("codes", _Codes)
+_SHARD = Kind("shard", _Shard, ("bucket", "first row", "slabs a bucket"))
+
+
+def shuffle(state: FitState, source: Source, plan: Plan, seed: int) -> RowFacts:
+    """Put the plan's slabs in the state."""
+    slabs = [SLAB(team.first, s) for team in plan.teams for s in range(team.n_slabs)]
+    width = 1  # slabs in a bucket
+    while width * _FAN_OUT < len(slabs):
+        width *= _FAN_OUT
+    columns = source.columns
+    state.put(
+        _CODES(), _Codes(source.classes, source.class_weight, columns.originals, columns.table)
+    )
+    send = partial(_send_chunk, plan=plan, seed=seed, width=width)
+    starts = np.cumsum((0, *source.X.chunks[0]))[:-1]
+    jobs = [Job(partial(send, start=int(start)), [_CODES()]) for start in starts]
+    sums = state.run("shuffle", jobs, [source.X, source.y, source.sample_weight])
+    state.forget(_CODES)
+    while width > 1:
+        width //= _FAN_OUT
+        batches = [b for bucket in _buckets(state).values() for b in _batches(state, bucket, plan)]
+        state.run("shuffle", [Job(partial(_send_on, shards=b, width=width), b) for b in batches])
+    stack = partial(_stack, spill=not plan.keeps_slabs)
+    jobs = [Job(partial(stack, shards=b, slab=slabs[n]), b) for n, b in _buckets(state).items()]
+    checksums = state.run("shuffle", jobs)
+    mass, faint, squares, n_rows = np.sum([each.totals for each in sums], axis=0).tolist()
+    empty_masses = np.zeros(plan.n_classes)
+    for _, empty in sums:
+        empty_masses[list(empty)] += list(empty.values())
+    return RowFacts(mass, empty_masses, faint, squares / max(n_rows, 1), checksums)
+
+
+def _buckets(state: FitState) -> dict[int, list[Key[_Shard]]]:
+    """The shards of each bucket, in the order of their rows."""
+    buckets = defaultdict(list)
+    for key in state.keys(_SHARD):
+        buckets[key.numbers[0]].append(key)
+    return buckets
+
+
+def _batches(state: FitState, bucket: list[Key[_Shard]], plan: Plan) -> list[list[Key[_Shard]]]:
+    """A bucket's shards in batches, each about as large as a slab may be."""
+    before = np.cumsum([0] + [state.nbytes(key) for key in bucket[:-1]])
+    batches = defaultdict(list)
+    for key, number in zip(bucket, before // (ENTRY_BYTES * plan.slab_entries), strict=True):
+        batches[number].append(key)
+    return list(batches.values())
+
+
+def _send_chunk(
+    state: TaskState,
+    X: csr_array,
+    y: np.ndarray,
+    sample_weight: np.ndarray,
+    *,
+    start: int,
+    plan: Plan,
+    seed: int,
+    width: int,
+) -> _Sums:
+    classes, class_weight, originals, table = state[_CODES()]
+    columns = ColumnMap(originals, table, plan.n_columns > len(originals))
+    totals, empty = np.zeros(4), np.zeros(len(classes))
+    for begin, end in pairwise(row_cuts(X.indptr, plan.slab_entries) if len(y) else []):
+        names = class_labels(y[begin:end])
+        labels = np.searchsorted(classes, names).astype("i4")
+        if (classes.take(labels, mode="clip") != names).any():
+            raise ValueError("y changed between two computations: store the data with to_zarr")
+        rows = columns.encode(row_slice(X, begin, end))
+        weights = (sample_weight[begin:end].astype("f8") * class_weight[labels]).astype("f4")
+        squares = squared_lengths(rows)
+        kept, left_out = (weights > 0) & (squares > 0), np.flatnonzero(squares == 0)
+        np.add.at(empty, labels[left_out], weights[left_out])
+        faint = (weights[left_out].astype("f8") @ abs(rows.matrix(plan.n_columns)[left_out])).sum()
+        totals += [weights.sum(dtype="f8"), faint, squares[kept].sum(), kept.sum()]
+        numbers = np.arange(start + begin, start + end)
+        destinations = np.where(kept, _slab_numbers(plan.teams, labels, numbers, seed), -1)
+        _send(state, _Shard(*rows, labels, weights, squares, destinations), start + begin, width)
+    return _Sums(totals, {c: empty[c] for c in np.flatnonzero(empty).tolist()})
+
+
+def _slab_numbers(
+    teams: tuple[Team, ...], labels: np.ndarray, row_numbers: np.ndarray, seed: int
+) -> np.ndarray:
+    runs = sorted((run.first, number) for number, team in enumerate(teams) for run in team.runs)
+    firsts, owners = np.array(runs).T
+    team = owners[np.searchsorted(firsts, labels, side="right") - 1]
+    n_slabs = np.array([each.n_slabs for each in teams])
+    return (np.cumsum(n_slabs) - n_slabs)[team] + row_hashes(row_numbers, seed) % n_slabs[team]
+
+
+def _send(state: TaskState, rows: _Shard, first_row: int, width: int) -> None:
+    buckets = rows.destinations // width
+    for bucket in np.unique(buckets[buckets >= 0]).tolist():
+        state.put(_SHARD(bucket, first_row, width), rows.take(np.flatnonzero(buckets == bucket)))
+
+
+def _joined(state: TaskState, shards: list[Key[_Shard]]) -> _Shard:
+    parts = [state.take(key) for key in shards]
+    indptr = np.cumsum(np.concatenate([[0], *(np.diff(part.indptr) for part in parts)]))
+    return _Shard(indptr, *(np.concatenate(same) for same in list(zip(*parts, strict=True))[1:]))
+
+
+def _send_on(state: TaskState, shards: list[Key[_Shard]], width: int) -> None:
+    _send(state, _joined(state, shards), shards[0].numbers[1], width)
+
+
+def _stack(state: TaskState, shards: list[Key[_Shard]], slab: Key[Slab], spill: bool) -> int:
+    rows = _joined(state, shards)
+    rows = rows.take(np.argsort(rows.labels, kind="stable"))
+    state.put(slab, Slab(*rows[:-1]), spill=spill)
+    return checksum(rows[:-1])

@@ -1,0 +1,1 @@
+"""R(W), and what each such regulariser does between two passes over the losses."""

@@ -1,0 +1,61 @@
+"""R(W) = ½ Σ_c ‖w_c‖² for the tournament, and the hooks by which other regularisers differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ..._kernels.arrays import Weights
+from ..._kernels.open_class import class_squares
+from ..._planning.plan import Needs, Plan, Shape
+from ..._planning.teams import Block
+from ..._runtime.keys import Kind
+from ..._runtime.task_state import TaskState
+from ..fit import Fit
+from ..state import WEIGHTS
+
+
+class ClassSquares(NamedTuple):
+    """The squared norm of each class of a block."""
+
+    of_V: np.ndarray
+    stored: np.ndarray
+
+
+@dataclass(frozen=True)
+class SquaredNorm:
+    """The regulariser. V stands for the weights that the duals add up to."""
+
+    kinds: ClassVar[tuple[Kind[Any], ...]] = ()  # the state that it keeps between passes
+    allows_proximal: ClassVar[bool] = True
+
+    def needs(self, shape: Shape) -> Needs:
+        """What the plan must allow for."""
+        return Needs()
+
+    def start(self, fit: Fit) -> None:
+        """Put its state, for W = 0."""
+
+    def shrink(self, fit: Fit, factor: float) -> None:
+        """The weights and the duals have been multiplied by this, for a smaller C."""
+
+    def scales(self, fit: Fit) -> np.ndarray:
+        """For each class, w_c over the vector that is stored for it."""
+        return np.ones(fit.plan.n_classes, "f4")
+
+    def before_pass(self, fit: Fit, number: int) -> None:
+        """Change the weights or their scales, before the losses are stepped."""
+
+    def after_pass(self, fit: Fit, squares: np.ndarray) -> float:
+        """Take note of each stored vector's squared norm, and return about R*(V)."""
+        return squares.sum() / 2
+
+    def summarise(self, state: TaskState, block: Block, plan: Plan, V: Weights) -> Any:
+        """In a certificate's task: what `values` needs to know of a block."""
+        return ClassSquares(class_squares(V), class_squares(state[WEIGHTS(block.first)]))
+
+    def values(self, fit: Fit, summaries: Sequence[Any]) -> tuple[float, float]:
+        """R*(V) and R(W), exactly."""
+        of_V, stored = np.concatenate(summaries, axis=1)
+        return of_V.sum() / 2, stored.sum() / 2

@@ -1,0 +1,93 @@
+"""A fit between two passes, less its slabs, which can be made again: to resume or start from."""
+
+from dataclasses import asdict, astuple, dataclass, fields
+from functools import partial
+from typing import Any, NamedTuple
+
+from .._io.checkpoint import Checkpoint, Manifest
+from .._io.folders import Folder
+from .._io.parcels import Parcel, Stored, store
+from .._planning.teams import Block, Run, Team
+from .._runtime.fit_state import FitState, Job
+from .._runtime.keys import Key, Kind
+from .._runtime.task_state import TaskState
+from .certificate import Certificate
+from .loop import LoopState
+from .pacing import Pacing
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What a snapshot knows besides the solver's state. docs/formats.md describes each."""
+
+    C: float
+    seed: int
+    teams: tuple[Team, ...]
+    blocks: tuple[Block, ...]
+    slab_bytes: int
+    block_bytes: int
+    outline: list[int]
+    empty_mass: float
+    slabs: list[int]
+    work_folder: str
+    loop: LoopState
+
+    def to_json(self) -> dict[str, Any]:
+        """With the loop's entries among the rest."""
+        plain = {each.name: getattr(self, each.name) for each in fields(self)}
+        loop = plain.pop("loop")
+        certificate = loop.certificate and astuple(loop.certificate)
+        return plain | vars(loop) | {"pacing": asdict(loop.pacing), "certificate": certificate}
+
+    @classmethod
+    def from_json(cls, plain: dict[str, Any]) -> "Notes":
+        """From what `to_json` gave."""
+        plain = dict(plain)
+        certificate = plain.pop("certificate")
+        plain["loop"] = LoopState(
+            Pacing(**plain.pop("pacing")),
+            plain.pop("history"),
+            certificate and Certificate(*certificate),
+            plain.pop("finished"),
+        )
+        plain["teams"] = tuple(Team(tuple(Run(*r) for r in runs), n) for runs, n in plain["teams"])
+        plain["blocks"] = tuple(Block(*block) for block in plain["blocks"])
+        return cls(**plain)
+
+
+class Snapshot(NamedTuple):
+    """The notes, and the solver's state."""
+
+    notes: Notes
+    parcels: dict[Key[Any], Parcel]
+
+
+def save(
+    checkpoint: Checkpoint, notes: Notes, state: FitState, kinds: tuple[Kind[Any], ...]
+) -> None:
+    """Write the state of these kinds as a new generation."""
+    together: dict[tuple[int, ...], list[Key[Any]]] = {}
+    for key in state.keys(*kinds):
+        together.setdefault(key.numbers[:1], []).append(key)
+    with checkpoint.generation(notes.loop.pacing.passes) as folder:
+        jobs = [Job(partial(_export, keys=keys, folder=folder), keys) for keys in together.values()]
+        copies = {k.on_disk: p for each in state.run("checkpoint", jobs) for k, p in each.items()}
+        checkpoint.commit(folder, Manifest(notes.to_json(), copies))
+
+
+def latest(checkpoint: Checkpoint, kinds: tuple[Kind[Any], ...]) -> Snapshot | None:
+    """The newest whole generation, of a solver whose state has these kinds."""
+    if (manifest := checkpoint.latest()) is None:
+        return None
+    # Two kinds may share a name on disk, but then not their count of numbers.
+    known = {(kind.name, len(kind.numbers) or 1): kind for kind in kinds}
+    parcels: dict[Key[Any], Parcel] = {}
+    for (name, *numbers), parcel in manifest.parcels.items():
+        if (kind := known.get((name, len(numbers)))) is None:
+            raise checkpoint.refusal(f"it holds {name!r}, which this estimator does not know")
+        parcels[kind(*numbers[: len(kind.numbers)])] = parcel
+    return Snapshot(Notes.from_json(manifest.notes), parcels)
+
+
+def _export(state: TaskState, keys: list[Key[Any]], folder: Folder) -> dict[Key[Any], Stored]:
+    return {key: store(folder, str(key), state.parcel(key).load(), durable=True) for key in keys}

@@ -1,0 +1,1 @@
+"""The losses that set a row's class against its rivals, solved by a tournament of teams."""

@@ -1,0 +1,192 @@
+"""From a training set to models: the solvers' one door, which also owns the work files."""
+
+import math
+import time
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+from .._io.checkpoint import Checkpoint
+from .._io.parcels import Stored
+from .._io.temporary import TemporaryFolder
+from .._model.linear import Model
+from .._planning.plan import Plan, Workers, for_workers
+from .._runtime.fit_state import FitState
+from .._runtime.workers import check_visible, release_memory
+from .._utils.messages import Argument, Message
+from . import snapshot
+from .certificate import Certificate
+from .events import Listener, Record
+from .fit import Fit, Solver
+from .loop import LoopState, Stopping, run_passes
+from .prepare.shuffle import shuffle
+from .prepare.survey import Source
+from .snapshot import Notes, Snapshot
+from .state import WEIGHTS
+
+_NEGLIGIBLE = 1e-12  # of the objective
+
+
+class Solution(NamedTuple):
+    """What a solver hands back."""
+
+    model: Model
+    certificate: Certificate
+    history: list[Record]
+    plan: Plan
+    row_length: float  # the root mean square
+
+
+class WarmStart(NamedTuple):
+    """What a later fit of the same data can start from."""
+
+    snapshot: Snapshot
+    work: TemporaryFolder  # which holds its files
+
+
+class Training:
+    """Solves one problem, or several in turn that differ only in C, on the same slabs.
+
+    A solution's model lasts until the next is begun, or the training's `with` block ends; the last
+    one can be kept for longer with `hand_over`.
+    """
+
+    def __init__(
+        self, source: Source, plan: Plan, workers: Workers, work: TemporaryFolder, seed: int
+    ) -> None:
+        self.source, self.plan, self._workers = source, plan, workers
+        self._work, self._seed = work, seed
+        self._last: tuple[Solver, Fit, LoopState] | None = None
+        self._handed_over = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._last = None
+        if not self._handed_over:
+            self._work.close()
+        release_memory()
+
+    def solve(
+        self,
+        solver: Solver,
+        stopping: Stopping,
+        listener: Listener,
+        checkpoint: Checkpoint | None = None,
+        warm: WarmStart | None = None,
+    ) -> Solution:
+        """Go on from the checkpoint if it holds anything; else from the last solution, or from
+        `warm` if it suits; else start afresh.
+        """
+        began = time.perf_counter()
+        resumed = checkpoint and self._from_checkpoint(solver, listener, checkpoint)
+        fit, loop = resumed or (self._started(solver, listener, warm), LoopState())
+        _check_faint_rows(solver, fit)
+
+        def save() -> None:
+            if checkpoint:
+                snapshot.save(checkpoint, self._notes(solver, fit, loop), fit.state, solver.kinds)
+
+        certificate = run_passes(solver, fit, loop, stopping, began, save)
+        self._last = solver, fit, loop
+        model = solver.model(fit, certificate)
+        return Solution(model, certificate, loop.history, fit.plan, math.sqrt(fit.rows.mean_square))
+
+    def hand_over(self, model: Model, warm_start: bool) -> WarmStart | None:
+        """Delete the work files that neither the last model nor a warm start needs."""
+        assert self._last is not None
+        solver, fit, loop = self._last
+        fit.state.keep_only(fit.state.keys(*(solver.kinds if warm_start else [WEIGHTS])))
+        parcels = dict(fit.state.parcels)
+        if any(isinstance(parcel, Stored) for parcel in parcels.values()):
+            model.owner, self._handed_over = self._work, True
+        notes = self._notes(solver, fit, loop)
+        return WarmStart(Snapshot(notes, parcels), self._work) if warm_start else None
+
+    def _from_checkpoint(
+        self, solver: Solver, listener: Listener, checkpoint: Checkpoint
+    ) -> tuple[Fit, LoopState] | None:
+        with checkpoint.generation(0) as trial:  # find out now, not after a pass
+            check_visible(trial)
+        if (saved := snapshot.latest(checkpoint, solver.kinds)) is None:
+            return None
+        if self._last:
+            self._last[1].state.keep_only([])
+        if (fit := self._restored(saved, listener)) is None:
+            raise checkpoint.refusal("it was made from other data, labels or weights")
+        if not saved.notes.loop.finished:  # else a model may still be using its work files
+            self._work.remove_sibling(saved.notes.work_folder)
+        return fit, saved.notes.loop
+
+    def _started(self, solver: Solver, listener: Listener, warm: WarmStart | None) -> Fit:
+        if self._last:
+            earlier, fit, _ = self._last
+            solver.adapt(fit := replace(fit, listener=listener), earlier.C)
+            return fit
+        saved = warm.snapshot if warm and self._has_room_for(warm.snapshot.notes) else None
+        if saved and (restored := self._restored(saved, listener)):
+            solver.adapt(restored, saved.notes.C)
+            return restored
+        solver.start(fit := self._shuffled(self.plan, self._seed, listener))
+        return fit
+
+    def _has_room_for(self, notes: Notes) -> bool:
+        plan = self.plan
+        return notes.block_bytes <= plan.block_bytes and notes.slab_bytes <= plan.slab_bytes
+
+    def _shuffled(self, plan: Plan, seed: int, listener: Listener) -> Fit:
+        source, state = self.source, FitState(self._work.folder, plan)
+        release_memory()
+        rows = shuffle(state, source, plan, seed)
+        release_memory()
+        return Fit(state, plan, source.shape, rows, source.classes, source.columns, seed, listener)
+
+    def _restored(self, saved: Snapshot, listener: Listener) -> Fit | None:
+        """The fit that a snapshot was taken of, or None if that had other data."""
+        notes = saved.notes
+        if notes.outline != self.source.outline():
+            return None
+        plan = replace(
+            self.plan,
+            teams=notes.teams,
+            blocks=notes.blocks,
+            block_bytes=notes.block_bytes,
+            slab_bytes=notes.slab_bytes,
+        )
+        plan = for_workers(plan, self.source.shape, self._workers)
+        fit = self._shuffled(plan, notes.seed, listener)
+        same_mass = math.isclose(fit.rows.empty_mass, notes.empty_mass)
+        if fit.rows.checksums != notes.slabs or not same_mass:
+            fit.state.keep_only([])
+            return None
+        fit.state.restore(saved.parcels)
+        return fit
+
+    def _notes(self, solver: Solver, fit: Fit, loop: LoopState) -> Notes:
+        return Notes(
+            C=solver.C,
+            seed=fit.seed,
+            teams=fit.plan.teams,
+            blocks=fit.plan.blocks,
+            slab_bytes=fit.plan.slab_bytes,
+            block_bytes=fit.plan.block_bytes,
+            outline=self.source.outline(),
+            empty_mass=fit.rows.empty_mass,
+            slabs=fit.rows.checksums,
+            work_folder=self._work.folder.path,
+            loop=loop,
+        )
+
+
+def _check_faint_rows(solver: Solver, fit: Fit) -> None:
+    """Rows whose squares underflow count as empty, which is right only if no dual could make
+    anything of them. They add at most C K s_i ‖x_i‖ each to the weights.
+    """
+    if solver.C * (fit.plan.n_classes * fit.rows.faint) ** 2 > _NEGLIGIBLE * fit.rows.mass:
+        raise ValueError(
+            Message(
+                "Some rows are too short for float32, yet ",
+                Argument("C"),
+                " is so large that they count: scale rows to length 1.",
+            )
+        )

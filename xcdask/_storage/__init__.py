@@ -1,1 +1,0 @@
-"""Bytes on disk, as Zarr, to and from arrays in memory."""

@@ -1,0 +1,1 @@
+"""Small functions that need nothing of ours."""
