@@ -9,6 +9,8 @@ if __name__ == "__main__":
     data = str(parser(__doc__).parse_args().data)
     for module, *arguments in [
         ("compare", data),
+        ("cores", data),
+        ("workers", data),
         ("startup",),
         ("out_of_core", data),
         ("scaling",),

@@ -45,6 +45,14 @@ def load(folder: Path, raw: bool = False) -> Split:
     )
 
 
+def store(source: Path, folder: Path) -> Path:
+    """Write a set as train.zarr and test.zarr in a folder, and return that."""
+    split = load(source)
+    xcdask.to_zarr(split.X, split.y, folder / "train.zarr")
+    xcdask.to_zarr(split.X_test, split.y_test, folder / "test.zarr")
+    return folder
+
+
 def warm_up(model: object) -> None:
     """Have an estimator's kernels compiled and loaded, so that a timing leaves them out."""
     small = clone(model).set_params(tol=0.9, memory_limit="auto", n_blocks=4)

@@ -27,7 +27,7 @@ HOOKS = ["__init__", "begun", "pass_begun", "round_played", "certifying", "pass_
 FITS = {  # rows and classes, and parameters
     "long passes": ((30_000, 1_000, 20_000), {"tol": 1e-3, "n_blocks": 8}),
     "tiny passes": ((300, 20), {"tol": 1e-30, "max_iter": 1_500, "n_blocks": 2}),
-    "48 teams": ((3_000, 480), {"tol": 1e-30, "max_iter": 6, "n_blocks": 48}),
+    "48 blocks": ((3_000, 480), {"tol": 1e-30, "max_iter": 6, "n_blocks": 48}),
 }
 
 

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from datasets import load, parser
+from datasets import parser, store
 from generated import Recipe
 from measure import alone
 from report import publish, publish_hardware
 from stored import fit
-
-import xcdask
 
 HEADING = "rows|their MB|on|limit|added MB|blocks|slabs|seconds|passes|a scan|a sweep|gap|accuracy"
 MOST_PASSES = 70
 
 
 def _line(folder: Path, limit: str, processes: int = 0) -> list[Any]:
-    run = alone(fit, folder, cluster=processes, memory_limit=limit, max_iter=MOST_PASSES)
+    run = alone(
+        fit, folder, 1 if processes else 2, processes, memory_limit=limit, max_iter=MOST_PASSES
+    )
     return [
         f"{run.n_rows:,}",
         f"{run.plan.rows_bytes / 1e6:,.0f}",
@@ -37,9 +37,7 @@ def _line(folder: Path, limit: str, processes: int = 0) -> list[Any]:
 
 def _real(data: Path) -> Iterator[list[Any]]:
     with tempfile.TemporaryDirectory() as name:
-        folder, split = Path(name), load(data / "debdocs")
-        xcdask.to_zarr(split.X, split.y, folder / "train.zarr")
-        xcdask.to_zarr(split.X_test, split.y_test, folder / "test.zarr")
+        folder = store(data / "debdocs", Path(name))
         for limit, processes in [("auto", 0), ("200MB", 0), ("auto", 2), ("200MB", 2)]:
             yield _line(folder, limit, processes)
 
@@ -54,11 +52,13 @@ def _generated(sizes: list[int]) -> Iterator[list[Any]]:
 def main() -> None:
     """Write a table for `debdocs`, and one for generated rows."""
     arguments = parser(__doc__)
-    arguments.add_argument("--rows", type=int, nargs="+", default=[260_000, 2_600_000])
+    arguments.add_argument("--rows", type=int, nargs="*", default=[260_000, 2_600_000])
     options = arguments.parse_args()
     publish("benchmarks", "limited", HEADING, _real(options.data))
-    publish("benchmarks", "rows", HEADING, _generated(options.rows))
     publish_hardware("benchmarks", "out_of_core")
+    if options.rows:
+        publish("benchmarks", "rows", HEADING, _generated(options.rows))
+        publish_hardware("benchmarks", "rows")
 
 
 if __name__ == "__main__":

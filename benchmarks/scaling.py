@@ -38,7 +38,7 @@ def _on_workers(counts: list[int], scheduler: str | None, shared: str | None) ->
                     client.wait_for_workers(count)
                     if spare := list(client.nthreads())[count:]:
                         client.retire_workers(spare)
-            yield alone(fit, Path(folder), cluster=scheduler or count, work_dir=folder)
+            yield alone(fit, Path(folder), 1, cluster=scheduler or count, work_dir=folder)
 
 
 def _line(title: str, run: Run) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import dask
 import numpy as np
+import psutil
 from datasets import warm_up
 from distributed import Client
 from measure import measured, reset_peak, status
@@ -23,6 +24,7 @@ class Run(NamedTuple):
     added_bytes: int  # by `fit` and `score`, to the process that they add most to
     history: list[dict[str, Any]]
     accuracy: float
+    traffic: tuple[int, int]  # bytes of the fit: over loopback, and to and from the workers' files
 
     def median(self, scans: bool) -> float:
         """The seconds of a pass of this kind. The first one also shuffles the rows."""
@@ -31,23 +33,46 @@ class Run(NamedTuple):
 
 
 def fit(folder: Path, threads: int = 2, cluster: int | str = 0, **parameters: Any) -> Run:
-    """Train on the folder's train.zarr. `cluster` is a number of processes, or an address."""
+    """Train on the folder's train.zarr. `cluster` is a number of processes, or an address.
+
+    `threads` is for each process.
+    """
     model = xcdask.WestonWatkinsSVC(random_state=0, **parameters)
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(num_workers=threads))
         if isinstance(cluster, str):
             client = stack.enter_context(Client(cluster))
         elif cluster:
-            local = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+            local = {"threads_per_worker": threads, "dashboard_address": "127.0.0.1:0"}
             client = stack.enter_context(Client(n_workers=cluster, **local))
         warm_up(model)
+        if cluster:
+            client.run(_warm_up_here, model)
         before = client.run(reset_peak) if cluster else {}
         X, y = xcdask.from_zarr(folder / "train.zarr")
         test = xcdask.from_zarr(folder / "test.zarr")
-        began = time.perf_counter()
-        (ended, accuracy), cost = measured(
-            lambda: (model.fit(X, y) and time.perf_counter(), model.score(*test))
-        )
+
+        def traffic() -> np.ndarray:
+            files = sum(client.run(_file_bytes).values()) if cluster else 0
+            return np.array([psutil.net_io_counters(pernic=True)["lo"].bytes_recv, files])
+
+        def train_and_score() -> tuple[float, np.ndarray, float]:
+            earlier, began = traffic(), time.perf_counter()
+            model.fit(X, y)
+            return time.perf_counter() - began, traffic() - earlier, model.score(*test)
+
+        (seconds, moved, accuracy), cost = measured(train_and_score)
         peaks = client.run(status, "VmHWM") if cluster else {}
     added = max(cost.added_bytes, *(peaks[worker] - before[worker] for worker in before), 0)
-    return Run(X.shape[0], model.plan_, ended - began, added, model.history_, accuracy)
+    return Run(X.shape[0], model.plan_, seconds, added, model.history_, accuracy, tuple(moved))
+
+
+def _file_bytes() -> int:
+    counts = psutil.Process().io_counters()
+    return counts.read_chars + counts.write_chars
+
+
+def _warm_up_here(model: Any) -> None:
+    """A small fit on the cluster may leave a worker without some of the kernels."""
+    with dask.config.set(scheduler="sync"):
+        warm_up(model)

@@ -127,11 +127,16 @@ def test_lists_are_searched():
     assert "not a number" in refusal("train rows.svm other -C 1,,2")
 
 
-def test_training_on_a_scheduler():
+def test_training_and_predicting_on_a_scheduler():
     options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, processes=False, **options) as cluster:
         run(f"train clean.svm model --tfidf --scheduler {cluster.scheduler_address}")
         assert any("count-columns" in name for name in cluster.scheduler.task_prefixes)
+        there = f"model clean.svm --scheduler {cluster.scheduler_address}"
+        assert run(f"predict {there}").stdout == "7\n12\n7\n"
+        assert "top-k" in cluster.scheduler.task_prefixes
+        assert json.loads(run(f"evaluate {there} --json").stdout)["accuracy"] == 1
+        assert "count-labels" in cluster.scheduler.task_prefixes
     assert run("predict model clean.svm").stdout == "7\n12\n7\n"
 
 

@@ -22,7 +22,7 @@ from matplotlib import pyplot
 from sklearn.datasets import dump_svmlight_file
 
 import xcdask
-from tests.io.test_s3 import options  # noqa: F401
+from tests.io.test_s3 import options, server  # noqa: F401
 from tests.problems import text_like
 
 SCHEDULER, SHARED, BUCKET = "tcp://10.0.0.1:8786", "/mnt/shared", "s3://bucket"

@@ -117,7 +117,7 @@ def test_displays_follow_the_clock_and_not_the_passes(shown):
 
 def test_only_a_tournament_has_a_grid(shown):
     svc(verbose=True).fit(X, y)
-    assert shown[-1].grid == [[1] * 4] * 4 and card(shown[-1]).count("<rect") == 16
+    assert shown[-1].grid == [[1] * 2] * 2 and card(shown[-1]).count("<rect") == 4
     xcdask.OneVsRestSVC(verbose=True, n_blocks=4).fit(X, y)
     assert "20 in 4 blocks" in card(shown[-1]) and "<rect" not in card(shown[-1])
 

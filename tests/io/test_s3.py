@@ -5,15 +5,21 @@ import json
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from contextlib import ExitStack
+from pathlib import Path
+from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 import s3fs
 from sklearn.exceptions import ConvergenceWarning
 
 import xcdask
 from tests.problems import same_weights, text_like
+from xcdask._io.folders import Folder
+from xcdask._io.parcels import discard, store
 
 pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS is not installed")
 
@@ -26,42 +32,116 @@ def free_ports(count):
         return [each.getsockname()[1] for each in sockets]
 
 
-@pytest.fixture
-def options(tmp_path, monkeypatch):
-    """The `storage_options` of a server that has an empty bucket."""
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    keys = {"accessKey": "made-up-key", "secretKey": "made-up-secret"}
-    identity = {
-        "name": "test",
-        "credentials": [keys],
-        "actions": ["Admin", "Read", "Write", "List"],
-    }
-    (tmp_path / "s3.json").write_text(json.dumps({"identities": [identity]}))
+def server_command(folder, host):
+    """The command that starts a server there, and the `storage_options` of its administrator."""
+    admin = {"accessKey": "made-up-key", "secretKey": "made-up-secret"}
+    limited = {"accessKey": "limited-key", "secretKey": admin["secretKey"]}
+    identities = [
+        {"name": "admin", "credentials": [admin], "actions": ["Admin", "Read", "Write", "List"]},
+        {
+            "name": "limited",
+            "credentials": [limited],
+            "actions": [f"{action}:bucket/mine/*" for action in ("Read", "Write", "List")],
+        },
+    ]
+    (folder / "s3.json").write_text(json.dumps({"identities": identities}))
     names = [
         f"{s}.port{kind}" for s in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")
     ]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
-    command = ["weed", "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={tmp_path}"]
-    command += [f"-s3.config={tmp_path / 's3.json'}", "-master.volumeSizeLimitMB=64"]
+    command = ["weed", "server", "-s3", f"-ip={host}", f"-ip.bind={host}", f"-dir={folder}"]
+    command += [f"-s3.config={folder / 's3.json'}", "-master.volumeSizeLimitMB=64"]
     command += [f"-{name}={port}" for name, port in ports.items()]
     command += ["-master.telemetry=false", "-s3.port.iceberg=0"]
-    server = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL)
-    options = {
-        "key": keys["accessKey"],
-        "secret": keys["secretKey"],
-        "endpoint_url": f"http://127.0.0.1:{ports['s3.port']}",
-    }
-    try:
-        for _ in range(600):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", ports["s3.port"])) == 0:
-                    break
-            time.sleep(0.1)
-        s3fs.S3FileSystem(**options).mkdir("bucket")
-        yield options
-    finally:
-        server.kill()
-        server.wait()
+    url = f"http://{host}:{ports['s3.port']}"
+    return command, {"key": admin["accessKey"], "secret": admin["secretKey"], "endpoint_url": url}
+
+
+def make_bucket(options):
+    """Once the server listens."""
+    url = urlsplit(options["endpoint_url"])
+    for _ in range(600):
+        with socket.socket() as probe:
+            if probe.connect_ex((url.hostname, url.port)) == 0:
+                break
+        time.sleep(0.1)
+    s3fs.S3FileSystem(**options).mkdir("bucket")
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("s3")
+    command, options = server_command(folder, "127.0.0.1")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        process = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+        try:
+            make_bucket(options)
+            yield options
+        finally:
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture
+def options(server):
+    """The `storage_options` of a server that has an empty bucket."""
+    yield server
+    if paths := files(server, "bucket"):
+        s3fs.S3FileSystem(**server).rm(paths)
+
+
+@pytest.fixture
+def requests(monkeypatch):
+    """The name of every request that this process makes."""
+    made, call = [], s3fs.S3FileSystem._call_s3
+
+    async def noted(self, method, *arguments, **options):
+        made.append(method)
+        return await call(self, method, *arguments, **options)
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", noted)
+    return made
+
+
+def files(options, prefix):
+    return s3fs.S3FileSystem(**options, use_listings_cache=False).find(prefix)
+
+
+def test_a_parcel_is_one_request_each_way_and_many_are_deleted_in_one(options, requests):
+    folder = Folder("s3://bucket/work", options)
+    parcels = [store(folder, "x", [np.arange(n), np.ones(3)]) for n in range(20)]
+    assert parcels[5].load()[0].tolist() == [0, 1, 2, 3, 4]
+    discard(folder, parcels)
+    assert requests == ["put_object"] * 20 + ["get_object", "delete_objects"]
+    assert not files(options, "bucket")
+
+
+def test_no_bucket_is_made_and_a_prefix_is_enough(options, requests):
+    limited, (X, y) = options | {"key": "limited-key"}, text_like(60, 3)
+    places = {"work_dir": "s3://bucket/mine/work", "checkpoint": "s3://bucket/mine/checkpoint"}
+    model = xcdask.WestonWatkinsSVC(tol=0.5, storage_options=limited, **places).fit(X, y)
+    model.save("s3://bucket/mine/model", storage_options=limited)
+    assert same_weights(xcdask.load("s3://bucket/mine/model", storage_options=limited), model)
+    with pytest.raises(OSError):
+        model.set_params(work_dir="s3://bukket/mine/work").fit(X, y)
+    assert "create_bucket" not in requests
+
+
+def test_weights_that_are_still_in_the_bucket_at_exit_are_removed(options):
+    program = f"""
+import xcdask, s3fs, dask, tests.problems
+dask.config.set(scheduler=lambda *a, **k: dask.get(*a))  # an unknown one, so all state is stored
+model = xcdask.OneVsRestSVC(tol=0.9, work_dir="s3://bucket/work", storage_options={options})
+model.fit(*tests.problems.text_like(60, 3))
+print(s3fs.S3FileSystem(**{options}, use_listings_cache=False).find("bucket"))
+"""
+    root = Path(__file__).parents[2]
+    ended = subprocess.run(
+        [sys.executable, "-c", program], cwd=root, capture_output=True, text=True
+    )
+    assert "/weights-" in ended.stdout and (ended.returncode, ended.stderr) == (0, "")
+    assert not files(options, "bucket")
 
 
 def test_a_cluster_fits_and_resumes_with_everything_on_s3(options, cluster):
@@ -79,6 +159,5 @@ def test_a_cluster_fits_and_resumes_with_everything_on_s3(options, cluster):
     assert model.score(rows, labels) > 0.99
     del model
     gc.collect()
-    fs = s3fs.S3FileSystem(**options, use_listings_cache=False)
-    assert [path for path in fs.find("bucket/work") if "xcdask-" in path] == []
-    assert len({path.split("/")[2] for path in fs.find("bucket/checkpoint")}) == 2
+    assert [path for path in files(options, "bucket/work") if "xcdask-" in path] == []
+    assert len({path.split("/")[2] for path in files(options, "bucket/checkpoint")}) == 2

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from xcdask._kernels.arrays import Csr, Weights
 from xcdask._kernels.open_class import with_rows_added
 from xcdask._kernels.panels import panels
-from xcdask._kernels.scan import all_scores
+from xcdask._kernels.scan import Affine, all_scores
 from xcdask._kernels.selection import keep_best, shortlists
 
 
@@ -23,8 +23,10 @@ def test_scores_and_shortlists_are_those_of_the_product(n_classes, max_bytes):
     expected = (X @ W.T).toarray()
     found = np.full_like(expected, np.nan)
     best = shortlists(np.full(1300, min(3, n_classes)), np.full(1300, -np.inf))
-    for scores in all_scores(Csr.of(X), panels(Weights.of(Csr.of(W)), 0, 300, max_bytes)):
-        row, first, count, values = scores
+    for scores in all_scores(
+        Csr.of(X), panels(Weights.of(Csr.of(W)), 0, 300, max_bytes), Affine(*np.empty((2, 0), "f4"))
+    ):
+        row, first, count, values, _ = scores
         found[row : row + len(values), first : first + count] = values[:, :count]
         keep_best(scores, best)
     np.testing.assert_allclose(found, expected, atol=1e-4)
@@ -37,5 +39,7 @@ def test_adding_rows_outgrows_a_poor_hint_and_survives_cancellation():
     W = random_matrix(rng, (5, 8), 0.1)
     X = sp.csr_array(np.tile(np.arange(1, 9, dtype="f4"), (41, 1)))
     factors = sp.csr_array(np.tile((-1.0) ** np.arange(41), (5, 1)).astype("f4"))
-    total = with_rows_added(Weights.of(Csr.of(W)), Csr.of(X), Csr.of(factors), 8, hint=1)
+    total = with_rows_added(
+        Weights.of(Csr.of(W)), Csr.of(X), Csr.of(factors), Csr.empty(5), 8, hint=1
+    )
     np.testing.assert_allclose(total.matrix(8).toarray(), (W + factors @ X).toarray(), atol=1e-5)

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from xcdask._planning.plan import Needs, Shape, Workers, make_plan
+from xcdask._planning.plan import Needs, Shape, Workers
+from xcdask._planning.planner import make_plan
 from xcdask._planning.teams import divided, fair_teams
 
 MB = 10**6
@@ -64,3 +65,18 @@ def test_the_floor_that_a_refusal_names_is_enough():
     assert make_plan(shape, Needs(), Workers(2, 2, floor * MB, True), None).concurrency == 1
     with pytest.raises(ValueError, match="floor"):
         make_plan(shape, Needs(), Workers(2, 2, (floor - 1) * MB, True), None)
+
+
+def test_more_workers_make_more_blocks_but_no_more_teams_or_slabs():
+    few, many = (
+        make_plan(skewed(5000), Needs(), Workers(n, 2, 8000 * MB, False, n // 2), None)
+        for n in (2, 256)
+    )
+    assert len(few.blocks) <= 3 and len(many.blocks) == 256 and many.teams == few.teams
+
+
+def test_so_many_blocks_that_a_pass_would_be_all_tasks_are_refused():
+    workers = Workers(2, 2, 1000 * MB, True)
+    with pytest.raises(ValueError, match="n_blocks=1000000 would plan 50,000 tasks"):
+        make_plan(skewed(50_000), Needs(), workers, 10**6)
+    assert len(make_plan(skewed(9), Needs(), workers, 10**6).blocks) == 9

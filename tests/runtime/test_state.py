@@ -1,3 +1,6 @@
+import threading
+
+import dask
 import numpy as np
 import pytest
 
@@ -6,6 +9,7 @@ from xcdask._kernels.arrays import Csr
 from xcdask._planning.plan import Plan
 from xcdask._runtime.fit_state import FitState, Job
 from xcdask._runtime.keys import Kind
+from xcdask._runtime.resident import Allowance
 from xcdask._runtime.task_state import UndeclaredKeyError
 
 NUMBER, LINES = Kind("number", float, ("which",)), Kind("lines", Csr)
@@ -37,3 +41,38 @@ def test_only_a_declared_key_can_be_absent(state, read):
     assert not state.run("read", [Job(read, [NUMBER(1)])])[0]
     with pytest.raises(UndeclaredKeyError, match="number-1"):
         state.run("read", [Job(read, [NUMBER(2)])])
+
+
+def add_one(task):
+    task.put(NUMBER(0), (task.get(NUMBER(0)) or 0.0) + 1)
+    return task[NUMBER(0)]
+
+
+def test_a_graph_s_jobs_see_what_those_before_them_wrote_and_old_files_go(state):
+    job = Job(add_one, [NUMBER(0)], [NUMBER(0)], "owner")
+    results = [state.add("add", [job]) for _ in range(3)]
+    seen = state.run("read", [Job(lambda task: task[NUMBER(0)], [NUMBER(0)])])
+    assert (results, seen) == ([[1], [2], [3]], [3])
+    assert len(state.folder.entries()) <= 2
+    state.forget(NUMBER)
+    assert state.folder.entries() == ["zarr.json"] and state.run("add", [job]) == [1]
+    with pytest.raises(UndeclaredKeyError, match="wrote number-0"):
+        state.run("add", [job._replace(writes=[])])
+
+
+def test_a_slow_job_holds_up_only_those_that_read_from_it(state, monkeypatch):
+    monkeypatch.setattr(Plan, "is_tiny", False)
+    overtaken = threading.Event()
+    quick = Job(add_one, [NUMBER(0)], [NUMBER(0)], "quick")
+    with dask.config.set(num_workers=2):
+        waited = state.add("first", [Job(lambda _: overtaken.wait(30), [], []), quick])
+        state.run("second", [Job(lambda _: overtaken.set(), [NUMBER(0)])])
+    assert waited[0]
+
+
+def test_an_allowance_is_freed_with_its_parcel():
+    allowance = Allowance("a test", 100)
+    first = allowance.hold([np.zeros(10)])
+    assert first and allowance.hold([np.zeros(10)]) is None
+    del first
+    assert allowance.hold([np.zeros(10)])

@@ -75,7 +75,7 @@ def primal(model, X, y):
 def test_the_primal_of_1500_classes_in_slabs_and_spilled_is_numpy_s(
     tournament, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("xcdask._planning.plan._LARGEST_BLOCK", 10**6)
+    monkeypatch.setattr("xcdask._planning.planner._LARGEST_BLOCK", 10**6)
     X, y = text_like(12_000, 1500, 3000, length=20)
     y = np.unique(y, return_inverse=True)[1]
     with pytest.warns(ConvergenceWarning):
@@ -87,7 +87,7 @@ def test_the_primal_of_1500_classes_in_slabs_and_spilled_is_numpy_s(
 
 
 def test_a_search_that_finds_no_rivals_cannot_pass_for_convergence(tournament, monkeypatch):
-    monkeypatch.setattr(working_set, "targets", lambda side, _: np.full(len(side.state), np.inf))
+    monkeypatch.setattr(working_set, "_floors", lambda rows: np.full(len(rows), np.inf))
     X, y = text_like(300, 20)
     with pytest.warns(ConvergenceWarning):
         model = tournament(max_iter=30).fit(X, y)

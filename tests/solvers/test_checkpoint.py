@@ -84,7 +84,7 @@ match.step_block = lambda *args: sys.audit("step", "block") or step(*args)
     "event, path, nth, passes_saved",
     [
         ("os.rename", "zarr.json.draft", 1, 0),  # making the checkpoint's folder
-        ("step", "block", 30, 2),  # in a round
+        ("step", "block", 21, 2),  # in a round
         ("open", "pass-000000004-", 9, 3),  # among a generation's chunks
         ("os.rename", "pass-000000004-", 1, 3),  # just before its manifest counts
         ("os.remove", "pass-000000003-", 1, 4),  # before the old one is dropped
@@ -148,7 +148,7 @@ def test_other_folders_and_newer_formats_are_refused(tmp_path, checkpoint):
     with pytest.raises(ValueError, match="not a checkpoint"):
         fit(checkpoint=tmp_path)
     group = json.loads((checkpoint / "zarr.json").read_text())
-    group["attributes"]["xcdask"]["version"] = 2
+    group["attributes"]["xcdask"]["version"] += 1
     (checkpoint / "zarr.json").write_text(json.dumps(group))
     with pytest.raises(ValueError, match="newer xcdask"):
         fit(checkpoint=checkpoint)

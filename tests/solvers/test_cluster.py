@@ -1,12 +1,15 @@
 """Real scheduler and worker processes."""
 
 import gc
+import logging
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import dask
 import pytest
+from distributed import Client, LocalCluster, get_task_stream
 
 import xcdask
 from tests.conftest import ESTIMATORS
@@ -67,15 +70,75 @@ def test_a_worker_is_killed_mid_round_and_another_joins(cluster):
     assert same_weights(model, on_threads(xcdask.WestonWatkinsSVC(random_state=0)))
 
 
-@pytest.mark.parametrize("memory_limit", ["auto", "102MB"])
-def test_every_task_may_run_twice(estimator, memory_limit):
+@pytest.mark.parametrize("anchored", [False, True])
+def test_a_worker_that_holds_weights_is_killed_between_passes(
+    cluster, anchored, monkeypatch, tmp_path
+):
+    """Its state is made again from the start of the fit, or from the last anchor."""
+    if anchored:
+        monkeypatch.setattr("xcdask._runtime.fit_state._MOST_REMEMBERED", 60)
+    worker, stored = cluster.add_worker(), []
+
+    def kill(record):
+        if record["pass"] == 4:
+            stored.extend(tmp_path.glob("*/weights-*"))
+            worker.kill()
+            cluster.add_worker()
+
+    model = xcdask.WestonWatkinsSVC(random_state=0, n_blocks=4, work_dir=tmp_path, callbacks=[kill])
+    assert same_weights(
+        model.fit(X, y), on_threads(xcdask.WestonWatkinsSVC(random_state=0, n_blocks=4))
+    )
+    assert len(stored) == 4 * anchored
+
+
+def test_a_worker_lost_during_the_opening_checks_does_not_fail_a_fit(cluster):
+    dies = "import os, xcdask._io.folders as f; f.Folder.check_visible = lambda _: os._exit(1)"
+    doomed, _ = cluster.add_worker("--preload", dies), cluster.add_worker()
+    cluster.client.wait_for_workers(2)
+    assert xcdask.WestonWatkinsSVC(tol=0.5).fit(X, y).duality_gap_ <= 0.5
+    assert doomed.wait(10) == 1
+
+
+def test_a_cluster_that_adapts_from_no_workers_is_asked_for_some(caplog):
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    rows, labels = text_like(12_000, 40)
+    with LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **loopback) as cluster:
+        cluster.adapt(minimum=0, maximum=4, interval="100ms")
+        with Client(cluster), caplog.at_level(logging.WARNING, "xcdask"):
+            model = xcdask.WestonWatkinsSVC(random_state=0, memory_limit="1GB").fit(rows, labels)
+    assert "Waiting for workers" in caplog.text
+    assert len(model.plan_.blocks) == 4 and model.duality_gap_ <= model.tol
+
+
+def test_a_worker_that_joins_late_gets_blocks(cluster):
+    cluster.add_worker()
+
+    def join(record):
+        if record["pass"] == 1:
+            cluster.add_worker("--name", "late")
+            cluster.client.wait_for_workers(2)
+
+    with get_task_stream(cluster.client) as stream:
+        xcdask.WestonWatkinsSVC(n_blocks=8, callbacks=[join]).fit(X, y)
+    workers = Counter(task["worker"] for task in stream.data if "pair-update" in str(task["key"]))
+    assert len(workers) == 2 and min(workers.values()) > workers.total() / 5
+
+
+def test_a_limit_above_a_worker_s_own_gets_a_warning(cluster):
+    cluster.add_worker("--memory-limit", "2GB")
+    with pytest.warns(UserWarning, match="memory_limit is 5,000 MB, but a worker has only 2,000"):
+        xcdask.WestonWatkinsSVC(memory_limit="5GB").plan(X, y)
+
+
+def test_every_task_may_run_twice(estimator):
     def twice(graph, keys, **options):
         dask.threaded.get(graph, keys, **options)
         return dask.threaded.get(graph, keys, **options)
 
     with dask.config.set(scheduler=twice, num_workers=2):
-        model = estimator(memory_limit=memory_limit).fit(X, y)
-    assert same_weights(model, on_threads(estimator(memory_limit=memory_limit)))
+        model = estimator(memory_limit="102MB").fit(X, y)
+    assert same_weights(model, on_threads(estimator(memory_limit="102MB")))
 
 
 @pytest.mark.parametrize("place", ["work_dir", "checkpoint"])

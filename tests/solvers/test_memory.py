@@ -41,7 +41,7 @@ def measure(X, y, folder, limit, name, **parameters):
 
 def test_blocks_split_as_they_grow_and_the_optimum_is_the_same(tournament, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        xcdask._planning.plan, "_LARGEST_BLOCK", 10**6
+        xcdask._planning.planner, "_LARGEST_BLOCK", 10**6
     )  # so that a small set outgrows it
     X, y = text_like(600, 200, 20_000, length=30)
     limited = {"memory_limit": "60MB", "n_blocks": 1, "C": 0.3}
@@ -64,7 +64,7 @@ def test_the_others_reach_the_same_optimum_in_slabs_and_pieces(name, monkeypatch
     estimator = partial(ESTIMATORS[name], n_blocks=1)
     X, y = text_like(2500, 60, 5000, length=40)
     free = estimator(random_state=0).fit(X, y)
-    monkeypatch.setattr(xcdask._planning.plan, "_LARGEST_BLOCK", 10**6)
+    monkeypatch.setattr(xcdask._planning.planner, "_LARGEST_BLOCK", 10**6)
     model = estimator(random_state=0, memory_limit="62MB").fit(X, y)
     assert model.plan_.teams[0].n_slabs > 1
     assert max(block.nbytes for block in model._model.blocks) <= 1.01 * model.plan_.block_bytes
@@ -89,10 +89,22 @@ def test_the_peak_stays_under_the_limit_with_a_class_of_a_third_of_the_rows(
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_the_peak_stays_under_the_limit_to_the_end_of_a_fit_whose_weights_outgrow_it(tmp_path):
-    X, y = text_like(12_000, 1500, 60_000, length=100)
-    added, accuracy, n_weights = measure(X, y, tmp_path, "75MB", "weston-watkins", tol=0.02)
+    X, y = text_like(5000, 1000, 60_000, length=120)
+    added, accuracy, n_weights = measure(X, y, tmp_path, "75MB", "weston-watkins")
     assert 8 * n_weights > 75e6 > added
     assert accuracy > 0.99
+
+
+@pytest.mark.parametrize("C", [1, 300])  # the second has a proximal term
+def test_blocks_that_step_their_own_copies_of_rows_give_the_same_weights(C, monkeypatch, tmp_path):
+    X, y = text_like(500, 120, 300)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        make = partial(xcdask.CrammerSingerSVC, C=C, n_blocks=24, random_state=0, max_iter=8)
+        held, copies = make().fit(X, y), []
+        monkeypatch.setattr("xcdask._planning.plan.Plan.resident_bytes", 0)
+        count = [lambda _: copies.extend(tmp_path.glob("*/excerpt-*"))]
+        assert same_weights(make(work_dir=tmp_path, callbacks=count).fit(X, y), held)
+    assert copies
 
 
 def test_schatten_states_its_eigen_decomposition_and_refuses_one_that_cannot_fit():
@@ -106,6 +118,6 @@ def test_schatten_states_its_eigen_decomposition_and_refuses_one_that_cannot_fit
 def test_the_plan_prints_before_a_fit():
     text = str(xcdask.WestonWatkinsSVC(n_blocks=6, memory_limit="1GB").plan(*text_like()))
     lines = {line[:15].strip(): line[15:] for line in text.splitlines()}
-    assert lines["blocks"].startswith("6 of") and lines["tasks a round"].startswith("3,")
+    assert lines["blocks"].startswith("6 of") and lines["tasks a round"].startswith("6,")
     assert lines["memory"].endswith("of 1,000 MB")
     assert {"slabs", "disk"} <= lines.keys()

@@ -52,6 +52,21 @@ def test_teams_of_several_runs(tournament, monkeypatch, tmp_path):
     assert clone(model).fit(X, y).plan_.teams == model.plan_.teams
 
 
+def test_many_blocks_at_once_take_few_more_passes_than_two():
+    X, y = text_like(2000, 300)
+    two, many = (xcdask.WestonWatkinsSVC(n_blocks=n, random_state=0).fit(X, y) for n in (2, 100))
+    assert many.n_iter_ <= two.n_iter_ + 3
+
+
+@pytest.mark.parametrize("n_teams", [3, 6])
+def test_more_teams_as_in_a_checkpoint_of_the_first_release(n_teams, monkeypatch):
+    monkeypatch.setattr("xcdask._planning.planner._TEAMS", n_teams)
+    X, y = awkward()
+    model = xcdask.WestonWatkinsSVC(tol=1e-4, n_blocks=6, random_state=0).fit(X, y)
+    assert len(model.plan_.teams) == n_teams
+    assert_optimal(model, X, y)
+
+
 def test_two_classes(estimator):
     X, y = awkward(n_classes=2)
     assert_optimal(estimator(tol=1e-4).fit(X, y), X, y)

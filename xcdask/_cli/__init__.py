@@ -101,9 +101,7 @@ def train(
     checkpoint: Annotated[
         str | None, Option(metavar="DIR", help="Keep each pass here; the same command resumes.")
     ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster, not on threads.")
-    ] = None,
+    scheduler: options.Scheduler = None,
     ignore_features: options.IgnoreFeatures = None,
     multilabel: options.Multilabel = "error",
     text_labels: options.TextLabels = False,
@@ -113,7 +111,7 @@ def train(
 ) -> None:
     """Train a model, and save it."""
     from . import training
-    from .data import read_data, temporary_files_in
+    from .data import connect, read_data, temporary_files_in
     from .describe import describe
 
     verbose = options.shows_progress(progress)
@@ -136,7 +134,7 @@ def train(
         verbose=verbose,
     )
     training.check_destination(model, overwrite, checkpoint, work_dir)
-    with training.connect(scheduler), temporary_files_in(work_dir):
+    with connect(scheduler), temporary_files_in(work_dir):
         labels: options.Labels = "text" if text_labels else True
         X, y = read_data(data, options.columns(ignore_features), multilabel, labels)
         estimator.set_params(class_weight=options.class_weights(class_weight, y.dtype.kind == "U"))
@@ -156,25 +154,20 @@ def predict(
     memory_limit: options.MemoryLimit = "auto",
     work_dir: options.WorkDir = None,
     progress: options.Progress = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Print the predicted labels: one line a row, with tabs between its fields."""
-    from tqdm import tqdm
-
-    from .data import read_data, temporary_files_in
-    from .predictions import as_text
+    from .data import connect, read_data, temporary_files_in
+    from .predictions import print_predictions
 
     fitted = xcdask.load(model, memory_limit=memory_limit)
     with temporary_files_in(work_dir):
         X, _ = read_data(
             data, options.columns(ignore_features), labels=False, n_features=fitted.n_features_in_
         )
-    best, values = fitted.predict_top_k(X, k=top_k)
-    hidden = not options.shows_progress(progress)
-    with tqdm(total=X.shape[0], unit=" rows", disable=hidden, leave=False) as bar:
-        for n_rows, text in as_text(best, values, with_scores=scores):
-            bar.clear()  # the lines may be going to the same terminal
-            typer.echo(text.encode(), nl=False)  # UTF-8 as in the files, whatever the locale
-            bar.update(n_rows)
+    with connect(scheduler):
+        best, values = fitted.predict_top_k(X, k=top_k)
+        print_predictions(best, values, scores, options.shows_progress(progress))
 
 
 @app.command()
@@ -188,11 +181,12 @@ def evaluate(
     memory_limit: options.MemoryLimit = "auto",
     work_dir: options.WorkDir = None,
     progress: options.Progress = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Print accuracy, macro- and micro-F1, coverage and top-k accuracy."""
     from tqdm.dask import TqdmCallback
 
-    from .data import read_data, temporary_files_in
+    from .data import connect, read_data, temporary_files_in
 
     fitted = xcdask.load(model, memory_limit=memory_limit)
     # The labels of a test file may all look like numbers, though those of training did not.
@@ -201,7 +195,8 @@ def evaluate(
         X, y = read_data(
             data, options.columns(ignore_features), multilabel, labels, fitted.n_features_in_
         )
-    with TqdmCallback(unit=" tasks", disable=not options.shows_progress(progress), leave=False):
+    hidden = bool(scheduler) or not options.shows_progress(progress)  # a cluster has its dashboard
+    with connect(scheduler), TqdmCallback(unit=" tasks", disable=hidden, leave=False):
         figures = xcdask.metrics.evaluate(fitted, X, y, k=top_k)
     show(figures, as_json)
 

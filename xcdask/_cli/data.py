@@ -1,5 +1,6 @@
 """DATA, which is LIBSVM files or a store, as Dask arrays."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
 import dask
@@ -23,6 +24,15 @@ def temporary_files_in(work_dir: str | None) -> dask.config.set:
     """A context in which files are parsed into this folder, unless it is a URL."""
     is_local = work_dir is not None and "://" not in work_dir
     return dask.config.set({"temporary-directory": work_dir} if is_local else {})
+
+
+def connect(scheduler: str | None) -> AbstractContextManager[Any]:
+    """A context in which Dask runs on this scheduler; or on local threads, for None."""
+    if scheduler is None:
+        return nullcontext()
+    from distributed import Client  # slow to import
+
+    return Client(scheduler)
 
 
 def read_data(

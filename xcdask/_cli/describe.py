@@ -8,7 +8,7 @@ from .._io import saved_model
 from .._io.dataset import from_zarr
 from .._io.folders import Folder
 from .._io.stores import open_store, read_manifest
-from .._runtime.layers import reduce_chunks
+from .._runtime.reductions import reduce_chunks
 
 _UNSHOWN = ("verbose", "hierarchy")
 

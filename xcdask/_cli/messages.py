@@ -11,6 +11,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from .._utils.interrupts import interruptible
 from .._utils.messages import Argument, Either, Message
 
 FLAGS = {
@@ -45,7 +46,7 @@ class OneLineGroup(TyperGroup):
     def main(self, *arguments: Any, **options: Any) -> Any:
         """Typer still ends quietly on Ctrl-C and on a closed pipe."""
         options["standalone_mode"] = False
-        with warnings.catch_warnings():
+        with interruptible(), warnings.catch_warnings():
             warnings.showwarning = _show_warning
             try:
                 status = super().main(*arguments, **options)

@@ -73,6 +73,9 @@ MemoryLimit = Annotated[
 WorkDir = Annotated[
     str | None, Option(metavar="DIR", help="Where temporary files go. Workers must share it.")
 ]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster, not on threads.")
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a store that is already there.")]
 Progress = Annotated[
     bool | None,

@@ -5,18 +5,33 @@ from collections.abc import Iterator
 import dask
 import dask.array as da
 import numpy as np
-from dask.system import CPU_COUNT
+import typer
+from tqdm import tqdm
 
+from .._runtime.workers import current_client, total_threads
 from .messages import one_line
+
+
+def print_predictions(
+    labels: da.Array, scores: da.Array, with_scores: bool, progress: bool
+) -> None:
+    """On standard output, with a bar on standard error if `progress`."""
+    with tqdm(total=labels.shape[0], unit=" rows", disable=not progress, leave=False) as bar:
+        for n_rows, text in as_text(labels, scores, with_scores):
+            bar.clear()  # the lines may be going to the same terminal
+            typer.echo(text.encode(), nl=False)  # UTF-8 as in the files, whatever the locale
+            bar.update(n_rows)
 
 
 def as_text(labels: da.Array, scores: da.Array, with_scores: bool) -> Iterator[tuple[int, str]]:
     """Yield the number of rows in each chunk and their lines, in order. Tabs part the fields."""
+    if current_client():  # or each batch would send the model again
+        labels, scores = dask.persist(labels, scores, optimize_graph=False)
     # Optimising the two apart would predict every chunk twice.
     chunks = [array.to_delayed(optimize_graph=False).ravel() for array in (labels, scores)]
-    pairs = list(zip(*chunks, strict=True))
-    for start in range(0, len(pairs), CPU_COUNT):
-        for best, values in dask.compute(*pairs[start : start + CPU_COUNT]):
+    pairs, step = list(zip(*chunks, strict=True)), total_threads()
+    for start in range(0, len(pairs), step):
+        for best, values in dask.compute(*pairs[start : start + step]):
             yield len(best), _lines(best, values if with_scores else None)
 
 

@@ -1,6 +1,5 @@
 """The steps of `xcdask train`."""
 
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import typer
@@ -51,15 +50,6 @@ def check_destination(model: str, overwrite: bool, *scratch: str | None) -> None
         if f"{Folder(folder).url}/".startswith(f"{Folder(model).url}/"):
             raise ValueError(f"{folder} must be outside the model's store, {model}")
     check_writable(model, saved_model.KIND, overwrite=overwrite)
-
-
-def connect(scheduler: str | None) -> AbstractContextManager[Any]:
-    """A context in which Dask runs on this scheduler; or on local threads, for None."""
-    if scheduler is None:
-        return nullcontext()
-    from distributed import Client  # slow to import
-
-    return Client(scheduler)
 
 
 def train(estimator: Any, grid: Grid, tfidf: bool, X: Any, y: Any) -> Any:

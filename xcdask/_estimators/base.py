@@ -19,13 +19,16 @@ from .._io.checkpoint import Checkpoint
 from .._io.chunks import aligned, row_chunks
 from .._io.folders import Address, Options
 from .._io.temporary import TemporaryFolder
-from .._planning.plan import Plan, make_plan, reading_concurrency
-from .._runtime.workers import find_workers, parse_memory_limit
+from .._planning.plan import Plan
+from .._planning.planner import make_plan, reading_concurrency
+from .._runtime.cluster import find_workers
+from .._runtime.workers import parse_memory_limit
 from .._solvers.fit import Solver
 from .._solvers.loop import Callback, Stopping
 from .._solvers.prepare.survey import survey
 from .._solvers.training import Solution, Training, WarmStart
 from .._utils.checks import check_not_empty, check_positive
+from .._utils.interrupts import interruptible
 from .._utils.messages import Argument, Either, Message
 from .docstrings import list_parameters
 from .predictor import Predictor
@@ -94,7 +97,7 @@ class BaseSVC(View, Predictor):
     def plan(self, X: Any, y: Any) -> Plan:
         """Read the data once, and return how `fit` would cut it up. Print the result."""
         self._check_parameters()
-        with self._training(X, y, None) as training:
+        with interruptible(), self._training(X, y, None) as training:
             return ShownPlan.of(training.plan)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -106,7 +109,7 @@ class BaseSVC(View, Predictor):
         self._check_parameters()
         checkpoint, warm = self._open_checkpoint(self.checkpoint), getattr(self, "_warm", None)
         start = warm.start if self.warm_start and warm and warm.problem == self._problem() else None
-        with self._training(X, y, sample_weight) as training:
+        with interruptible(), self._training(X, y, sample_weight) as training:
             solution = self._solve(training, checkpoint, start)
             start = training.hand_over(solution.model, self.warm_start)
         self._warm = start and _Warm(self._problem(), start)

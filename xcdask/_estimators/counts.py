@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 
 from .._io.chunks import aligned, as_array
-from .._runtime.layers import reduce_chunks
+from .._runtime.reductions import reduce_chunks
 from .._utils.labels import check_comparable, class_labels
 from .._utils.tally import Tally
 

@@ -11,7 +11,7 @@ import numpy as np
 from dask.task_spec import TaskRef
 
 from .._io.chunks import lazy_rows, lazy_values
-from .._runtime.layers import reduce_chunks
+from .._runtime.reductions import reduce_chunks
 from .._runtime.workers import at_most
 from .._utils.hashing import row_hashes
 from .._utils.labels import class_labels

@@ -7,7 +7,7 @@ from .._io.saved_model import read_model
 from .._kernels.columns import ColumnMap
 from .._model.descent import Descent
 from .._model.linear import Model, panels_fit
-from .._planning.plan import scoring_concurrency
+from .._planning.planner import scoring_concurrency
 from .._planning.taxonomy import Taxonomy
 from .._runtime.workers import local_workers
 from . import hierarchical, svc

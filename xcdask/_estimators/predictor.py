@@ -1,5 +1,6 @@
 """What every fitted estimator can do: predict, from memory or lazily from Dask."""
 
+import math
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,11 +18,14 @@ from sklearn.exceptions import NotFittedError
 
 from .._io.chunks import aligned, as_csr, row_chunks
 from .._model.linear import Model
-from .._runtime.workers import at_most, keep_while_connected
+from .._runtime.cluster import cancellable
+from .._runtime.workers import at_most, current_client, keep_while_connected, total_threads
 from .._utils.checks import check_gamma, check_not_negative, check_width
+from .._utils.interrupts import interruptible
 from .._utils.labels import hits
 
 _RESULT_VALUES = 2**21  # rows are cut finer where a chunk's result would be larger than this
+_LEAST_SCORES, _MOST_SCORES = 2**22, 2**28  # in a task: to repay it, and to end within a second
 _FEW_ROWS = 256  # these are quicker to score than to hand to Dask
 
 
@@ -74,7 +78,8 @@ class Predictor(ClassifierMixin, BaseEstimator):
         right = da.map_blocks(hits, aligned(y, predicted, "y"), predicted, meta=np.empty(0, bool))
         if sample_weight is not None:
             sample_weight = aligned(sample_weight, predicted, "sample_weight")
-        return float(da.average(right, weights=sample_weight).compute(**self._threads()))
+        with interruptible():
+            return float(da.average(right, weights=sample_weight).compute(**self._threads()))
 
     def prune(self, threshold: float) -> Self:
         """A copy without the weights that are smaller in size than `threshold`.
@@ -143,21 +148,41 @@ class Predictor(ClassifierMixin, BaseEstimator):
         if not lazy and 0 < getattr(X, "shape", (0,))[0] <= _FEW_ROWS:
             return function(self._model, self._checked(as_csr(X)))
         rows = self._checked(row_chunks(X, count_rows=False))
-        step, token = max(_RESULT_VALUES // width, 1), uuid.uuid4().hex
+        step, token = self._rows_a_task(rows.shape[0], width), uuid.uuid4().hex
         if rows.shape[0] > step and max(rows.chunks[0]) > step:  # not so if sizes are unknown
             sizes = [min(step, n - at) for n in rows.chunks[0] for at in range(0, max(n, 1), step)]
             rows = rows.rechunk({0: tuple(sizes)}, method="tasks")
         # One key for the model, so that a cluster gets it once and not with every chunk.
         model = dask.delayed(self._model, name=f"model-{token}", traverse=False)
+        if self._model.keeps_panels and not current_client():  # a worker builds its own
+            prepare = dask.delayed(Model.prepare, name=f"panels-{token}")
+            prepared = [prepare(model, number) for number in range(len(self._model.blocks))]
+            model = dask.delayed(_first)(model, *prepared)
         chunks = (rows.chunks[0], (width,))
         results = da.map_blocks(
-            function, model, rows, name=f"{name}-{token}", chunks=chunks, meta=np.empty((0, 0))
+            partial(cancellable, function),
+            model,
+            rows,
+            name=f"{name}-{token}",
+            chunks=chunks,
+            meta=np.empty((0, 0)),
         )
         arrays = [
             results.map_blocks(itemgetter(i), meta=np.empty((0, 0), dtype))
             for i, dtype in enumerate(dtypes)
         ]
-        return arrays if lazy else dask.compute(*arrays, **self._threads())
+        if lazy:
+            return arrays
+        with interruptible():
+            return dask.compute(*arrays, **self._threads())
+
+    def _rows_a_task(self, n_rows: float, width: int) -> int:
+        most = max(_RESULT_VALUES // width, 1)
+        if not self._model.keeps_panels or math.isnan(n_rows):  # each task would build them anew
+            return most
+        n_classes = len(self._model.classes)
+        shared = max(math.ceil(n_rows / total_threads()), _LEAST_SCORES // n_classes)
+        return min(most, max(min(shared, _MOST_SCORES // n_classes), _FEW_ROWS))
 
     def _threads(self) -> dict[str, int]:
         return at_most(self._model.concurrency)
@@ -165,6 +190,10 @@ class Predictor(ClassifierMixin, BaseEstimator):
     def _checked(self, X: Any) -> Any:
         check_width(X, self)
         return X
+
+
+def _first(value: Any, *after: Any) -> Any:
+    return value
 
 
 def _all_scores(model: Model, X: sp.csr_array) -> tuple[np.ndarray]:

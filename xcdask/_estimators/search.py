@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state, get_tags
 
 from .._runtime.workers import reading_threads
 from .._utils.checks import check_gamma, check_positive
+from .._utils.interrupts import interruptible
 from .base import BaseSVC, in_chunks, parameters
 from .evaluation import scorer
 from .holdout import hold_out
@@ -63,7 +64,7 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         concurrency = reading_threads(model.memory_limit)
         held = hold_out(X, y, sample_weight, self.validation_fraction, seed, concurrency)
         results, began = [], time.perf_counter()
-        with closing(model._path(values, X, y, held.training_weights)) as fits:
+        with interruptible(), closing(model._path(values, X, y, held.training_weights)) as fits:
             for model in fits:
                 facts = {"n_iter": model.n_iter_, "seconds": time.perf_counter() - began}
                 for gamma in gammas:

@@ -13,7 +13,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from .._io.chunks import as_csr, csr_view, row_chunks
-from .._runtime.layers import reduce_chunks
+from .._runtime.reductions import reduce_chunks
 from .._runtime.workers import reading_threads
 from .._utils.checks import check_not_empty, check_width
 from .._utils.messages import Argument, Either, Message

@@ -18,7 +18,7 @@ from .folders import DRAFT, GROUP, METADATA, Address, DamagedStoreError, Folder,
 from .generations import generations, new_generation
 from .parcels import Stored
 
-KIND, VERSION = "checkpoint", 1
+KIND, VERSION = "checkpoint", 2
 _GENERATION = re.compile(r"pass-\d+-[0-9a-f]+")
 _MANIFEST = "manifest.json"
 
@@ -36,7 +36,7 @@ class Checkpoint:
     def __init__(self, address: Address, settings: dict[str, Any], options: Options) -> None:
         self._root = Folder.to_write(address, options)
         self._header = {"kind": KIND, "version": VERSION, "settings": settings}
-        names = self._root.entries()
+        self._is_current, names = False, self._root.entries()
         if METADATA in names:
             self._check(self._root.read_json(METADATA).get("attributes", {}).get("xcdask"))
         elif set(names) - {METADATA + DRAFT}:
@@ -68,10 +68,14 @@ class Checkpoint:
         return None
 
     def generation(self, number: int) -> AbstractContextManager[Folder]:
-        """A folder to fill and `commit`. If that is done the others go; if not, it goes."""
-        if not self._root.exists(METADATA):
-            self._root.fs.makedirs(self._root.path, exist_ok=True)
+        """A folder to fill and `commit`. If that is done the others go; if not, it goes.
+
+        Number 0 is only a trial, which leaves a checkpoint of an older version as it is.
+        """
+        if (number and not self._is_current) or not self._root.exists(METADATA):
+            self._root.make()
             self._root.replace_json(METADATA, GROUP | {"attributes": {"xcdask": self._header}})
+            self._is_current = True
         name = f"pass-{number:09d}-{uuid.uuid4().hex[:8]}"
         is_committed = partial((self._root / name).exists, _MANIFEST)
         return new_generation(self._root, name, _GENERATION, is_committed, marker=_MANIFEST)
@@ -87,6 +91,7 @@ class Checkpoint:
             raise self.refusal("it is a Zarr store, but not a checkpoint")
         if header["version"] > VERSION:
             raise self.refusal(f"its format, version {header['version']}, needs a newer xcdask")
+        self._is_current = header["version"] == VERSION
         ours: Any = self._header["settings"]
         for name in ours | header["settings"]:
             if (saved := header["settings"].get(name)) != ours.get(name):

@@ -12,6 +12,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from .._utils.messages import Either, Message
+from .retries import retried
 
 Address = str | os.PathLike[str]
 Options = Mapping[str, Any] | None
@@ -20,6 +21,7 @@ METADATA = "zarr.json"  # a folder is open for as long as this exists
 GROUP = {"zarr_format": 3, "node_type": "group"}
 DRAFT = ".draft"  # ends the name of a file that is not yet whole
 BUFFER = 5 * 2**20  # the least that S3 takes as one part of an upload
+ONE_REQUEST = 2**24  # a file up to this size is sent or fetched whole, which takes a copy of it
 
 
 class DamagedStoreError(OSError, ValueError):
@@ -50,17 +52,31 @@ class Folder:
     def __truediv__(self, name: str) -> "Folder":
         return Folder(f"{self.url}/{name}", self.options)
 
-    def create(self, attributes: dict[str, Any] | None = None, mode: int = 0o777) -> None:
-        """Open the folder, as a Zarr group. A local one that is new gets this mode."""
+    @property
+    def is_object_store(self) -> bool:
+        """Whether each call is a request, and folders exist only in the names of files."""
+        return self.fs.async_impl
+
+    def make(self, mode: int = 0o777) -> None:
+        """Make the folder, empty. On an object store that would only make a mistyped bucket."""
         if isinstance(self.fs, LocalFileSystem):
             os.makedirs(self.path, mode, exist_ok=True)
-        else:
+        elif not self.is_object_store:
             self.fs.makedirs(self.path, exist_ok=True)
+
+    @retried
+    def create(self, attributes: dict[str, Any] | None = None, mode: int = 0o777) -> None:
+        """Open the folder, as a Zarr group. A local one that is new gets this mode."""
+        self.make(mode)
         metadata = GROUP | {"attributes": attributes or {}}
         self.fs.pipe_file(f"{self.path}/{METADATA}", json.dumps(metadata).encode())
 
+    @retried
     def write(self, name: str, pieces: Sequence[Any], durable: bool = False) -> None:
         """Write buffers to a file. A durable one outlasts a power cut."""
+        if self.is_object_store and sum(map(len, pieces)) <= ONE_REQUEST:
+            self.fs.pipe_file(f"{self.path}/{name}", b"".join(pieces))
+            return
         with self.fs.open(f"{self.path}/{name}", "wb", block_size=BUFFER) as file:
             for piece in pieces:
                 file.write(piece)
@@ -68,8 +84,12 @@ class Folder:
                 file.flush()
                 os.fsync(file.fileno())
 
+    @retried
     def replace_json(self, name: str, content: Any) -> None:
         """Write a file all at once or not at all, and so that it outlasts a power cut."""
+        if self.is_object_store:
+            self.write(name, [json.dumps(content).encode()])
+            return
         self.write(name + DRAFT, [json.dumps(content).encode()], durable=True)
         self.fs.mv(f"{self.path}/{name}{DRAFT}", f"{self.path}/{name}")
         if isinstance(self.fs, LocalFileSystem) and os.name == "posix":
@@ -81,6 +101,7 @@ class Folder:
                     finally:
                         os.close(descriptor)
 
+    @retried
     def read_json(self, name: str) -> Any:
         """What a file holds."""
         try:
@@ -88,6 +109,7 @@ class Folder:
         except ValueError as error:
             raise DamagedStoreError(f"{self.url}/{name} is damaged: {error}") from None
 
+    @retried
     def exists(self, name: str = "") -> bool:
         """Unlike fsspec's, this never takes a passing fault for absence: we delete on its word."""
         self.fs.invalidate_cache()
@@ -97,6 +119,7 @@ class Folder:
             return False
         return True
 
+    @retried
     def entries(self) -> list[str]:
         """The names of what it holds. A file holds itself."""
         paths = self.fs.ls(self.path, detail=False) if self.exists() else []
@@ -122,10 +145,18 @@ class Folder:
                 )
             )
 
+    def delete(self, names: Sequence[str]) -> None:
+        """Delete those of these files that exist: on an object store, a thousand to a request."""
+        paths = [f"{self.path}/{name}" for name in names]
+        delete = retried(self.fs.rm if self.is_object_store else self.fs.rm_file)
+        for batch in [paths] * bool(paths) if self.is_object_store else paths:
+            with suppress(FileNotFoundError):
+                delete(batch)
+
     def remove(self, marker: str = METADATA) -> None:
         """Delete the folder: its marker first, so that half of it never passes for the whole."""
         with suppress(OSError):
-            self.fs.rm_file(f"{self.path}/{marker}")
+            retried(self.fs.rm_file)(f"{self.path}/{marker}")
         self.fs.invalidate_cache()
         with suppress(OSError):
-            self.fs.rm(self.path, recursive=True)
+            retried(self.fs.rm)(self.path, recursive=True)

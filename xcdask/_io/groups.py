@@ -13,6 +13,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 
 from .chunks import csr_view
 from .folders import DamagedStoreError, Folder
+from .retries import retried
 
 Record = dict[str, Any]
 """What `write_group` returns and `read_group` takes: a group's name and checksums, as JSON."""
@@ -24,6 +25,7 @@ _CHUNK_BYTES = 2**26
 _CODECS = (BloscCodec(cname="lz4", clevel=5, shuffle="shuffle"), Crc32cCodec())
 
 
+@retried
 def write_group(
     folder: Folder,
     name: str,
@@ -94,6 +96,7 @@ def _write_array(place: Folder, array: np.ndarray) -> None:
     stored[...] = array
 
 
+@retried
 def _read_array(place: Folder, description: dict[str, Any]) -> np.ndarray:
     # Zarr's errors are not chained to ours, as some cannot be pickled on their way from a worker.
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError, RuntimeError):

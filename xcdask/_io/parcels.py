@@ -1,13 +1,15 @@
 """Parcels: the bundles of arrays that tasks hand on, in memory or in Zarr.
 
-A stored parcel is a Zarr array of bytes, in one uncompressed chunk with a CRC-32C. It is written
-and read straight from and into the arrays: zarr-python takes milliseconds to create an array, and
-copies it twice, and a pass makes thousands of parcels under a memory limit.
+A stored parcel is one uncompressed Zarr chunk of bytes, with a CRC-32C. It is written and read
+straight from and into the arrays: zarr-python takes milliseconds to create an array, and copies it
+twice, and a pass makes thousands of parcels under a memory limit. In a checkpoint the chunk has
+its array's metadata beside it. A work file has none, which saves a request.
 """
 
 import json
 import uuid
 from collections.abc import Iterable, Sequence
+from io import BytesIO
 from typing import Any, NamedTuple
 
 import google_crc32c
@@ -15,7 +17,9 @@ import numpy as np
 from fsspec import AbstractFileSystem
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-from .folders import BUFFER, METADATA, DamagedStoreError, Folder
+from .._utils.sizes import LINE
+from .folders import BUFFER, METADATA, ONE_REQUEST, DamagedStoreError, Folder
+from .retries import retried
 
 Arrays = Sequence[np.ndarray]
 _CHUNK = "c.0"
@@ -40,7 +44,7 @@ class Stored(NamedTuple):
     """A parcel in Zarr."""
 
     fs: AbstractFileSystem
-    path: str
+    path: str  # of the chunk
     fields: tuple[tuple[np.dtype, int], ...]  # the type and length of each array
     checksum: int
 
@@ -49,12 +53,18 @@ class Stored(NamedTuple):
         """The size of the arrays."""
         return sum(dtype.itemsize * length for dtype, length in self.fields)
 
+    @retried
     def load(self) -> Arrays:
         """The arrays, or an error that names the chunk: never zeros."""
-        chunk = f"{self.path}/{_CHUNK}"
-        arrays = [np.empty(length, dtype) for dtype, length in self.fields]
+        chunk = self.path
+        arrays = [_line_aligned(length, dtype) for dtype, length in self.fields]
         try:
-            with self.fs.open(chunk, "rb", block_size=BUFFER) as file:
+            whole = self.fs.async_impl and self.nbytes <= ONE_REQUEST
+            with (
+                BytesIO(self.fs.cat_file(chunk, start=0, end=self.nbytes + 4))
+                if whole
+                else self.fs.open(chunk, "rb", block_size=BUFFER) as file
+            ):
                 n_bytes = sum(file.readinto(array.view("u1").data) for array in arrays)
                 trailer = file.read(5)
         except FileNotFoundError:
@@ -70,13 +80,13 @@ class Stored(NamedTuple):
     def describe(self) -> dict[str, Any]:
         """What `described` needs, as JSON."""
         fields = [[dtype_to_descr(dtype), length] for dtype, length in self.fields]
-        return {"name": self.path.rpartition("/")[2], "fields": fields, "crc32c": self.checksum}
+        return {"name": self.path.split("/")[-2], "fields": fields, "crc32c": self.checksum}
 
     @classmethod
     def described(cls, folder: Folder, entry: dict[str, Any]) -> "Stored":
         """The parcel in `folder` that `describe` gave this entry for."""
         fields = tuple((descr_to_dtype(descr), length) for descr, length in entry["fields"])
-        return cls(folder.fs, f"{folder.path}/{entry['name']}", fields, entry["crc32c"])
+        return cls(folder.fs, f"{folder.path}/{entry['name']}/{_CHUNK}", fields, entry["crc32c"])
 
 
 Parcel = Held | Stored
@@ -90,34 +100,15 @@ def checksum(arrays: Arrays) -> int:
     return crc
 
 
-def store(folder: Folder, name: str, arrays: Arrays, durable: bool = False) -> Stored:
-    """Store 1-D arrays under a name never used before, so that a task may run twice.
-
-    A task that outlives its fit stops here, and leaves nothing behind.
-    """
-    try:
-        return _write(folder, name, arrays, durable)
-    finally:
-        try:
-            folder.check_visible()
-        except FileNotFoundError:
-            folder.remove()
-            raise
+def store(folder: Folder, name: str, arrays: Arrays) -> Stored:
+    """Store 1-D arrays as a work file, under a name never used before: a task may run twice."""
+    return _write(folder, _unique(name), arrays, durable=False)
 
 
-def discard(folder: Folder, parcels: Iterable[Parcel]) -> None:
-    """Delete those of the parcels that are stored in the folder."""
-    for parcel in parcels:
-        if isinstance(parcel, Stored) and parcel.path.startswith(f"{folder.path}/"):
-            folder.fs.rm(parcel.path, recursive=True)
-
-
-def _write(folder: Folder, name: str, arrays: Arrays, durable: bool) -> Stored:
-    fs = folder.fs
-    arrays = [np.ascontiguousarray(array) for array in arrays]
-    fields = tuple((array.dtype, len(array)) for array in arrays)
-    name = f"{name}-{uuid.uuid4().hex[:12]}"
-    parcel = Stored(fs, f"{folder.path}/{name}", fields, checksum(arrays))
+def store_as_array(folder: Folder, name: str, arrays: Arrays) -> Stored:
+    """The same, as a Zarr array that outlasts a power cut."""
+    (place := folder / _unique(name)).make()
+    parcel = _write(place, _CHUNK, arrays, durable=True)
     metadata = {
         "zarr_format": 3,
         "node_type": "array",
@@ -129,8 +120,30 @@ def _write(folder: Folder, name: str, arrays: Arrays, durable: bool) -> Stored:
         "codecs": [{"name": "bytes"}, {"name": "crc32c"}],
         "attributes": {"fields": parcel.describe()["fields"]},
     }
-    fs.makedirs(parcel.path, exist_ok=True)
-    pieces = [*(array.view("u1").data for array in arrays), parcel.checksum.to_bytes(4, "little")]
-    folder.write(f"{name}/{_CHUNK}", pieces, durable)
-    folder.write(f"{name}/{METADATA}", [json.dumps(metadata).encode()])
+    place.write(METADATA, [json.dumps(metadata).encode()])
     return parcel
+
+
+def discard(folder: Folder, parcels: Iterable[Any]) -> None:
+    """Delete those of the parcels that are work files in the folder."""
+    paths = (parcel.path.rpartition("/") for parcel in parcels if isinstance(parcel, Stored))
+    folder.delete([name for parent, _, name in paths if parent == folder.path])
+
+
+def _unique(name: str) -> str:
+    return f"{name}-{uuid.uuid4().hex[:12]}"
+
+
+def _write(folder: Folder, name: str, arrays: Arrays, durable: bool) -> Stored:
+    arrays = [np.ascontiguousarray(array) for array in arrays]
+    fields = tuple((array.dtype, len(array)) for array in arrays)
+    parcel = Stored(folder.fs, f"{folder.path}/{name}", fields, checksum(arrays))
+    pieces = [*(array.view("u1").data for array in arrays), parcel.checksum.to_bytes(4, "little")]
+    folder.write(name, pieces, durable)
+    return parcel
+
+
+def _line_aligned(length: int, dtype: np.dtype) -> np.ndarray:
+    """An empty array that starts on a cache line, as the tiles of a panel should."""
+    padded = np.empty(length * dtype.itemsize + 4 * LINE, "u1")
+    return padded[-padded.ctypes.data % (4 * LINE) :][: length * dtype.itemsize].view(dtype)

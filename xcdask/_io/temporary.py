@@ -1,7 +1,9 @@
 """A folder that goes when it is done with: for a fit's work files, and for parsed rows."""
 
+import concurrent.futures.thread  # noqa: F401  (its hook must be registered before ours)
 import re
 import tempfile
+import threading
 import uuid
 import weakref
 from typing import Any
@@ -11,6 +13,7 @@ import dask
 from .folders import Address, Folder, Options
 
 _KEPT_UNTIL_EXIT: set["TemporaryFolder"] = set()
+_OPEN: weakref.WeakSet["TemporaryFolder"] = weakref.WeakSet()
 
 
 class TemporaryFolder:
@@ -31,6 +34,7 @@ class TemporaryFolder:
         self._parent, self._prefix = Folder.to_write(parent, storage_options), prefix
         self.folder = self._parent / f"{prefix}-{uuid.uuid4().hex}.zarr"
         self.close = weakref.finalize(self, self.folder.remove)
+        _OPEN.add(self)
         self.folder.create(mode=0o700 if private else 0o777)
 
     def kept_by(self, inner: Folder) -> Folder:
@@ -55,3 +59,13 @@ class _Keeping(Folder):
         # A graph sent to a cluster, as by `X = X.persist()`, outlives the arrays in this process.
         _KEPT_UNTIL_EXIT.add(self._owner)
         return Folder, (self.url, self.options)
+
+
+def _close_all() -> None:
+    for each in list(_OPEN):
+        if each.folder.is_object_store:
+            each.close()
+
+
+# An object store's client needs thread pools, which are shut down before `atexit` hooks run.
+threading._register_atexit(_close_all)  # type: ignore[attr-defined]

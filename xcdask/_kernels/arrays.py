@@ -1,5 +1,6 @@
 """The named bundles of arrays that kernels work on."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,18 @@ class Csr(NamedTuple):
         indices = matrix.indices.astype("i4", copy=False).view("u4")
         return cls(matrix.indptr.astype("i8"), indices, matrix.data)
 
+    @classmethod
+    def stacked(cls, parts: Sequence["Csr"]) -> "Csr":
+        """The lines of each part in turn."""
+        if len(parts) == 1:
+            return parts[0]
+        indptr = np.cumsum(np.concatenate([[0], *(np.diff(part.indptr) for part in parts)]))
+        return cls(
+            indptr,
+            np.concatenate([p.indices for p in parts]),
+            np.concatenate([p.data for p in parts]),
+        )
+
     def matrix(self, width: int) -> csr_array:
         """To SciPy, sharing the entries."""
         indptr = self.indptr.astype("i4" if self.indptr[-1] < 2**31 else "i8")
@@ -61,6 +74,20 @@ class Slab(NamedTuple):
     def empty(cls) -> "Slab":
         """One without rows."""
         return cls(*Csr.empty(0), np.empty(0, "i4"), np.empty(0, "f4"), np.empty(0, "f4"))
+
+    def take(self, rows: np.ndarray) -> "Slab":
+        """A copy of some rows, in the order given."""
+        return Slab(
+            *Csr.of(self.rows.matrix(2**31 - 1)[rows]), *(array[rows] for array in self[3:])
+        )
+
+    def between(self, begin: int, end: int) -> "Slab":
+        """Some consecutive rows, on the same entries."""
+        first, last = self.indptr[begin], self.indptr[end]
+        entries = self.indices[first:last], self.data[first:last]
+        return Slab(
+            self.indptr[begin : end + 1] - first, *entries, *(a[begin:end] for a in self[3:])
+        )
 
     @property
     def rows(self) -> Csr:

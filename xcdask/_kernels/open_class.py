@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._utils import interrupts
 from .._utils.sizes import LINE
 from .arrays import Csr, Lines, Weights
 from .jit import inlined, inner, kernel
@@ -16,6 +17,7 @@ from .simd import prefetch
 
 # A sum this small beside its last term is the rounding left by a dual that went back to zero.
 _CANCELLED = np.float32(2**-14)
+_CLASSES_AT_ONCE = 256  # between two looks for an interrupt
 _NO_VECTOR = np.empty(0, "f4")
 
 
@@ -120,29 +122,63 @@ def close_class(
 
 
 def with_rows_added(
-    weights: Weights, rows: Csr, factors: Csr, n_columns: int, hint: int
+    weights: Weights, rows: Csr, factors: Csr, more: Csr, n_columns: int, hint: int
 ) -> Weights:
-    """weights + factors @ rows, which is likely to have no more than `hint` entries."""
-    vector = OpenClass.allocate(n_columns)
-    while not _add_rows(weights, new := successor(weights, hint), rows, factors, vector):
-        hint, vector = 2 * len(new.data), OpenClass.allocate(n_columns)
+    """weights + (factors + more) @ rows, which is likely to have no more than `hint` entries."""
+    vector, n_classes = OpenClass.allocate(n_columns), len(weights.lines)
+    new, done = successor(weights, hint), 0
+    while done < n_classes:
+        interrupts.check()
+        end = min(done + _CLASSES_AT_ONCE, n_classes)
+        if _add_rows(weights, new, rows, (factors, more), vector, done, end):
+            done = end
+        else:
+            new, done = successor(weights, 2 * len(new.data)), 0
+            vector = OpenClass.allocate(n_columns)
     Csr(*new[:3]).trim()
     return new
 
 
 @kernel
-def _add_rows(old: Weights, new: Weights, rows: Csr, factors: Csr, vector: OpenClass) -> bool:
-    for c in range(len(old.lines)):
-        n_old = open_class(vector, old, c)
-        n_fresh, end = 0, factors.indptr[c + 1]
-        for k in range(factors.indptr[c], end):
-            fetch(rows, factors.indices[min(k + 2, end - 1)])
-            if factors.data[k] != 0:
-                n_fresh = add(vector, n_fresh, factors.data[k], rows, factors.indices[k])
+def _add_rows(
+    old: Weights,
+    new: Weights,
+    rows: Csr,
+    terms: tuple[Csr, Csr],
+    vector: OpenClass,
+    first: int,
+    last: int,
+) -> bool:
+    for c in range(first, last):
+        n_old, n_fresh = open_class(vector, old, c), 0
+        for factors in terms:
+            end = factors.indptr[c + 1]
+            for k in range(factors.indptr[c], end):
+                fetch(rows, factors.indices[min(k + 2, end - 1)])
+                if factors.data[k] != 0:
+                    n_fresh = add(vector, n_fresh, factors.data[k], rows, factors.indices[k])
         if new.indptr[c] + n_old + n_fresh >= len(new.data):
             return False
         close_class(vector, n_fresh, old, c, new, c)
     return True
+
+
+def pruned(weights: Weights, least: np.ndarray, scales: np.ndarray) -> Weights:
+    """Each class's weights that are at least its `least` in size, times its scale."""
+    kept = Csr.empty(len(weights.lines), len(weights.data) + 1)
+    _prune(weights, least, scales, kept)
+    kept.trim()
+    return Weights.of(kept)
+
+
+@kernel
+def _prune(weights: Weights, least: np.ndarray, scales: np.ndarray, kept: Csr) -> None:
+    at = np.uint64(0)
+    for c in range(len(weights.lines)):
+        for k in range(*span(weights, weights.lines[c])):
+            kept.indices[at], kept.data[at] = weights.indices[k], scales[c] * weights.data[k]
+            at += np.uint64(abs(weights.data[k]) >= least[c])
+        kept.indptr[c + 1] = at
 
 
 @kernel
@@ -184,16 +220,3 @@ def _square_classes(weights: Weights, shared: np.ndarray, squares: np.ndarray) -
         squares[c] = squared_norm(weights.data[begin:end])
         for k in range(begin, end if len(shared) else begin):
             squares[c] += 2.0 * weights.data[k] * shared[weights.indices[k]]
-
-
-def squared_lengths(rows: Csr) -> np.ndarray:
-    """‖x_i‖² for every row, as float32."""
-    squares = np.empty(len(rows.indptr) - 1, "f4")
-    _square_rows(rows, squares)
-    return squares
-
-
-@kernel
-def _square_rows(rows: Csr, squares: np.ndarray) -> None:
-    for i in range(len(squares)):
-        squares[i] = squared_norm(rows.data[rows.indptr[i] : rows.indptr[i + 1]])

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.sizes import LANES, PANEL_CLASSES
+from .._utils import interrupts
+from .._utils.sizes import ENTRY_BYTES, LANES, PANEL_CLASSES
 from .arrays import Weights
 from .jit import kernel
 from .open_class import span
@@ -31,10 +32,17 @@ class Panel(NamedTuple):
     values: np.ndarray  # float32 (list entries,)
 
 
+def panel_bytes(weights: Weights, n_columns: int) -> int:
+    """About what all of a block's panels take."""
+    n_panels = -(-len(weights.lines) // PANEL_CLASSES)
+    return 2 * ENTRY_BYTES * len(weights.data) + _COLUMN.itemsize * n_columns * n_panels
+
+
 def panels(weights: Weights, first: int, n_columns: int, max_bytes: int) -> Iterator[Panel]:
     """The panels of a block whose first class is `first`, built one by one."""
     done, width = 0, PANEL_CLASSES
     while done < len(weights.lines):
+        interrupts.check()
         lines = weights.lines[done : done + width]
         n_tiles = -(-len(lines) // LANES)
         columns = np.zeros(n_columns, _COLUMN)

@@ -5,12 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._utils import interrupts
 from .._utils.sizes import BATCH_ROWS, BATCH_VALUES, LANES, LINE, PANEL_CLASSES
 from .arrays import Csr
-from .jit import inner, kernel
+from .jit import inlined, inner, kernel
 from .open_class import span
 from .panels import DENSE, Panel
-from .simd import line_aligned, multiply_add, prefetch, store_lanes, zero_lanes
+from .simd import greatest, line_aligned, multiply_add, prefetch, store_lanes, zero_lanes
+
+_SMALL_TILES = (
+    2**19
+)  # bytes: all of a panel's then stay in the cache, so a row can take them in turn
 
 
 class Scores(NamedTuple):
@@ -20,9 +25,17 @@ class Scores(NamedTuple):
     first_class: int
     n_classes: int
     values: np.ndarray  # float32 (rows, whole tiles): minus infinity past the last class
+    peaks: np.ndarray  # float32 (rows, tiles): no score of a tile is greater, so most need no look
 
 
-def all_scores(rows: Csr, panels: Iterable[Panel]) -> Iterator[Scores]:
+class Affine(NamedTuple):
+    """Each score becomes (itself + its row's shift) × its class's factor, unless both are empty."""
+
+    shifts: np.ndarray  # float32
+    factors: np.ndarray
+
+
+def all_scores(rows: Csr, panels: Iterable[Panel], affine: Affine) -> Iterator[Scores]:
     """All the scores, a piece at a time. Each piece is overwritten by the next."""
     n_rows = len(rows.indptr) - 1
     batch_rows = min(n_rows, BATCH_ROWS)
@@ -32,30 +45,36 @@ def all_scores(rows: Csr, panels: Iterable[Panel]) -> Iterator[Scores]:
     space = line_aligned(np.empty, batch_rows, PANEL_CLASSES).ravel()
     for panel in panels:
         done, width = 0, len(panel.tiles) * LANES
+        values = space[: batch_rows * width].reshape(batch_rows, width)
+        peaks = np.empty((batch_rows, len(panel.tiles)), "f4")
         while done < n_rows:
-            values = space[: batch_rows * width].reshape(batch_rows, width)
-            count = _score(rows, done, panel, dense, listed, values)
-            yield Scores(done, panel.first, panel.n_classes, values[:count])
+            interrupts.check()
+            count = _score(rows, panel, affine, dense, listed, Scores(done, 0, 0, values, peaks))
+            yield Scores(done, panel.first, panel.n_classes, values[:count], peaks[:count])
             done += count
         del panel  # before the next one is built
 
 
 @kernel
-def shift_and_scale(scores: Scores, shifts: np.ndarray, factors: np.ndarray) -> None:
-    """Add each row's shift to its scores, then multiply by each class's factor."""
-    factors = factors[scores.first_class :]
-    for r in range(len(scores.values)):
-        row, shift = scores.values[r], shifts[scores.first_row + r]
-        for c in range(np.uint64(scores.n_classes)):
-            row[c] = (row[c] + shift) * factors[c]
-
-
-@kernel
-def _score(rows: Csr, begin: int, panel: Panel, dense: Csr, listed: Csr, out: np.ndarray) -> int:
-    """Score as many rows from `begin` on as there is room for, and return their count."""
-    count = _divide(rows, begin, panel, dense, listed)
-    _score_tiles(dense, panel, out[:count])
-    _add_lists(listed, panel, out[:count])
+def _score(rows: Csr, panel: Panel, affine: Affine, dense: Csr, listed: Csr, out: Scores) -> int:
+    """Score as many rows from the first on as there is room for, and return their count."""
+    count = _divide(rows, out.first_row, panel, dense, listed)
+    by_row = 4 * panel.tiles.size <= _SMALL_TILES
+    if not by_row:
+        _score_tiles(dense, panel, out.values[:count])
+    for r in range(count):
+        scores = out.values[r]
+        for t in range(len(panel.tiles) * by_row):
+            _score_tile(dense, r, panel.tiles[t], scores, t)
+        _add_lists(listed, r, count, panel, scores)
+        if len(affine.factors):
+            factors, shift = affine.factors[panel.first :], affine.shifts[out.first_row + r]
+            for c in range(np.uint64(panel.n_classes)):
+                scores[c] = (scores[c] + shift) * factors[c]
+        for c in range(panel.n_classes, len(scores)):
+            scores[c] = -np.inf
+        for t in range(len(panel.tiles)):
+            out.peaks[r, t] = greatest(scores, t * LANES)
     return count
 
 
@@ -89,23 +108,24 @@ def _score_tiles(dense: Csr, panel: Panel, out: np.ndarray) -> None:
             for _ in range(lines_a_row):
                 prefetch(tile, ahead)
                 ahead += LINE
-            total = zero_lanes()
-            for k in range(*span(dense, r)):
-                total = multiply_add(tile, dense.indices[k], dense.data[k], total)
-            store_lanes(out[r], t * LANES, total)
+            _score_tile(dense, r, tile, out[r], t)
 
 
-@inner
-def _add_lists(listed: Csr, panel: Panel, out: np.ndarray) -> None:
-    last = np.uint64(max(listed.indptr[len(out)] - 1, 0))
-    for r in range(len(out)):
-        scores = out[r]
-        for k in range(*span(listed, r)):
-            later = panel.columns[listed.indices[min(k + np.uint64(6), last)]].start
-            prefetch(panel.classes, later)
-            prefetch(panel.values, later)
-            column, value = panel.columns[listed.indices[k]], listed.data[k]
-            for at in range(np.uint64(column.start), np.uint64(column.stop)):
-                scores[panel.classes[at]] += panel.values[at] * value
-        for c in range(panel.n_classes, len(scores)):
-            scores[c] = -np.inf
+@inlined
+def _score_tile(dense: Csr, r: int, tile: np.ndarray, scores: np.ndarray, t: int) -> None:
+    total = zero_lanes()
+    for k in range(*span(dense, r)):
+        total = multiply_add(tile, dense.indices[k], dense.data[k], total)
+    store_lanes(scores, t * LANES, total)
+
+
+@inlined
+def _add_lists(listed: Csr, r: int, n_rows: int, panel: Panel, scores: np.ndarray) -> None:
+    last = np.uint64(max(listed.indptr[n_rows] - 1, 0))
+    for k in range(*span(listed, r)):
+        later = panel.columns[listed.indices[min(k + np.uint64(6), last)]].start
+        prefetch(panel.classes, later)
+        prefetch(panel.values, later)
+        column, value = panel.columns[listed.indices[k]], listed.data[k]
+        for at in range(np.uint64(column.start), np.uint64(column.stop)):
+            scores[panel.classes[at]] += panel.values[at] * value

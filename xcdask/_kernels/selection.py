@@ -31,6 +31,8 @@ def keep_best(scores: Scores, best: Csr) -> None:
             continue
         heap, classes = best.data[begin:end], best.indices[begin:end]
         for tile in range(0, len(row), LANES):
+            if scores.peaks[r, tile // LANES] <= heap[0]:
+                continue
             lanes = above(row, tile, heap[0])
             while lanes:
                 c = tile + lowest_bit(lanes)
@@ -75,10 +77,12 @@ def hide_active(scores: Scores, active: Csr, first: int) -> None:
 def add_hinges(
     scores: Scores, floors: np.ndarray, weights: np.ndarray, shifts: np.ndarray, sums: np.ndarray
 ) -> None:
-    """sums[s] += Σ_ic weights[i] max(0, score_ic − floors[i] − shifts[s]), for rising shifts."""
+    """sums[s] += Σ_ic weights[i] max(0, score_ic − floors[i] − shifts[s]), for shifts from 0 up."""
     for r in range(len(scores.values)):
         row, i = scores.values[r], scores.first_row + r
         for tile in range(0, len(row), LANES):
+            if scores.peaks[r, tile // LANES] <= floors[i]:
+                continue
             lanes = row[tile : tile + LANES]
             for s in range(len(shifts)):
                 floor, total = floors[i] + shifts[s], 0.0
@@ -87,36 +91,3 @@ def add_hinges(
                 for lane in range(LANES):
                     total += np.float64(lanes[lane] - floor if lanes[lane] > floor else 0)
                 sums[s] += weights[i] * total
-
-
-def admitted(duals: Csr, best: Csr, first: int) -> Csr:
-    """The duals against the block that begins at class `first`, with the shortlisted pairs too."""
-    counts = np.diff(duals.indptr)
-    _count_by_class(best, first, counts)
-    merged = Csr.empty(len(counts), counts.sum())
-    np.cumsum(counts, out=merged.indptr[1:])
-    _merge(duals, best, first, merged.indptr[1:].copy(), merged)
-    return merged
-
-
-@kernel
-def _count_by_class(best: Csr, first: int, counts: np.ndarray) -> None:
-    for c in best.indices:
-        if first <= c < first + len(counts):
-            counts[c - first] += 1
-
-
-@kernel
-def _merge(duals: Csr, best: Csr, first: int, ends: np.ndarray, merged: Csr) -> None:
-    """Fill each class's line with its old pairs from the front, and its new ones from the back."""
-    for c in range(len(ends)):
-        at = merged.indptr[c]
-        for k in range(*span(duals, c)):
-            merged.indices[at], merged.data[at] = duals.indices[k], duals.data[k]
-            at += 1
-    for i in range(len(best.indptr) - 1):
-        for k in range(*span(best, i)):
-            c = best.indices[k] - first
-            if 0 <= c < len(ends):
-                ends[c] -= 1
-                merged.indices[ends[c]], merged.data[ends[c]] = i, 0

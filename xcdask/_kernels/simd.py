@@ -104,6 +104,21 @@ def above(_: Any, array: Any, at: Any, floor: Any) -> Any:
 
 
 @intrinsic
+def greatest(_: Any, array: Any, at: Any) -> Any:
+    """The greatest of `array.flat[at : at + LANES]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes, width = _load(context, builder, signature, args, _TILE), LANES
+        while width := width // 2:
+            halves = [ir.VectorType(_I32, width)([*range(at, at + width)]) for at in (0, width)]
+            low, high = (builder.shuffle_vector(lanes, lanes, half) for half in halves)
+            lanes = builder.select(builder.fcmp_ordered(">", low, high), low, high)
+        return builder.extract_element(lanes, _I32(0))
+
+    return types.float32(array, types.intp), generate
+
+
+@intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     """The place of the lowest bit that is set."""
     return types.int64(types.uint64), lambda _, builder, __, args: builder.cttz(args[0], _NOT_ZERO)

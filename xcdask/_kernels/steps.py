@@ -5,13 +5,18 @@
 
 τ_i (`own`) adds a row to its own class, and the α_ic, A_i in all (`total`), take it from rivals.
 Only the last constraint ties classes together, and an augmented Lagrangian unties it, with a
-`multiplier` z_i and the penalty ½ ρ q_i (A_i − τ_i)², where q_i = ‖x_i‖². With the *target*
-ζ_i = z_i + ρ q_i (A_i − τ_i), the gradients are
+`multiplier` z_i and the penalty ½ ρ_i q_i (A_i − τ_i)², where q_i = ‖x_i‖². With the *target*
+ζ_i = z_i + ρ_i q_i (A_i − τ_i), the gradients are
 
     for α_ic:  1 + w_c·x_i − ζ_i        rivals should score 1 below the target
     for τ_i:   ζ_i − w_{y_i}·x_i        the own class should score the target
 
-and each has curvature (1 + ρ) q_i. So a step reads and writes one class, and one row's state.
+So a step reads and writes one class, and one row's target.
+
+All the blocks of a round step at once, from the same targets, and their changes to A_i − τ_i are
+added up afterwards. If m_i blocks touch row i, each moves its private copy of ζ_i as if the others
+were making the same change, and so sees the curvature (1 + m_i ρ_i) q_i. This is the safe adding of
+CoCoA+ (Ma et al., ICML 2015). ρ_i falls as m_i grows, so that the steps stay long.
 
 A class steps its α and its τ in one random order. Similar rows then largely cancel, whereas all
 of one before all of the other would take several times as many passes.
@@ -29,6 +34,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._utils import interrupts
 from .arrays import Csr, Slab, Weights
 from .jit import inlined, inner, kernel
 from .open_class import (
@@ -43,34 +49,54 @@ from .open_class import (
 )
 from .simd import prefetch
 
-RHO = 0.4
+# ρ_i for each m_i. A power of 1 does as well on text, but worse on dense rows.
+_RHOS = (0.3 * np.maximum(np.arange(1024), 1) ** -0.75).astype("f4")
 _CLEAR = 0.01  # a pair whose dual is zero is dropped once its margin is clear by this much
 _DROPPED = -1.0
+_VALUES_AT_ONCE = 2**24  # of rows and weights, between two looks for an interrupt
+
+# A block's private copy of what it needs of a row: ζ_i, m_i ρ_i q_i, q_i and s_i.
+_TARGET = np.dtype([("value", "f4"), ("slope", "f4"), ("square", "f4"), ("sample_weight", "f4")])
 
 
 class Rules(NamedTuple):
-    """The problem's bounds for a row of weight 1, and how fast multipliers and weights move."""
+    """The problem's bounds for a row of weight 1, and how fast the weights move."""
 
     box: float
     budget: float
-    pace: float  # the share of a full multiplier step that goes with each step of τ
     proximal_step: float  # 1 / κ: the share of a dual's change that the weights take at once
 
 
 class Side(NamedTuple):
-    """A slab and its rows' state, which steps change in place."""
+    """A slab, as a block sees it in a round."""
 
     slab: Slab
-    state: np.ndarray  # ROW_STATE (rows,)
+    targets: np.ndarray  # _TARGET (rows,), which steps change in place
+
+    @classmethod
+    def of(
+        cls,
+        slab: Slab,
+        rows: np.ndarray,
+        touching: np.ndarray,
+        rules: Rules,
+        chosen: slice = slice(None),
+    ) -> "Side":
+        """From the rows' ROW_STATE and m_i. Only the chosen rows may be stepped."""
+        side, (begin, end, _) = cls(slab, np.empty(len(rows), _TARGET)), chosen.indices(len(rows))
+        _set_targets(side, rows, touching, rules.proximal_step, begin, end, _RHOS)
+        return side
 
 
 class Leg(NamedTuple):
-    """The visitors' rows meet a block of the hosts' classes. The two sides may be the same."""
+    """The visitors' rows meet a block of the hosts' classes. At home the two sides are the same."""
 
     visitors: Side
     hosts: Side
-    first: int  # the block's first class
     duals: Csr  # of the visitors' rows against the block
+    starts: np.ndarray  # of each class's rows among the hosts', and the end of the last one's
+    own: np.ndarray  # float32: τ_i of those rows, which steps change in place
+    least: np.ndarray  # float32: their least own scores
     scales: np.ndarray  # float32 (the block's classes,)
 
 
@@ -91,10 +117,27 @@ class _Work(NamedTuple):
     tally: np.ndarray  # float64 (2,): the residual, and the steps left out
 
 
-def targets(side: Side, rules: Rules) -> np.ndarray:
-    """ζ for every row."""
-    state, q = side.state, rules.proximal_step * side.slab.squares
-    return (state["multiplier"] + RHO * q * (state["total"] - state["own"])).astype("f4")
+def rho(touching: np.ndarray) -> np.ndarray:
+    """ρ_i, for each m_i."""
+    return _RHOS.take(touching, mode="clip")
+
+
+@kernel
+def _set_targets(
+    side: Side,
+    rows: np.ndarray,
+    touching: np.ndarray,
+    proximal_step: float,
+    begin: int,
+    end: int,
+    rhos: np.ndarray,
+) -> None:
+    for i in range(begin, end):
+        row, target, q = rows[i], side.targets[i], proximal_step * side.slab.squares[i]
+        penalty = rhos[min(touching[i], len(rhos) - 1)] * q
+        target.value = row.multiplier + penalty * (row.total - row.own)
+        target.slope, target.square = touching[i] * penalty, q
+        target.sample_weight = side.slab.sample_weights[i]
 
 
 def class_starts(slab: Slab, first: int, n_classes: int) -> np.ndarray:
@@ -110,24 +153,37 @@ def step_block(
     max_entries: int,
     rng: np.random.Generator,
 ) -> Stepped:
-    """Step each of a block's classes against its active pairs and its own rows."""
-    n_classes, at_home = len(weights.lines), leg.visitors.state is leg.hosts.state
+    """Step each of a block's classes against its pairs in the working set, and its own rows."""
+    n_classes, at_home = len(weights.lines), leg.visitors is leg.hosts
     duals = Csr(*(array.copy() for array in leg.duals))
-    growth = np.diff(leg.visitors.slab.indptr)[duals.indices].sum() + 2 * len(leg.hosts.slab.data)
-    new = successor(weights, min(len(weights.data) + int(growth), max_entries))
-    starts = class_starts(leg.hosts.slab, leg.first, n_classes)
+    own_values = np.diff(leg.hosts.slab.indptr[leg.starts[[0, -1]]])[0]
+    growth = _count_values(leg.visitors.slab, duals.indices) + 2 * int(own_values)
+    new = successor(weights, min(len(weights.data) + growth, max_entries))
     work = _Work(
         OpenClass.allocate(n_columns),
         rng.permutation(n_classes),
-        np.empty(len(duals.data) + (1 + at_home) * (starts[-1] - starts[0]), "i4"),
+        np.empty(len(duals.data) + (1 + at_home) * len(leg.own), "i4"),
         np.empty(n_classes, "i8"),
         np.zeros(2),
     )
-    _fill_queue(duals, starts, at_home, rng.integers(2**63, dtype="u8"), work)
-    _step_classes(weights, new, leg._replace(duals=duals), rules, work)
+    _fill_queue(duals, leg.starts, at_home, rng.integers(2**63, dtype="u8"), work)
+    leg, waiting = leg._replace(duals=duals), len(weights.data)
+    at_once = max(n_classes * _VALUES_AT_ONCE // (growth + waiting + 1), 1)
+    for begin in range(0, n_classes, at_once):
+        interrupts.check()
+        end = min(begin + at_once, n_classes)
+        waiting = _step_classes(weights, new, leg, rules, work, begin, end, waiting)
     Csr(*new[:3]).trim()
     duals.trim()
     return Stepped(new, duals, float(work.tally[0]), bool(work.tally[1]))
+
+
+@kernel
+def _count_values(slab: Slab, rows: np.ndarray) -> int:
+    total = 0
+    for i in rows:
+        total += slab.indptr[i + 1] - slab.indptr[i]
+    return total
 
 
 @kernel
@@ -153,9 +209,18 @@ def _fill_queue(
 
 
 @kernel
-def _step_classes(old: Weights, new: Weights, leg: Leg, rules: Rules, work: _Work) -> None:
-    waiting = len(old.data)  # entries of the classes still to come, which must fit too
-    for line in range(len(work.classes)):
+def _step_classes(
+    old: Weights,
+    new: Weights,
+    leg: Leg,
+    rules: Rules,
+    work: _Work,
+    begin: int,
+    end: int,
+    waiting: int,
+) -> int:
+    """`waiting` counts the weights of the classes still to come, which must fit too."""
+    for line in range(begin, end):
         c = work.classes[line]
         room = len(new.data) - 1 - new.indptr[line] - waiting
         waiting -= open_class(work.vector, old, c)
@@ -167,9 +232,11 @@ def _step_classes(old: Weights, new: Weights, leg: Leg, rules: Rules, work: _Wor
             if item >= 0:
                 n_fresh = _step_rival(item, leg, leg.scales[c], rules, work, room, n_fresh)
             else:
-                n_fresh = _step_own(~item, leg.hosts, leg.scales[c], rules, work, room, n_fresh)
+                n_fresh = _step_own(~item, leg, leg.scales[c], rules, work, room, n_fresh)
         close_class(work.vector, n_fresh, old, c, new, line)
-    _remove_dropped(leg.duals)
+    if end == len(work.classes):
+        _remove_dropped(leg.duals)
+    return waiting
 
 
 @inlined
@@ -178,16 +245,12 @@ def _step_rival(
 ) -> int:
     """Step α_ic for the open class c."""
     slab, i, alpha = leg.visitors.slab, leg.duals.indices[pair], leg.duals.data[pair]
-    row, q, box = (
-        leg.visitors.state[i],
-        rules.proximal_step * slab.squares[i],
-        rules.box * slab.sample_weights[i],
-    )
-    target = row.multiplier + RHO * q * (row.total - row.own)
-    gradient = 1 + scale * dot(work.vector.w, slab, i) - target
+    target = leg.visitors.targets[i]
+    q, box = target.square, rules.box * target.sample_weight
+    gradient = 1 + scale * dot(work.vector.w, slab, i) - target.value
     # At large C, scaling W up clears a violation far more cheaply than the loss prices it.
     work.tally[0] += gradient * (min(box - alpha, 1 / q) if gradient > 0 else -alpha)
-    stepped = np.float32(min(max(alpha + gradient / ((scale + RHO) * q), 0), box))
+    stepped = np.float32(min(max(alpha + gradient / (scale * q + target.slope), 0), box))
     if stepped != alpha:
         if n_fresh + slab.indptr[i + 1] - slab.indptr[i] > room:
             work.tally[1] += 1
@@ -195,7 +258,7 @@ def _step_rival(
         n_fresh = add(
             work.vector, n_fresh, np.float32(rules.proximal_step * (alpha - stepped)), slab, i
         )
-        row.total += np.float64(stepped) - np.float64(alpha)
+        target.value += target.slope * (stepped - alpha)
         if stepped == 0:
             clear_residue(work.vector.w, np.float32(rules.proximal_step * alpha), slab, i)
     leg.duals.data[pair] = _DROPPED if stepped == 0 and gradient < -_CLEAR else stepped
@@ -204,30 +267,27 @@ def _step_rival(
 
 @inlined
 def _step_own(
-    i: int, side: Side, scale: float, rules: Rules, work: _Work, room: int, n_fresh: int
+    i: int, leg: Leg, scale: float, rules: Rules, work: _Work, room: int, n_fresh: int
 ) -> int:
-    """Step τ_i, and then z_i, for a row of the open class."""
-    slab = side.slab
-    row, q, budget = (
-        side.state[i],
-        rules.proximal_step * slab.squares[i],
-        rules.budget * slab.sample_weights[i],
-    )
+    """Step τ_i, for a row of the open class."""
+    slab, target, at = leg.hosts.slab, leg.hosts.targets[i], i - leg.starts[0]
+    own, curvature = leg.own[at], scale * target.square
     score = scale * dot(work.vector.w, slab, i)
-    gradient = row.multiplier + RHO * q * (row.total - row.own) - score
-    step = max(gradient / (scale + RHO), (row.least - score) / scale) / q
-    stepped = np.float32(min(max(row.own + step, 0), budget))
-    if stepped != row.own:
+    step = max(
+        (target.value - score) / (curvature + target.slope), (leg.least[at] - score) / curvature
+    )
+    stepped = np.float32(min(max(own + step, 0), rules.budget * target.sample_weight))
+    if stepped != own:
         if n_fresh + slab.indptr[i + 1] - slab.indptr[i] > room:
             work.tally[1] += 1
             return n_fresh
         n_fresh = add(
-            work.vector, n_fresh, np.float32(rules.proximal_step * (stepped - row.own)), slab, i
+            work.vector, n_fresh, np.float32(rules.proximal_step * (stepped - own)), slab, i
         )
         if stepped == 0:
-            clear_residue(work.vector.w, np.float32(rules.proximal_step * row.own), slab, i)
-        row.own = stepped
-    row.multiplier = max(row.multiplier + rules.pace * RHO * q * (row.total - row.own), row.least)
+            clear_residue(work.vector.w, np.float32(rules.proximal_step * own), slab, i)
+        target.value -= target.slope * (stepped - own)
+        leg.own[at] = stepped
     return n_fresh
 
 
@@ -248,9 +308,7 @@ def _look_ahead(queue: np.ndarray, k: int, leg: Leg) -> None:
 @inlined
 def _fetch_state(side: Side, i: int) -> None:
     prefetch(side.slab.indptr, i)
-    prefetch(side.slab.squares, i)
-    prefetch(side.slab.sample_weights, i)
-    prefetch(side.state, i)
+    prefetch(side.targets, i)
 
 
 @inner

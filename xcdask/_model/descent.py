@@ -45,4 +45,5 @@ class Descent(Model):
             descend(parents, nodes, np.empty(len(parents) + 1, "f4"))
             values = line_aligned(np.empty, len(nodes), -(-n_classes // LANES) * LANES)
             values[:, :n_classes], values[:, n_classes:] = nodes[:, class_nodes], -np.inf
-            selection.take(Scores(first, 0, n_classes, values))
+            peaks = values.reshape(len(values), -1, LANES).max(axis=2)
+            selection.take(Scores(first, 0, n_classes, values, peaks))

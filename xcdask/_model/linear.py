@@ -1,7 +1,7 @@
 """Fitted weights, and the predictions that they make for a chunk of rows."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from .._io.parcels import Held, Parcel
 from .._io.saved_model import SavedBlock
 from .._kernels.arrays import Weights
 from .._kernels.columns import ColumnMap
-from .._kernels.open_class import class_squares
+from .._kernels.open_class import class_squares, pruned
 from .._kernels.panels import Panel, panels
 from .._utils.sizes import PANEL_CLASSES
 from .scan import Best, Scorer, Selection, Table, scan
@@ -34,11 +34,7 @@ class Pruned(NamedTuple):
 
     def load(self) -> Weights:
         """The weights that are left."""
-        weights = Weights(*self.source.load())
-        least = np.repeat(self.least[np.argsort(weights.lines)], np.diff(weights.indptr))
-        kept = np.flatnonzero(np.abs(weights.data) >= least)
-        indptr = np.searchsorted(kept, weights.indptr)
-        return Weights(indptr, weights.indices[kept], weights.data[kept], weights.lines)
+        return pruned(Weights(*self.source.load()), self.least, np.ones_like(self.least))
 
 
 Blocks = tuple[Parcel | SavedBlock | Pruned, ...]  # of `Weights`, in order of class
@@ -67,8 +63,8 @@ class Model:
 
     def __post_init__(self) -> None:
         self._turns = threading.Semaphore(self.concurrency)  # whoever computes a lazy result
-        self._building = threading.Lock()
-        self._panels: list[Panel] = []
+        self._building = [threading.Lock() for _ in self.blocks]
+        self._panels: list[list[Panel]] = [[] for _ in self.blocks]
         self.scale = np.require(self.scale, "f4", ["A", "W"])  # so that numba compiles one version
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -91,6 +87,12 @@ class Model:
         )
         model = replace(self, blocks=blocks)
         return model.in_memory() if self.keeps_panels else model
+
+    def prepare(self, number: int) -> None:
+        """Build a block's panels now, if they are to be kept. Threads may each take a block."""
+        if self.keeps_panels and not self._panels[number]:
+            with self._building[number]:
+                self._panels[number] = self._panels[number] or list(self._build_panels(number))
 
     def class_norms(self) -> np.ndarray:
         """‖w_c‖ for every class, intercept included."""
@@ -165,14 +167,15 @@ class Model:
         self._scan_vectors(X, table := Table(X.shape[0], len(self.scale)))
         return table.values
 
-    def _each_panel(self) -> Iterable[Panel]:
-        if not self.keeps_panels:
-            return self._build_panels()
-        with self._building:
-            self._panels = self._panels or list(self._build_panels())
-        return self._panels
+    def _each_panel(self) -> Iterator[Panel]:
+        first = 0
+        for number in range(len(self.blocks)):
+            self.prepare(number)
+            for panel in self._panels[number] or self._build_panels(number):
+                yield panel._replace(first=first)
+                first += panel.n_classes
+                del panel  # before the next one is built
 
-    def _build_panels(self) -> Iterator[Panel]:
-        for classes, weights in self._weights():
-            yield from panels(weights, classes.start, self.columns.n_columns, self.block_bytes)
-            del weights
+    def _build_panels(self, number: int) -> Iterator[Panel]:
+        weights = Weights(*self.blocks[number].load())
+        return panels(weights, 0, self.columns.n_columns, self.block_bytes)

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._kernels.arrays import Csr
 from .._kernels.panels import Panel
-from .._kernels.scan import Scores, all_scores, shift_and_scale
+from .._kernels.scan import Affine, Scores, all_scores
 from .._kernels.selection import add_hinges, hide_own_class, keep_best, shortlists
 
 
@@ -28,7 +28,7 @@ class Scorer(NamedTuple):
 
     panels: Iterable[Panel]
     scale: np.ndarray | None = None  # float32 (classes,)
-    shared: np.ndarray | None = None  # float32 (columns,)
+    shared: np.ndarray | None = None  # float32 (columns,). It needs a scale
 
 
 def scan(
@@ -36,12 +36,14 @@ def scan(
 ) -> None:
     """Show the selections every score of the rows, but for each row's `own` class."""
     panels, scale, shared = scorer
-    shifts = np.zeros(len(rows.indptr) - 1, "f4")
-    if shared is not None:
-        shifts = rows.matrix(len(shared)) @ shared
-    for scores in all_scores(rows, panels):
-        if scale is not None:
-            shift_and_scale(scores, shifts, scale)
+    shifts = (
+        np.zeros(len(rows.indptr) - 1, "f4")
+        if shared is None
+        else rows.matrix(len(shared)) @ shared
+    )
+    if scale is None or (shared is None and (scale == 1).all()):
+        scale = np.empty(0, "f4")
+    for scores in all_scores(rows, panels, Affine(shifts, scale)):
         if own is not None:
             hide_own_class(scores, own)
         for selection in selections:
@@ -59,7 +61,7 @@ class Best:
 
 
 class Excess:
-    """`sums[s]` = Σ_ic factors[i] max(0, score_ic − floors[i] − shifts[s]), for rising shifts."""
+    """`sums[s]` = Σ_ic factors[i] max(0, score_ic − floors[i] − shifts[s]), for shifts ≥ 0."""
 
     def __init__(self, floors: np.ndarray, factors: np.ndarray, shifts: np.ndarray) -> None:
         self._floors, self._factors, self._shifts = floors, factors, shifts
@@ -76,5 +78,5 @@ class Table:
         self.values = np.empty((n_rows, n_classes), "f4")
 
     def take(self, scores: Scores) -> None:
-        row, first, n_classes, values = scores
+        row, first, n_classes, values, _ = scores
         self.values[row : row + len(values), first : first + n_classes] = values[:, :n_classes]

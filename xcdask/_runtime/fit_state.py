@@ -1,123 +1,298 @@
-"""Run a round of jobs as one layer of tasks, and keep track of what they put.
+"""The state of a fit, as the client keeps track of it, and the means to change it by jobs.
 
-Jobs never see each other. Each reads values by key and puts new ones; `FitState` knows which
-parcel is current for every key. So a task is pure, and one whose worker is lost just runs again.
+Jobs are pure, so Dask can make a lost worker's state again by running them again. It would go back
+to the start of the fit for that, and the scheduler would have to remember every task. So now and
+then the state is *anchored*: what is only in workers' memory is stored, and later graphs start from
+the files. No file is deleted between two anchors, since a task that runs again may need it.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import dask.array as da
 
-from .._io.folders import Folder
-from .._io.parcels import Held, Parcel, Stored, discard, store
+from .._io.folders import METADATA, Folder
+from .._io.parcels import Held, Stored, discard, store
 from .._planning.plan import Plan
+from .bundles import Bundle, Entry, Version, Work, loaded
+from .graph import Graph
 from .keys import Key, Kind, T
-from .layers import run_layer
-from .task_state import Parcels, TaskState
-from .workers import release_memory
+from .placement import Placement
+from .resident import Allowance
+from .task_state import Room, TaskState
+
+_SMALL = 2**16  # bytes that may go from the client to workers inside each task
+_MOST_REMEMBERED = 20_000  # jobs since the last anchor
+_MOST_AT_RISK, _ANCHOR_SHARE = (
+    300,
+    0.05,
+)  # seconds of work; unless anchors would take more than this
 
 
 class Job(NamedTuple):
-    """`call(state, *chunks)`, which may read these keys."""
+    """`call(state, *chunks)`, and the keys that it may read and write.
+
+    What it writes goes to its owner, or to a new one. It may write any key if it declares none, but
+    then nothing can be added after it until it has run.
+    """
 
     call: Callable[..., Any]
-    reads: Iterable[Key[Any]]
+    reads: Collection[Key[Any]]
+    writes: Collection[Key[Any]] | None = None
+    owner: Hashable = None
 
 
 class FitState:
-    """The current state of a fit, and the means to run jobs on it."""
+    """Which owner has each value, and where each owner's bundle is."""
 
     def __init__(self, folder: Folder, plan: Plan) -> None:
-        self.folder, self._plan = folder, plan
-        self.parcels: dict[Key[Any], Parcel] = {}
-        self._held_bytes = 0
+        staying, travelling = plan.allowances
+        first = Allowance(f"{folder.url} {id(self)}", staying)
+        second = first if plan.shared_memory else Allowance(f"{first.name} shared", travelling)
+        self.folder, self._plan, self._room = folder, plan, Room(folder, first, second)
+        self._owners: dict[Key[Any], Hashable] = {}  # with what waiting jobs will write
+        self._owned: dict[Hashable, set[Key[Any]]] = defaultdict(set)
+        self._versions: dict[Hashable, Version] = {}
+        self._entries: dict[Key[Any], Entry] = {}  # of what has been written
+        self._graph, self._waiting = Graph(plan, self._room), list[tuple[list[Any], list[Any]]]()
+        self._changed: set[Hashable] = set()  # the owners whose next version is in the graph
+        self._cached: set[Hashable] = set()  # those whose bundle is a copy of their files
+        self._garbage: list[Stored] = []
+        self._placement = Placement()
+        self._n_remembered, self._anchored_at, self._anchor_seconds = 0, time.monotonic(), 0.0
 
     def __contains__(self, key: Key[Any]) -> bool:
-        return key in self.parcels
-
-    def run(self, name: str, jobs: Sequence[Job], arrays: Sequence[da.Array] = ()) -> list[Any]:
-        """Run jobs as one layer, keyed `name-…`. Job i also gets chunk i of each of the arrays."""
-        if not jobs:
-            return []
-        # Our own threads hand parcels on in memory. A worker holds them only until its task ends.
-        keeps = self._plan.shared_memory
-        sharers = len(jobs) if keeps else self._plan.concurrency
-        room = (self._plan.spare_bytes - self._held_bytes) // sharers
-        calls = []
-        for job in jobs:
-            given = {key: self.parcels.get(key) for key in job.reads}
-            calls.append(partial(_do, job.call, given, self.folder, room, keeps))
-        outcomes = run_layer(name, calls, arrays, self._plan.concurrency)
-        for _, changes in outcomes:
-            self.update(changes)
-        return [result for result, _ in outcomes]
-
-    def change(self, name: str, kind: Kind[T], function: Callable[[T], T]) -> None:
-        """Replace every value of a kind by a function of it."""
-        change = partial(_change, function=function)
-        self.run(name, [Job(partial(change, key=key), [key]) for key in self.keys(kind)])
+        return key in self._owners
 
     def keys(self, *kinds: Kind[Any]) -> list[Key[Any]]:
         """The keys of every value of these kinds, in order of their numbers."""
-        return sorted((key for key in self.parcels if key.kind in kinds), key=lambda k: k.numbers)
+        return sorted((key for key in self._owners if key.kind in kinds), key=lambda k: k.numbers)
+
+    def by_owner(self, keys: Iterable[Key[Any]]) -> dict[Hashable, list[Key[Any]]]:
+        """Those of the keys that have a value, by its owner."""
+        found = defaultdict(list)
+        for key in keys:
+            if (owner := self._owners.get(key)) is not None:
+                found[owner].append(key)
+        return found
 
     def nbytes(self, key: Key[Any]) -> int:
         """The size of a value."""
-        return self.parcels[key].nbytes
+        return self._entries[key].nbytes
+
+    def add(
+        self,
+        name: str,
+        jobs: Sequence[Job],
+        arrays: Sequence[da.Array] = (),
+        then: Callable[[], None] = lambda: None,
+    ) -> list[Any]:
+        """Add jobs to the graph as one layer, keyed `name-…`. They do not see each other's writes.
+
+        Job i also gets chunk i of each of the arrays. `compute` fills the list that is returned.
+        """
+        graph, added = self._graph, []
+        graph.begin_layer(name, then)
+        chunks = [graph.chunks(array) for array in arrays]
+        for i, (call, reads, writes, named) in enumerate(jobs):
+            owner = object() if named is None else named
+            sources = self.by_owner(reads)
+            sources.pop(owner, None)
+            others = [
+                graph.part(self._versions[other], keys, len(keys) == len(self._owned[other]))
+                for other, keys in sources.items()
+            ]
+            kept = frozenset(self._owned.get(owner, ()))
+            writes = None if writes is None else frozenset(writes)
+            work = Work(call, reads, writes, kept, list(sources.values()))
+            own = self._versions.get(owner) or Bundle({})
+            added.append(
+                (owner, writes, graph.add(work, named, own, [*others, *(c[i] for c in chunks)]))
+            )
+        for owner, writes, version in added:
+            self._versions[owner] = version
+            self._changed.add(owner)
+            for key in writes or ():
+                self._give(key, owner)
+        results: list[Any] = []
+        self._waiting.append((results, added))
+        return results
+
+    def compute(self) -> None:
+        """Run the jobs that have been added."""
+        if not self._waiting:
+            return
+        graph, waiting, changed = self._graph, self._waiting, self._changed
+        self._graph, self._waiting, self._changed = Graph(self._plan, self._room), [], set()
+        wanted = {owner: self._versions[owner] for owner in changed if owner in self._versions}
+        layers, versions = graph.compute(list(wanted.values()), self._placement)
+        self._versions.update(zip(wanted, versions, strict=True))
+        touched: set[Key[Any]] = set()
+        for (results, added), receipts in zip(waiting, layers, strict=True):
+            self._n_remembered += len(added)
+            for (owner, writes, _), (result, changes) in zip(added, receipts, strict=True):
+                results.append(result)
+                touched.update(writes or changes)
+                for key, entry in changes.items():
+                    self._record(key, entry)
+                    if writes is None and entry:
+                        self._give(key, owner)
+        self._remove(key for key in touched if key not in self._entries or key not in self._owners)
+        for owner in wanted:
+            self._trim(owner)
+        self._collect()
+
+    def run(self, name: str, jobs: Sequence[Job], arrays: Sequence[da.Array] = ()) -> list[Any]:
+        """Add jobs, and run them with all those before. Returns their results."""
+        results = self.add(name, jobs, arrays)
+        self.compute()
+        return results
+
+    def change(self, name: str, kind: Kind[T], function: Callable[[T], T]) -> None:
+        """Replace every value of a kind by a function of it."""
+        self._for_owners(name, partial(_change, function=function), self.keys(kind))
 
     def read(self, key: Key[T]) -> T:
         """Bring a small value to the client."""
-        return key.kind.decode(self.parcels[key].load())
+        if parcel := self._parcel(key):
+            return key.kind.decode(parcel.load())
+        return self.run("read", [Job(partial(TaskState.get, key=key), [key])])[0]
 
     def put(self, key: Key[T], value: T) -> None:
-        """Send a small value from the client."""
-        arrays, stored = key.kind.encode(value), not self._plan.shared_memory
-        self.update({key: store(self.folder, str(key), arrays) if stored else Held(arrays)})
+        """Send a value from the client."""
+        held = Held(key.kind.encode(value))
+        stays = self._plan.shared_memory or held.nbytes <= _SMALL
+        self._adopt(key, held if stays else store(self.folder, str(key), held.arrays), key)
 
-    def restore(self, parcels: Mapping[Key[Any], Parcel]) -> None:
+    def restore(
+        self, parcels: Mapping[Key[Any], Held | Stored], owner: Callable[[Key[Any]], Hashable]
+    ) -> None:
         """Take copies of another fit's parcels, which may go before this one ends."""
-        self.update(parcels)
-        copy = partial(_change, function=_same)
-        self.run("restore", [Job(partial(copy, key=key), [key]) for key in parcels])
+        for key, parcel in parcels.items():
+            self._adopt(key, parcel, owner(key))
+        self._for_owners("restore", partial(_change, function=_same), parcels)
+        self.anchor()
+
+    def parcels(self, *kinds: Kind[Any]) -> dict[Key[Any], Held | Stored]:
+        """The values of these kinds, in a form that needs no worker's memory."""
+        if not all(map(self._parcel, self.keys(*kinds))):
+            self.anchor()
+        return {key: parcel for key in self.keys(*kinds) if (parcel := self._parcel(key))}
 
     def forget(self, *kinds: Kind[Any]) -> None:
-        """Delete every value of these kinds."""
-        self.update(dict.fromkeys(self.keys(*kinds)))
+        """Delete every value of these kinds, once the jobs that were added are done with it."""
+        self._remove(self.keys(*kinds))
+        self._collect()
 
-    def keep_only(self, keys: Iterable[Key[Any]]) -> None:
-        """Delete every value but these."""
-        self.update(dict.fromkeys(self.parcels.keys() - set(keys)))
+    def keep_only(self, *kinds: Kind[Any]) -> None:
+        """Delete all other values and files, even those that a task made when it ran again."""
+        self._remove([key for key in self._owners if key.kind not in kinds])
+        self.anchor()
+        parcels = (entry.parcel for entry in self._entries.values())
+        kept = {each.path.rpartition("/")[2] for each in parcels if isinstance(each, Stored)}
+        self.folder.delete(sorted(set(self.folder.entries()) - kept - {METADATA}))
 
-    def update(self, changes: Mapping[Key[Any], Parcel | None]) -> None:
-        """Make these parcels current, and delete those that they replace."""
-        replaced = [self.parcels.pop(key) for key in changes if key in self.parcels]
-        self.parcels.update({key: new for key, new in changes.items() if new is not None})
-        self._held_bytes += _held_bytes(changes.values()) - _held_bytes(replaced)
-        discard(self.folder, replaced)
+    def cache(self, kind: Kind[Any]) -> None:
+        """Have workers keep copies of stored values that never change, and own nothing else."""
+        for owner in self.by_owner(self.keys(kind)):
+            self._versions[owner] = self._graph.helper("load", loaded, self._versions[owner])
+            self._changed.add(owner)
+            self._cached.add(owner)
 
+    def anchor(self) -> None:
+        """Make the state one that outlasts every worker, and delete the files that it replaces."""
+        began = time.monotonic()
+        self.compute()
+        if not self._plan.shared_memory:
+            at_risk = [key for key, entry in self._entries.items() if entry.parcel is None]
+            self._for_owners("anchor", _store, at_risk)
+            for owner in self._owned.keys() - self._cached:
+                entries = ((key, self._entries[key].parcel) for key in self._owned[owner])
+                self._versions[owner] = Bundle({key: parcel for key, parcel in entries if parcel})
+        discard(self.folder, self._garbage)
+        self._garbage, self._n_remembered, self._anchored_at = [], 0, time.monotonic()
+        self._anchor_seconds = self._anchored_at - began
 
-def _held_bytes(parcels: Iterable[Parcel | None]) -> int:
-    return sum(parcel.nbytes for parcel in parcels if isinstance(parcel, Held))
+    def anchor_if_due(self) -> None:
+        """Anchor if that costs little beside what has been stored or done since the last time."""
+        at_risk = sum(entry.nbytes for entry in self._entries.values() if entry.parcel is None)
+        seconds = time.monotonic() - self._anchored_at
+        if (
+            at_risk <= sum(parcel.nbytes for parcel in self._garbage)
+            or self._n_remembered > _MOST_REMEMBERED
+            or seconds > max(_MOST_AT_RISK, self._anchor_seconds / _ANCHOR_SHARE)
+        ):
+            self.anchor()
+
+    def _for_owners(self, name: str, task: Callable[..., None], keys: Iterable[Key[Any]]) -> None:
+        owned = self.by_owner(keys).items()
+        self.run(name, [Job(partial(task, keys=each), each, each, owner) for owner, each in owned])
+
+    def _parcel(self, key: Key[Any]) -> Held | Stored | None:
+        self.compute()
+        if (parcel := self._entries[key].parcel) is None:
+            bundle = self._versions[self._owners[key]]
+            return Held(bundle.parcels[key].load()) if isinstance(bundle, Bundle) else None
+        return parcel
+
+    def _adopt(self, key: Key[Any], parcel: Held | Stored, owner: Hashable) -> None:
+        self._give(key, owner)
+        bundle = self._versions.setdefault(owner, Bundle({}))
+        assert isinstance(bundle, Bundle)
+        bundle.parcels[key] = parcel
+        self._record(key, Entry(parcel.nbytes, parcel))
+
+    def _give(self, key: Key[Any], owner: Hashable) -> None:
+        if (earlier := self._owners.get(key)) != owner:
+            self._owners[key] = owner
+            self._owned[owner].add(key)
+            if earlier is not None:
+                self._owned[earlier].remove(key)
+                self._trim(earlier)
+
+    def _record(self, key: Key[Any], entry: Entry | None) -> None:
+        if (earlier := self._entries.pop(key, None)) and isinstance(earlier.parcel, Stored):
+            self._garbage.append(earlier.parcel)
+        if entry:
+            self._entries[key] = entry
+
+    def _remove(self, keys: Iterable[Key[Any]]) -> None:
+        owners = set()
+        for key in list(keys):
+            self._record(key, None)
+            if (owner := self._owners.pop(key, None)) is not None:
+                self._owned[owner].remove(key)
+                owners.add(owner)
+        for owner in owners:
+            self._trim(owner)
+
+    def _trim(self, owner: Hashable) -> None:
+        """Drop what an owner no longer has. A bundle on a worker loses it in its next job."""
+        if not self._owned.get(owner):
+            self._owned.pop(owner, None)
+            self._versions.pop(owner, None)
+        elif isinstance(version := self._versions.get(owner), Bundle):
+            self._versions[owner] = version.only(self._owned[owner])
+
+    def _collect(self) -> None:
+        """Where no task can run again, files go at once."""
+        if not self._waiting and not self._plan.processes:
+            discard(self.folder, self._garbage)
+            self._garbage = []
 
 
 def _same(value: T) -> T:
     return value
 
 
-def _change(state: TaskState, key: Key[T], function: Callable[[T], T]) -> None:
-    state.put(key, function(state[key]))
+def _change(state: TaskState, keys: list[Key[T]], function: Callable[[T], T]) -> None:
+    for key in keys:
+        state.put(key, function(state[key]))
 
 
-def _do(
-    call: Callable[..., Any], given: Parcels, folder: Folder, room: int, keeps: bool, *chunks: Any
-) -> tuple[Any, Parcels]:
-    folder.check_visible()
-    state = TaskState(given, folder, room)
-    result = call(state, *chunks)
-    if not keeps:
-        state.spill()
-    if any(isinstance(parcel, Stored) for parcel in state.changes.values()):
-        release_memory()  # it is short, and what was freed may not suit the next task's sizes
-    return result, state.changes
+def _store(state: TaskState, keys: list[Key[Any]]) -> None:
+    for key in keys:
+        state.put(key, state[key], in_memory=False)

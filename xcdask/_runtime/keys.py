@@ -17,6 +17,10 @@ class Kind(Generic[T]):
     name: str  # on disk
     type: type[T]  # a float, a 1-D array, or a named tuple of those arrays
     numbers: tuple[str, ...] = ()  # what tells one from another, if there can be several
+    travels: bool = False  # on a cluster, other workers than its maker get copies
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def __call__(self, *numbers: int) -> "Key[T]":
         if len(numbers) != len(self.numbers):
@@ -49,3 +53,6 @@ class Key(NamedTuple, Generic[T]):
 
     def __str__(self) -> str:
         return "-".join(map(str, self.on_disk))
+
+
+Keys = list[Key[Any]]

@@ -1,24 +1,41 @@
 """A task's view of the fit's state."""
 
-from typing import Any
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 from .._io.folders import Folder
-from .._io.parcels import Held, Parcel, discard, store
+from .._io.parcels import Held, Stored, discard, store
+from .._utils import interrupts
 from .keys import Key, T
+from .resident import Allowance, Resident
 
-Parcels = dict[Key[Any], Parcel | None]
+Parcel = Held | Resident | Stored
+Parcels = dict[Key[Any], Parcel]
 
 
 class UndeclaredKeyError(LookupError):
     """A job used state that it had not declared, which would otherwise pass for absent."""
 
 
+class Room(NamedTuple):
+    """Where new values go: to memory while their allowance lasts, and then to the folder."""
+
+    folder: Folder
+    staying: Allowance
+    travelling: Allowance
+
+
 class TaskState:
     """What a job declared that it reads, and what it has put."""
 
-    def __init__(self, given: Parcels, folder: Folder, room: int) -> None:
-        self._given, self._folder, self._room = given, folder, room
-        self.changes: Parcels = {}
+    def __init__(
+        self,
+        given: dict[Key[Any], Parcel | None],
+        writes: Collection[Key[Any]] | None,
+        room: Room,
+    ) -> None:
+        self._given, self._writes, self._room = given, writes, room
+        self.changes: dict[Key[Any], Parcel | None] = {}
 
     def __contains__(self, key: Key[Any]) -> bool:
         return self._find(key) is not None
@@ -28,13 +45,7 @@ class TaskState:
 
     def get(self, key: Key[T]) -> T | None:
         """A value, or None if there is none."""
-        return None if self._find(key) is None else self[key]
-
-    def take(self, key: Key[T]) -> T:
-        """Read a value, and remove it."""
-        value = self[key]
-        self.put(key, None)
-        return value
+        return None if (parcel := self._find(key)) is None else key.kind.decode(parcel.load())
 
     def parcel(self, key: Key[Any]) -> Parcel:
         """A value as it is kept, unread."""
@@ -42,28 +53,28 @@ class TaskState:
             raise KeyError(str(key))
         return parcel
 
-    def put(self, key: Key[T], value: T | None, *, spill: bool = False) -> None:
-        """Replace a value, or remove it. It stays in memory if the task's share has room."""
-        if earlier := self.changes.pop(key, None):
-            self._room += earlier.nbytes * isinstance(earlier, Held)
-            discard(self._folder, [earlier])
+    def put(self, key: Key[T], value: T | None, *, in_memory: bool | None = None) -> None:
+        """Replace a value, or remove it. By default it stays in memory if there is room."""
+        interrupts.check()
+        if self._writes is not None and key not in self._writes:
+            raise UndeclaredKeyError(f"A job wrote {key}, which it had not declared")
+        if isinstance(earlier := self.changes.pop(key, None), Stored):
+            discard(self._room.folder, [earlier])
+        del earlier  # which frees its share of the allowance
         if value is None:
             self.changes[key] = None
             return
-        held = Held(key.kind.encode(value))
-        if not spill and held.nbytes <= self._room:
-            self._room -= held.nbytes
-            self.changes[key] = held
-        else:
-            self.changes[key] = store(self._folder, str(key), held.arrays)
-
-    def spill(self) -> None:
-        """Store every new value that is in memory."""
-        for key, parcel in list(self.changes.items()):
-            if isinstance(parcel, Held):
-                self.put(key, self[key], spill=True)
+        arrays, room = key.kind.encode(value), self._room
+        held = Resident(arrays) if in_memory else None
+        if in_memory is None:
+            held = (room.travelling if key.kind.travels else room.staying).hold(arrays)
+        self.changes[key] = held or store(room.folder, str(key), arrays)
 
     def _find(self, key: Key[Any]) -> Parcel | None:
-        if key not in self.changes and key not in self._given:
-            raise UndeclaredKeyError(f"A job read {key}, which it had not declared")
-        return self.changes[key] if key in self.changes else self._given[key]
+        interrupts.check()
+        if key in self.changes:
+            return self.changes[key]
+        try:
+            return self._given[key]
+        except KeyError:
+            raise UndeclaredKeyError(f"A job read {key}, which it had not declared") from None

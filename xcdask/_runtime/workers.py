@@ -1,20 +1,23 @@
 """What the Dask scheduler in force runs on: its threads, its workers and their memory."""
 
 import ctypes
-import importlib.util
 import platform
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import dask
 import dask.array as da
 import dask.multiprocessing
+import psutil
 from dask.base import get_scheduler
 from dask.system import CPU_COUNT
 from dask.utils import parse_bytes
 
-from .._io.folders import Folder
-from .._planning.plan import Workers, reading_concurrency
+from .._planning.plan import Workers
+from .._planning.planner import reading_concurrency
 from .._utils.messages import Argument, Message
 
 _AUTO_SHARE = 0.5  # of a process's memory: Dask's workers begin to spill and pause above this
@@ -52,6 +55,13 @@ def local_threads() -> int:
     return dask.config.get("num_workers", None) or CPU_COUNT
 
 
+def total_threads() -> int:
+    """How many tasks can run at once, here or on the cluster as it is now."""
+    return (
+        max(sum(client.nthreads().values()), 1) if (client := current_client()) else local_threads()
+    )
+
+
 def release_memory() -> None:
     """Have glibc return freed memory, which it otherwise keeps for the thread that freed it."""
     if _GLIBC:
@@ -73,7 +83,7 @@ def parse_memory_limit(limit: Any) -> int | None:
 def local_workers(memory_limit: int | str) -> Workers:
     """The threads of this process."""
     in_process = scheduler() in (dask.local.get_sync, dask.threaded.get) or bool(current_client())
-    limit = _limit(memory_limit, _machine_memory())
+    limit = limit_for(memory_limit, machine_memory())
     return Workers(local_threads(), local_threads(), limit, in_process)
 
 
@@ -82,41 +92,32 @@ def reading_threads(memory_limit: int | str = "auto") -> int:
     return reading_concurrency(local_workers(memory_limit))
 
 
-def find_workers(memory_limit: int | str, folder: Folder) -> Workers:
-    """What the scheduler in force runs on. Raises if a worker could not take part."""
-    client = current_client()
-    if client is None:
-        return local_workers(memory_limit)
-    client.wait_for_workers(1)
-    found = client.run(importlib.util.find_spec, "xcdask")
-    found["the scheduler"] = client.run_on_scheduler(importlib.util.find_spec, "xcdask")
-    if lacking := [address for address, spec in found.items() if spec is None]:
-        raise ModuleNotFoundError(
-            f"xcdask is not installed on {', '.join(lacking)}. Install it in the environment of "
-            "the scheduler and of every worker, then restart them."
-        )
-    check_visible(folder)
-    threads, memory = zip(*client.run(_describe_worker).values(), strict=True)
-    limit = _limit(memory_limit, min(memory))
-    return Workers(sum(threads), max(threads), limit, shared_memory=False)
-
-
-def check_visible(folder: Folder) -> None:
-    """Raise unless every worker sees the folder."""
-    if client := current_client():
-        client.run(Folder.check_visible, folder)
-
-
-def _limit(memory_limit: int | str, memory: int) -> int:
+def limit_for(memory_limit: int | str, memory: int) -> int:
+    """In bytes, for a process that may take this much in all."""
     given = parse_memory_limit(memory_limit)
     return int(_AUTO_SHARE * memory) if given is None else given
 
 
-def _describe_worker(dask_worker: Any) -> tuple[int, int]:
-    return dask_worker.state.nthreads, dask_worker.memory_manager.memory_limit or _machine_memory()
+def machine_memory() -> int:
+    """The most that this process may take: the machine's memory, or the tightest limit on it."""
+    return min([psutil.virtual_memory().total, *_resident_limit(), *cgroup_limits(Path("/"))])
 
 
-def _machine_memory() -> int:
-    from distributed.system import memory_limit  # slow to import; knows of cgroups
+def _resident_limit() -> list[int]:
+    """That of `ulimit -m`, which some batch systems set."""
+    hard = psutil.Process().rlimit(psutil.RLIMIT_RSS)[1] if psutil.LINUX else 0
+    return [hard] * (hard > 0)
 
-    return memory_limit()
+
+def cgroup_limits(root: Path) -> Iterator[int]:
+    """Those of this process's cgroup and of each above it, as SLURM and systemd nest them."""
+    listing = root / "proc/self/cgroup"
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        mount, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+        group = Path(path.lstrip("/"))
+        for each in (group, *group.parents):
+            with suppress(OSError, ValueError):  # not mounted here, or "max"
+                yield int((root / "sys/fs/cgroup" / mount / each / name).read_text())

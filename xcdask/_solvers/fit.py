@@ -1,5 +1,8 @@
 """A fit under way, and what the outer loop asks of a solver."""
 
+import math
+from bisect import bisect_right
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -9,7 +12,7 @@ from .._kernels.columns import ColumnMap
 from .._model.linear import Model, panels_fit
 from .._planning.plan import Needs, Plan, Shape
 from .._runtime.fit_state import FitState
-from .._runtime.keys import Kind
+from .._runtime.keys import Key, Kind
 from .certificate import Certificate
 from .events import Listener
 from .state import SHARED, WEIGHTS
@@ -43,9 +46,15 @@ class Fit:
     seed: int
     listener: Listener
 
+    def owner(self, key: Key[Any]) -> Hashable:
+        """Whose bundle a value belongs in: that of its block, if it has one, or else its own."""
+        if key.kind.numbers[-1:] not in [("block",), ("pack",)]:
+            return key
+        return self.plan.blocks[bisect_right(self.plan.blocks, (key.numbers[-1], math.inf)) - 1]
+
     def model(self, scale: np.ndarray) -> Model:
         """The weights as they are, each vector times its `scale`."""
-        blocks = tuple(self.state.parcels[key] for key in self.state.keys(WEIGHTS))
+        blocks = tuple(self.state.parcels(WEIGHTS).values())
         return Model(
             blocks,
             self.state.read(SHARED()) if SHARED() in self.state else np.empty(0, "f4"),
@@ -56,6 +65,14 @@ class Fit:
             panels_fit(blocks, self.columns, len(scale), self.plan.resident_bytes),
             self.plan.concurrency,
         )
+
+
+class Turn(NamedTuple):
+    """A pass to be played."""
+
+    number: int
+    scans: bool
+    gap: float  # an estimate, from the passes before
 
 
 class Solver(Protocol):
@@ -79,10 +96,13 @@ class Solver(Protocol):
     def start(self, fit: Fit) -> None:
         """Add what the first pass needs to the state, which holds the slabs."""
 
+    def resume(self, fit: Fit) -> None:
+        """Make again whatever follows from the state of its `kinds`, which has been restored."""
+
     def adapt(self, fit: Fit, earlier_C: float) -> None:
         """Take over the state that a fit of the same data at another C left."""
 
-    def play_pass(self, fit: Fit, number: int, scans: bool) -> tuple[float, float]:
+    def play_pass(self, fit: Fit, turn: Turn) -> tuple[float, float]:
         """Step every dual of the working set once, after looking for more if the pass `scans`.
 
         Returns a residual that shrinks with the duality gap, and the size to compare it with.

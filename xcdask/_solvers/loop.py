@@ -9,7 +9,7 @@ import numpy as np
 
 from .certificate import Certificate
 from .events import Outcome, Record
-from .fit import Fit, Solver
+from .fit import Fit, Solver, Turn
 from .pacing import Pacing
 
 _PATIENCE = 100  # passes, before a fit that cannot beat zero weights gives up
@@ -58,11 +58,13 @@ def run_passes(
     loop.finished = _is_over(loop, stopping)
     while not loop.finished:
         owed = loop.certificate is not None and not solver.certificate_scans
-        scans = owed or pacing.scan_due(len(fit.plan.teams))
+        scans = owed or pacing.scan_due(stopping.tol)
         listener.pass_begun(pacing.passes + 1, scans)
-        pacing.played(scans, *solver.play_pass(fit, pacing.passes + 1, scans))
+        pacing.played(
+            scans, *solver.play_pass(fit, Turn(pacing.passes + 1, scans, pacing.estimate))
+        )
         history.append({"pass": pacing.passes, "scan": scans, "estimated_gap": pacing.estimate})
-        due = pacing.certificate_due(stopping.tol, len(fit.plan.teams))
+        due = pacing.certificate_due(stopping.tol)
         loop.certificate = certify() if due else None
         history[-1]["seconds"] = time.perf_counter() - began
         listener.pass_played(history[-1])

@@ -8,11 +8,9 @@ from dataclasses import dataclass
 _UNKNOWN = 1e30  # not infinity, which JSON cannot hold
 _SETTLED = 0.35  # scan again once sweeps have cut the residual to this share
 _MOST_SWEEPS = 16
-_SWEEP_TEAMS = 40  # at about this many teams, moving their weights makes a sweep as dear as a scan
 _DECAY = 0.6  # about what one sweep leaves of the residual
 _NEXT_FIND = 0.3  # and what a scan finds, as a share of what the one before found
 _SURE = 0.8  # of `tol`: a few more sweeps cost less than a certificate that just fails
-_HOPEFUL = 1.6  # of `tol`, at first: a certificate that fails still does the work of a scan
 _LONGEST_WAIT = 24
 
 
@@ -26,7 +24,7 @@ class Pacing:
     residual: float = _UNKNOWN  # of the last pass, relative to the objective
     fresh_residual: float = _UNKNOWN  # of the first pass with the latest rivals
     unseen: float = _UNKNOWN  # the residual that the next scan is likely to turn up
-    gap_a_residual: float = 0.3  # as the last certificate found it
+    gap_a_residual: float = 0.4  # as the last certificate found it
     certified_at: int = 0
 
     @property
@@ -34,19 +32,21 @@ class Pacing:
         """A guess at the gap. It decides when to certify, never when to stop."""
         return self.gap_a_residual * (self.residual + self.unseen)
 
-    def scan_due(self, n_teams: int) -> bool:
+    def scan_due(self, tol: float) -> bool:
         """Whether the next pass should look for new rivals."""
         if self.passes == 0 or self.passes == self.certified_at:
             return self.passes == 0
         settled = self.residual <= _SETTLED * self.fresh_residual
-        most = min(self.scans + 1, _MOST_SWEEPS, _SWEEP_TEAMS // n_teams or 1)
+        most = min(self.scans + 1, _MOST_SWEEPS)
+        after_a_sweep = self.gap_a_residual * (_DECAY * self.residual + self.unseen)
+        if after_a_sweep <= _SURE * tol and self.sweeps <= most:  # then a certificate will be due
+            return False
         return settled or self.sweeps >= most
 
-    def certificate_due(self, tol: float, n_teams: int) -> bool:
+    def certificate_due(self, tol: float) -> bool:
         """When it is likely to pass; and now and then anyway, in case the estimate is far out."""
         waited = self.passes - self.certified_at
-        hopeful = 1 if self.certified_at else _HOPEFUL
-        likely = self.estimate <= tol * (hopeful if self.scan_due(n_teams) else _SURE)
+        likely = self.estimate <= tol * (1 if self.scan_due(tol) else _SURE)
         if likely and waited >= max(2 * bool(self.certified_at), self.certified_at // 16):
             return True
         return waited >= max(_LONGEST_WAIT, self.certified_at // 2)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .._io.checkpoint import Checkpoint, Manifest
 from .._io.folders import Folder
-from .._io.parcels import Parcel, Stored, store
+from .._io.parcels import Parcel, Stored, store_as_array
 from .._planning.teams import Block, Run, Team
 from .._runtime.fit_state import FitState, Job
 from .._runtime.keys import Key, Kind
@@ -26,6 +26,7 @@ class Notes:
     blocks: tuple[Block, ...]
     slab_bytes: int
     block_bytes: int
+    strip_width: int | None  # None in version 1, where it followed from the teams and blocks
     outline: list[int]
     empty_mass: float
     slabs: list[int]
@@ -42,7 +43,7 @@ class Notes:
     @classmethod
     def from_json(cls, plain: dict[str, Any]) -> "Notes":
         """From what `to_json` gave."""
-        plain = dict(plain)
+        plain = {"strip_width": None} | plain
         certificate = plain.pop("certificate")
         plain["loop"] = LoopState(
             Pacing(**plain.pop("pacing")),
@@ -66,11 +67,12 @@ def save(
     checkpoint: Checkpoint, notes: Notes, state: FitState, kinds: tuple[Kind[Any], ...]
 ) -> None:
     """Write the state of these kinds as a new generation."""
-    together: dict[tuple[int, ...], list[Key[Any]]] = {}
-    for key in state.keys(*kinds):
-        together.setdefault(key.numbers[:1], []).append(key)
+    owned = state.by_owner(state.keys(*kinds)).items()
     with checkpoint.generation(notes.loop.pacing.passes) as folder:
-        jobs = [Job(partial(_export, keys=keys, folder=folder), keys) for keys in together.values()]
+        jobs = [
+            Job(partial(_export, keys=keys, folder=folder), keys, (), owner)
+            for owner, keys in owned
+        ]
         copies = {k.on_disk: p for each in state.run("checkpoint", jobs) for k, p in each.items()}
         checkpoint.commit(folder, Manifest(notes.to_json(), copies))
 
@@ -90,4 +92,4 @@ def latest(checkpoint: Checkpoint, kinds: tuple[Kind[Any], ...]) -> Snapshot | N
 
 
 def _export(state: TaskState, keys: list[Key[Any]], folder: Folder) -> dict[Key[Any], Stored]:
-    return {key: store(folder, str(key), state.parcel(key).load(), durable=True) for key in keys}
+    return {key: store_as_array(folder, str(key), state.parcel(key).load()) for key in keys}

@@ -7,4 +7,4 @@ from .._runtime.keys import Kind
 
 SLAB = Kind("slab", Slab, ("team", "slab"))  # absent if it has no rows
 WEIGHTS = Kind("weights", Weights, ("block",))
-SHARED = Kind("shared", np.ndarray)  # the vector that is added to every class's, if there is one
+SHARED = Kind("shared", np.ndarray, travels=True)  # added to every class's vector, if there is one

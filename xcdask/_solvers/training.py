@@ -9,9 +9,11 @@ from .._io.checkpoint import Checkpoint
 from .._io.parcels import Stored
 from .._io.temporary import TemporaryFolder
 from .._model.linear import Model
-from .._planning.plan import Plan, Workers, for_workers
+from .._planning.plan import Plan, Workers
+from .._planning.planner import for_workers, strip_width
+from .._runtime.cluster import check_visible
 from .._runtime.fit_state import FitState
-from .._runtime.workers import check_visible, release_memory
+from .._runtime.workers import release_memory
 from .._utils.messages import Argument, Message
 from . import snapshot
 from .certificate import Certificate
@@ -84,6 +86,8 @@ class Training:
         _check_faint_rows(solver, fit)
 
         def save() -> None:
+            if not loop.finished:
+                fit.state.anchor_if_due()
             if checkpoint:
                 snapshot.save(checkpoint, self._notes(solver, fit, loop), fit.state, solver.kinds)
 
@@ -96,8 +100,9 @@ class Training:
         """Delete the work files that neither the last model nor a warm start needs."""
         assert self._last is not None
         solver, fit, loop = self._last
-        fit.state.keep_only(fit.state.keys(*(solver.kinds if warm_start else [WEIGHTS])))
-        parcels = dict(fit.state.parcels)
+        kinds = solver.kinds if warm_start else (WEIGHTS,)
+        fit.state.keep_only(*kinds)
+        parcels = fit.state.parcels(*kinds)
         if any(isinstance(parcel, Stored) for parcel in parcels.values()):
             model.owner, self._handed_over = self._work, True
         notes = self._notes(solver, fit, loop)
@@ -111,8 +116,8 @@ class Training:
         if (saved := snapshot.latest(checkpoint, solver.kinds)) is None:
             return None
         if self._last:
-            self._last[1].state.keep_only([])
-        if (fit := self._restored(saved, listener)) is None:
+            self._last[1].state.keep_only()
+        if (fit := self._restored(solver, saved, listener)) is None:
             raise checkpoint.refusal("it was made from other data, labels or weights")
         if not saved.notes.loop.finished:  # else a model may still be using its work files
             self._work.remove_sibling(saved.notes.work_folder)
@@ -124,7 +129,7 @@ class Training:
             solver.adapt(fit := replace(fit, listener=listener), earlier.C)
             return fit
         saved = warm.snapshot if warm and self._has_room_for(warm.snapshot.notes) else None
-        if saved and (restored := self._restored(saved, listener)):
+        if saved and (restored := self._restored(solver, saved, listener)):
             solver.adapt(restored, saved.notes.C)
             return restored
         solver.start(fit := self._shuffled(self.plan, self._seed, listener))
@@ -141,7 +146,7 @@ class Training:
         release_memory()
         return Fit(state, plan, source.shape, rows, source.classes, source.columns, seed, listener)
 
-    def _restored(self, saved: Snapshot, listener: Listener) -> Fit | None:
+    def _restored(self, solver: Solver, saved: Snapshot, listener: Listener) -> Fit | None:
         """The fit that a snapshot was taken of, or None if that had other data."""
         notes = saved.notes
         if notes.outline != self.source.outline():
@@ -153,13 +158,16 @@ class Training:
             block_bytes=notes.block_bytes,
             slab_bytes=notes.slab_bytes,
         )
+        n_strips = 2 * len(plan.blocks if plan.needs.one_team else plan.teams)
+        plan = replace(plan, strip_width=notes.strip_width or strip_width(plan, n_strips))
         plan = for_workers(plan, self.source.shape, self._workers)
         fit = self._shuffled(plan, notes.seed, listener)
         same_mass = math.isclose(fit.rows.empty_mass, notes.empty_mass)
         if fit.rows.checksums != notes.slabs or not same_mass:
-            fit.state.keep_only([])
+            fit.state.keep_only()
             return None
-        fit.state.restore(saved.parcels)
+        fit.state.restore(saved.parcels, fit.owner)
+        solver.resume(fit)
         return fit
 
     def _notes(self, solver: Solver, fit: Fit, loop: LoopState) -> Notes:
@@ -170,6 +178,7 @@ class Training:
             blocks=fit.plan.blocks,
             slab_bytes=fit.plan.slab_bytes,
             block_bytes=fit.plan.block_bytes,
+            strip_width=fit.plan.strip_width,
             outline=self.source.outline(),
             empty_mass=fit.rows.empty_mass,
             slabs=fit.rows.checksums,

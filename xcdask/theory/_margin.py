@@ -19,7 +19,7 @@ import numpy as np
 from .._estimators.predictor import Predictor
 from .._io.chunks import aligned
 from .._model.descent import Descent
-from .._runtime.layers import reduce_chunks
+from .._runtime.reductions import reduce_chunks
 from .._utils.checks import check_positive
 from .._utils.labels import hits
 from .._utils.norms import lp_norm

@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state, check_scalar
 
 from .._io.chunks import CHUNK_VALUES, as_csr, row_slice
 from .._kernels.columns import ColumnMap
-from .._runtime.layers import reduce_chunks
+from .._runtime.reductions import reduce_chunks
 from .._utils.checks import check_positive
 from .._utils.norms import lp_norm
 from ._arguments import check_ball, dual_exponent

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .._io.chunks import row_chunks
-from .._runtime.layers import reduce_chunks
+from .._runtime.reductions import reduce_chunks
 
 _Totals = tuple[int, float, np.ndarray]
 

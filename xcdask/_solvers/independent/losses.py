@@ -167,7 +167,8 @@ def _share(state: TaskState, plan: Plan, costs: ClassCosts, enough: float, seed:
     state.put(SHARED(), w.astype("f4"))
     for key in of_every_slab(plan, _GAMMAS):
         if key in state:
-            state.put(USUAL(*key.numbers), -state.take(key).astype("f4"))
+            state.put(USUAL(*key.numbers), -state[key].astype("f4"))
+            state.put(key, None)
 
 
 def _at_bound(state: TaskState, slab: tuple[int, ...], cost: np.float32) -> None:

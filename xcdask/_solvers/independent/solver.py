@@ -17,7 +17,7 @@ from ..._runtime.fit_state import Job
 from ..._runtime.keys import Kind
 from ..._utils.sizes import ENTRY_BYTES, PACK_COLUMN_BYTES, PACK_ROW_BYTES
 from ..certificate import Certificate
-from ..fit import Fit
+from ..fit import Fit, Turn
 from ..regularisers.uncoupled import Uncoupled
 from ..state import SHARED, WEIGHTS
 from .losses import OneVsRest
@@ -54,6 +54,9 @@ class Independent:
             fit.state.forget(SHARED)
             self._step(fit, 0, Effort(scans=False, sweeps=0))
 
+    def resume(self, fit: Fit) -> None:
+        """All of its state is in a snapshot."""
+
     def adapt(self, fit: Fit, earlier_C: float) -> None:
         """Keep the offsets, which are duals over ρ. The first pass moves each within its bounds."""
         earlier_rho = self.regulariser.penalty(fit, earlier_C, self.loss.form)
@@ -62,11 +65,11 @@ class Independent:
         self.regulariser.rescale(fit, factor)
         self.start(fit)
 
-    def play_pass(self, fit: Fit, number: int, scans: bool) -> tuple[float, float]:
+    def play_pass(self, fit: Fit, turn: Turn) -> tuple[float, float]:
         regulariser, rho = self.regulariser, self._rho(fit)
         apart = regulariser.before_pass(fit, rho)
-        effort = Effort(scans or regulariser.has_priors, regulariser.sweeps)
-        residual, dual = self._step(fit, number, effort)
+        effort = Effort(turn.scans or regulariser.has_priors, regulariser.sweeps)
+        residual, dual = self._step(fit, turn.number, effort)
         baseline = self.loss.baseline(fit)
         if regulariser.has_priors:  # then that is the dual of the pass's problem, and not of ours
             return rho * (residual + apart), min(baseline, self.C * fit.rows.mass)
@@ -101,7 +104,7 @@ class Independent:
         costs = self.loss.costs(self._rho(fit))
         problem = Problem(fit.plan, costs, self.loss.roles(), self.regulariser)
         jobs = [
-            Job(partial(task, block=block, problem=problem), problem.reads(block))
+            Job(partial(task, block=block, problem=problem), problem.reads(block), owner=block)
             for block in fit.plan.blocks
         ]
         first, second = np.sum(fit.state.run(name, jobs), axis=0)

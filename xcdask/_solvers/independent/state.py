@@ -20,7 +20,7 @@ class Offsets(NamedTuple):
 
 
 OFFSETS = Kind("duals", Offsets, ("team", "slab", "pack"))
-USUAL = Kind("state", np.ndarray, ("team", "slab"))  # β_i. Absent if zero
+USUAL = Kind("state", np.ndarray, ("team", "slab"), travels=True)  # β_i. Absent if zero
 BASELINE = Kind("baseline", float)  # a lower bound on its objective
 BASELINE_DUALS = Kind("baseline", np.ndarray, ("team", "slab"))
 USUAL_SUM = Kind("mass", float, ("team", "slab"))  # Σ β_i

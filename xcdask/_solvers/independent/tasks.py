@@ -18,6 +18,7 @@ from ..._planning.plan import Plan
 from ..._planning.teams import Block, Run
 from ..._runtime.keys import Key
 from ..._runtime.task_state import TaskState
+from ..._utils import interrupts
 from ..._utils.sizes import PACK
 from ..certificate import check_feasible
 from ..regularisers.strips import block_cells, load_block, put_block
@@ -203,6 +204,7 @@ class _Stepper:
     def _sweep(
         self, rows: Rows, order: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, float]:
+        interrupts.check()
         rng.shuffle(order)
         n_awake, residual = packs.step_rows(self.pack, rows, self._costs, order)
         return order[:n_awake], residual

@@ -17,7 +17,7 @@ from ..._io.chunks import row_cuts, row_slice
 from ..._io.parcels import checksum
 from ..._kernels.arrays import Csr, Slab
 from ..._kernels.columns import ColumnMap
-from ..._kernels.open_class import squared_lengths
+from ..._kernels.rows import interleaved, squared_lengths
 from ..._planning.plan import Plan
 from ..._planning.teams import Team
 from ..._runtime.fit_state import FitState, Job
@@ -54,8 +54,7 @@ class _Shard(NamedTuple):
     destinations: np.ndarray
 
     def take(self, rows: np.ndarray) -> "_Shard":
-        matrix = Csr.of(Csr(*self[:3]).matrix(2**31 - 1)[rows])
-        return _Shard(*matrix, *(array[rows] for array in self[3:]))
+        return _Shard(*Slab(*self[:-1]).take(rows), self.destinations[rows])
 
 
 class _Sums(NamedTuple):
@@ -66,7 +65,7 @@ class _Sums(NamedTuple):
 
 
 _CODES = Kind("codes", _Codes)
-_SHARD = Kind("shard", _Shard, ("bucket", "first row", "slabs a bucket"))
+_SHARD = Kind("shard", _Shard, ("bucket", "first row", "slabs a bucket"), travels=True)
 
 
 def shuffle(state: FitState, source: Source, plan: Plan, seed: int) -> RowFacts:
@@ -87,10 +86,16 @@ def shuffle(state: FitState, source: Source, plan: Plan, seed: int) -> RowFacts:
     while width > 1:
         width //= _FAN_OUT
         batches = [b for bucket in _buckets(state).values() for b in _batches(state, bucket, plan)]
-        state.run("shuffle", [Job(partial(_send_on, shards=b, width=width), b) for b in batches])
-    stack = partial(_stack, spill=not plan.keeps_slabs)
+        state.run(
+            "shuffle",
+            [Job(partial(_send_on, shards=b, width=width, plan=plan), b) for b in batches],
+        )
+    stack = partial(_stack, in_memory=plan.keeps_slabs and plan.shared_memory)
     jobs = [Job(partial(stack, shards=b, slab=slabs[n]), b) for n, b in _buckets(state).items()]
     checksums = state.run("shuffle", jobs)
+    state.anchor()  # X is not read again, whatever worker is lost
+    if plan.keeps_slabs and not plan.shared_memory:
+        state.cache(SLAB)
     mass, faint, squares, n_rows = np.sum([each.totals for each in sums], axis=0).tolist()
     empty_masses = np.zeros(plan.n_classes)
     for _, empty in sums:
@@ -143,7 +148,9 @@ def _send_chunk(
         totals += [weights.sum(dtype="f8"), faint, squares[kept].sum(), kept.sum()]
         numbers = np.arange(start + begin, start + end)
         destinations = np.where(kept, _slab_numbers(plan.teams, labels, numbers, seed), -1)
-        _send(state, _Shard(*rows, labels, weights, squares, destinations), start + begin, width)
+        _send(
+            state, _Shard(*rows, labels, weights, squares, destinations), start + begin, width, plan
+        )
     return _Sums(totals, {c: empty[c] for c in np.flatnonzero(empty).tolist()})
 
 
@@ -157,24 +164,34 @@ def _slab_numbers(
     return (np.cumsum(n_slabs) - n_slabs)[team] + row_hashes(row_numbers, seed) % n_slabs[team]
 
 
-def _send(state: TaskState, rows: _Shard, first_row: int, width: int) -> None:
+def _send(state: TaskState, rows: _Shard, first_row: int, width: int, plan: Plan) -> None:
+    # Slabs that stay in memory need room beside their shards, for one more copy as they are sorted.
+    in_memory = False if plan.keeps_slabs and plan.resident_bytes < 3 * plan.rows_bytes else None
     buckets = rows.destinations // width
     for bucket in np.unique(buckets[buckets >= 0]).tolist():
-        state.put(_SHARD(bucket, first_row, width), rows.take(np.flatnonzero(buckets == bucket)))
+        state.put(
+            _SHARD(bucket, first_row, width),
+            rows.take(np.flatnonzero(buckets == bucket)),
+            in_memory=in_memory,
+        )
 
 
-def _joined(state: TaskState, shards: list[Key[_Shard]]) -> _Shard:
-    parts = [state.take(key) for key in shards]
-    indptr = np.cumsum(np.concatenate([[0], *(np.diff(part.indptr) for part in parts)]))
-    return _Shard(indptr, *(np.concatenate(same) for same in list(zip(*parts, strict=True))[1:]))
+def _joined(state: TaskState, shards: list[Key[_Shard]], by_class: bool = False) -> _Shard:
+    """The shards' rows in turn, or in order of class. Each value is copied once."""
+    parts = [state[key] for key in shards]
+    for key in shards:
+        state.put(key, None)
+    facts = [np.concatenate(same) for same in list(zip(*parts, strict=True))[3:]]
+    order = np.argsort(facts[0], kind="stable") if by_class else np.arange(len(facts[0]))
+    rows = interleaved([Csr(*part[:3]) for part in parts], order)
+    return _Shard(*rows, *(array[order] for array in facts))
 
 
-def _send_on(state: TaskState, shards: list[Key[_Shard]], width: int) -> None:
-    _send(state, _joined(state, shards), shards[0].numbers[1], width)
+def _send_on(state: TaskState, shards: list[Key[_Shard]], width: int, plan: Plan) -> None:
+    _send(state, _joined(state, shards), shards[0].numbers[1], width, plan)
 
 
-def _stack(state: TaskState, shards: list[Key[_Shard]], slab: Key[Slab], spill: bool) -> int:
-    rows = _joined(state, shards)
-    rows = rows.take(np.argsort(rows.labels, kind="stable"))
-    state.put(slab, Slab(*rows[:-1]), spill=spill)
+def _stack(state: TaskState, shards: list[Key[_Shard]], slab: Key[Slab], in_memory: bool) -> int:
+    rows = _joined(state, shards, by_class=True)
+    state.put(slab, Slab(*rows[:-1]), in_memory=in_memory)
     return checksum(rows[:-1])

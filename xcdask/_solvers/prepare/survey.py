@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from ..._io.parcels import checksum
 from ..._kernels.columns import ColumnMap
 from ..._planning.plan import Shape
-from ..._runtime.layers import reduce_chunks
+from ..._runtime.reductions import reduce_chunks
 from ..._utils.labels import class_labels
 from ..._utils.messages import Argument, Either, Message
 from ..._utils.tally import Tally

@@ -30,8 +30,8 @@ from . import strips
 from .squared_norm import SquaredNorm
 from .strips import CELL, ITERATES, Iterates, Strip
 
-_MIXER = Kind("mixer", np.ndarray)  # M, flat
-_GRAM = Kind("gram", np.ndarray, ("part",))  # the sum over some strips, flat
+_MIXER = Kind("mixer", np.ndarray, travels=True)  # M, flat
+_GRAM = Kind("gram", np.ndarray, ("part",), travels=True)  # the sum over some strips, flat
 _GRAM_COPIES = 5  # the matrix, its eigenvectors, LAPACK's workspace and M
 _MOST_SUMS = 16  # tasks that each add up part of a Gram matrix
 
@@ -79,7 +79,11 @@ class Schatten(SquaredNorm):
 def _for_weights(fit: Fit, task: Callable[..., None]) -> None:
     plan = fit.plan
     jobs = [
-        Job(partial(task, block=b, plan=plan), [WEIGHTS(b.first), *strips.block_cells(b, plan)])
+        Job(
+            partial(task, block=b, plan=plan),
+            [WEIGHTS(b.first), *strips.block_cells(b, plan)],
+            owner=b,
+        )
         for b in plan.blocks
     ]
     fit.state.run("transpose", jobs)
@@ -88,7 +92,7 @@ def _for_weights(fit: Fit, task: Callable[..., None]) -> None:
 def _decompose(fit: Fit, load: Callable[..., np.ndarray], use: Callable[..., Any]) -> Any:
     """`use(state, gram)`, for the Gram matrix of the strips that `load` gives."""
     plan, every = fit.plan, strips.strips(fit.plan)
-    n_sums = min(len(plan.teams), len(every), _MOST_SUMS)
+    n_sums = min(len(plan.blocks), len(every), _MOST_SUMS)
     parts, jobs = [_GRAM(number) for number in range(n_sums)], []
     for number, part in enumerate(parts):
         chosen = every[number::n_sums]
@@ -96,7 +100,9 @@ def _decompose(fit: Fit, load: Callable[..., np.ndarray], use: Callable[..., Any
         jobs.append(Job(partial(_add_up, chosen=chosen, plan=plan, load=load, part=part), reads))
     with _one_thread():
         fit.state.run("gram", jobs)
-        return fit.state.run("eigenvalues", [Job(partial(_use, parts=parts, use=use), parts)])[0]
+        (result,) = fit.state.run("eigenvalues", [Job(partial(_use, parts=parts, use=use), parts)])
+    fit.state.forget(_GRAM)
+    return result
 
 
 def _one_thread() -> Any:
@@ -123,7 +129,7 @@ def _add_up(
 
 
 def _use(state: TaskState, parts: list[Key[np.ndarray]], use: Callable[..., Any]) -> Any:
-    gram = sum(state.take(part) for part in parts)
+    gram = sum(state[part] for part in parts)
     with _one_thread():
         return use(state, np.reshape(gram, (math.isqrt(np.size(gram)), -1)))
 

@@ -26,9 +26,8 @@ from ..._runtime.task_state import TaskState
 from ..fit import Fit
 
 _RELAXATION = 1.5  # a
-_STRIP_BYTES = 16  # a strip's task holds ten float32 copies, and has over three blocks' room
 
-CELL = Kind("cell", np.ndarray, ("strip", "block"))  # flat: the block's classes by the columns
+CELL = Kind("cell", np.ndarray, ("strip", "block"), travels=True)  # flat: classes by columns
 
 
 class Strip(NamedTuple):
@@ -39,10 +38,8 @@ class Strip(NamedTuple):
 
 
 def strips(plan: Plan) -> list[Strip]:
-    """Enough for the workers to share, and narrow enough for a task's memory."""
-    n_tasks = 2 * len(plan.blocks if plan.needs.one_team else plan.teams)
-    shared = -(-plan.n_columns // n_tasks)
-    width = max(min(shared, plan.block_bytes // (_STRIP_BYTES * plan.needs.dense_height)), 1)
+    """All of them, in order."""
+    width = plan.strip_width
     return [Strip(j, min(width, plan.n_columns - j)) for j in range(0, plan.n_columns, width)]
 
 
@@ -120,7 +117,11 @@ def strip_keys(strip: Strip, plan: Plan) -> list[Key[Any]]:
 def for_strips(fit: Fit, name: str, task: Callable[..., Any], *others: Key[Any]) -> list[Any]:
     """Run `task(state, strip, plan)` for each strip."""
     jobs = [
-        Job(partial(task, strip=strip, plan=fit.plan), [*strip_keys(strip, fit.plan), *others])
+        Job(
+            partial(task, strip=strip, plan=fit.plan),
+            [*strip_keys(strip, fit.plan), *others],
+            owner=ITERATES(strip.first),
+        )
         for strip in strips(fit.plan)
     ]
     return fit.state.run(name, jobs)

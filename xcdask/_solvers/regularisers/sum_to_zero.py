@@ -21,7 +21,7 @@ from ..fit import Fit
 from ..state import SHARED
 from .uncoupled import Uncoupled
 
-_SUM = Kind("sum", np.ndarray, ("block",))  # Σ_c d_c
+_SUM = Kind("sum", np.ndarray, ("block",), travels=True)  # Σ_c d_c
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,9 @@ class SumToZero(Uncoupled):
         """Renew the mean."""
         sums = [_SUM(block.first) for block in fit.plan.blocks]
         fit.state.run("mean", [Job(partial(_centre, plan=fit.plan), sums)])
+        fit.state.forget(_SUM)
 
 
 def _centre(state: TaskState, plan: Plan) -> None:
-    total = sum(state.take(_SUM(block.first)) for block in plan.blocks)
+    total = sum(state[_SUM(block.first)] for block in plan.blocks)
     state.put(SHARED(), np.divide(total, -plan.n_classes).astype("f4"))

@@ -3,15 +3,23 @@
 In the dual they differ only in two bounds: see `_kernels.steps`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._model.scan import Best, Excess, Selection
 
-Tally = tuple[Selection, Callable[[], np.ndarray]]
-"""What to scan with, and what then gives Σ_i s_i L_i for each shift of the hinges."""
+
+class Violations(NamedTuple):
+    """What a scan of some rows against some classes leaves, for the loss to add up."""
+
+    rows: np.ndarray
+    values: np.ndarray
+
+
+Collector = tuple[Selection, Callable[[], Violations]]  # what to scan with, and what it then leaves
 
 
 @dataclass(frozen=True)
@@ -33,10 +41,18 @@ class AllRivals:
         box, budget = self.bounds(n_classes)
         return min(budget, box * (n_classes - 1))
 
-    def tally(self, floors: np.ndarray, sample_weights: np.ndarray, shifts: np.ndarray) -> Tally:
+    def collector(
+        self, floors: np.ndarray, sample_weights: np.ndarray, shifts: np.ndarray
+    ) -> Collector:
         """For rows whose rivals count once they score over these floors."""
         excess = Excess(floors, sample_weights, shifts)
-        return excess, lambda: excess.sums
+        return excess, lambda: Violations(np.empty(0, "i4"), excess.sums)
+
+    def total(
+        self, parts: Iterable[Violations], sample_weights: np.ndarray, shifts: np.ndarray
+    ) -> np.ndarray:
+        """Σ_i s_i L_i with the hinges less each shift, from scans that cover every class once."""
+        return sum((part.values for part in parts), np.zeros(len(shifts)))
 
 
 @dataclass(frozen=True)
@@ -51,12 +67,23 @@ class WorstRivals(AllRivals):
     def counts_every_rival(self, n_classes: int) -> bool:
         return self.k >= n_classes - 1
 
-    def tally(self, floors: np.ndarray, sample_weights: np.ndarray, shifts: np.ndarray) -> Tally:
+    def collector(
+        self, floors: np.ndarray, sample_weights: np.ndarray, shifts: np.ndarray
+    ) -> Collector:
         worst = Best(np.full(len(floors), self.k), floors)
 
-        def sums() -> np.ndarray:
+        def violations() -> Violations:
             hinges = worst.lists.data.reshape(-1, self.k) - floors[:, None]
-            means = (np.maximum(hinges - shift, 0).mean(axis=1) for shift in shifts)
-            return np.array([(each * sample_weights).sum() for each in means])
+            rows = np.flatnonzero(hinges.any(axis=1)).astype("i4")
+            return Violations(rows, hinges[rows].ravel())
 
-        return worst, sums
+        return worst, violations
+
+    def total(
+        self, parts: Iterable[Violations], sample_weights: np.ndarray, shifts: np.ndarray
+    ) -> np.ndarray:
+        worst = np.zeros((len(sample_weights), self.k), "f4")
+        for rows, hinges in parts:
+            worst[rows] = np.sort(np.hstack([worst[rows], hinges.reshape(-1, self.k)]))[:, self.k :]
+        means = (np.maximum(worst - shift, 0).mean(axis=1) for shift in shifts)
+        return np.array([(each * sample_weights).sum() for each in means])

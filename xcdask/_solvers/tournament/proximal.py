@@ -12,18 +12,22 @@ best κ is about the square root of the duals' mean size in plain steps, α_ic q
 holds whether or not W is V.
 """
 
+from functools import partial
+
 import numpy as np
 
-from ..._kernels.arrays import Csr, Slab, Weights
+from ..._kernels.arrays import Csr, Slab
 from ..._kernels.steps import Rules
 from ..._planning.plan import Plan
 from ..._planning.teams import Block
-from ..._runtime.fit_state import FitState
+from ..._runtime.fit_state import FitState, Job
 from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
+from ..fit import Fit
 from ..state import WEIGHTS
+from .excerpts import load_slab, slab_keys
 from .rebuilding import Shares, with_duals_added
-from .state import OpenSlab
+from .state import DUALS, ROWS, Place, places
 
 KAPPA = Kind("inertia", float)  # absent until it has been over 1
 
@@ -50,19 +54,28 @@ def renew_kappa(state: FitState, total: float, n_duals: float) -> None:
         state.put(KAPPA(), kappa)
 
 
-def follow_duals(state: TaskState, block: Block, plan: Plan, rules: Rules) -> None:
-    """Move a block's weights 1 / κ of the way to V, which makes them the new W₀."""
+def follow_duals(fit: Fit, rules: Rules) -> None:
+    """Add the jobs that move the weights 1 / κ of the way to V, which makes them the new W₀."""
+    if KAPPA() not in fit.state:
+        return
+    slabs, jobs = places(fit), []
+    for block in fit.plan.blocks:
+        reads = [
+            key for p in slabs for key in (*slab_keys(p, block), ROWS(*p), DUALS(*p, block.first))
+        ]
+        call = partial(_follow, block=block, plan=fit.plan, slabs=slabs, step=rules.proximal_step)
+        jobs.append(Job(call, [WEIGHTS(block.first), *reads], [WEIGHTS(block.first)], block))
+    fit.state.add("follow", jobs)
 
-    def shares(opened: OpenSlab) -> Shares:
-        return Shares(
-            rules.proximal_step * opened.rows["own"], np.full(opened.n_rows, rules.proximal_step)
-        )
 
-    kept = _times(state[WEIGHTS(block.first)], 1 - rules.proximal_step)
-    state.put(WEIGHTS(block.first), with_duals_added(state, block, plan, kept, shares)[1])
+def _follow(state: TaskState, block: Block, plan: Plan, slabs: list[Place], step: float) -> None:
+    def shares(place: Place) -> Shares:
+        own = state[ROWS(*place)]["own"]
+        return Shares(step * own, np.full(len(own), step))
 
-
-def _times(weights: Weights, factor: float) -> Weights:
-    data = weights.data * np.float32(factor)
-    data[np.abs(data) < _FADED] = 0
-    return weights._replace(data=data)
+    kept = state[WEIGHTS(block.first)].scaled(1 - step)
+    kept.data[np.abs(kept.data) < _FADED] = 0
+    state.put(
+        WEIGHTS(block.first),
+        with_duals_added(state, block, plan, kept, slabs, shares, load_slab)[1],
+    )

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels.arrays import Csr, Weights
+from ..._kernels.arrays import Csr, Slab, Weights
 from ..._kernels.open_class import with_rows_added
 from ..._kernels.steps import class_starts
 from ..._planning.plan import Plan
 from ..._planning.teams import Block
 from ..._runtime.task_state import TaskState
 from ..state import SLAB, WEIGHTS
-from .state import DUALS, OpenSlab
+from .state import Place, load_duals
 
 
 class Shares(NamedTuple):
@@ -27,26 +27,25 @@ def with_duals_added(
     block: Block,
     plan: Plan,
     weights: Weights,
-    shares: Callable[[OpenSlab], Shares],
+    slabs: list[Place],
+    shares: Callable[[Place], Shares],
+    load: Callable[[TaskState, Place, Block], Slab] = lambda state, place, _: state[SLAB(*place)],
 ) -> tuple[float, Weights]:
     """The sum of the `own` shares of a block's rows, and the weights with all shares added."""
     hint = min(state.parcel(WEIGHTS(block.first)).nbytes // 7 + plan.n_columns, plan.block_entries)
     total = 0.0
-    for team in plan.teams:
-        at_home = block in plan.blocks_of(team)
-        for number in range(team.n_slabs):
-            if SLAB(team.first, number) not in state or (
-                DUALS(team.first, number, block.first) not in state and not at_home
-            ):
-                continue
-            opened = OpenSlab(state, team, number)
-            (own, rivals), duals = shares(opened), opened.duals(block)
-            factors = [duals._replace(data=(-duals.data * rivals[duals.indices]).astype("f4"))]
-            if at_home:
-                starts = class_starts(opened.slab, *block)
-                factors.append(Csr(starts, np.arange(opened.n_rows, dtype="u4"), own.astype("f4")))
-                total += own[starts[0] : starts[-1]].sum()
-            for each in factors:
-                weights = with_rows_added(weights, opened.slab.rows, each, plan.n_columns, hint)
-            del opened  # before the next one is read
+    for place in slabs:
+        slab, duals, (own, rivals) = (
+            load(state, place, block),
+            load_duals(state, place, block),
+            shares(place),
+        )
+        starts = class_starts(slab, *block)
+        rows = np.arange(starts[0], starts[-1], dtype="u4")
+        total += own[rows].sum()
+        against = duals._replace(data=(-duals.data * rivals[duals.indices]).astype("f4"))
+        towards = Csr(starts - starts[0], rows, own[rows].astype("f4"))
+        if len(against.data) or len(towards.data):
+            weights = with_rows_added(weights, slab.rows, against, towards, plan.n_columns, hint)
+        del slab  # before the next one is read
     return total, weights

@@ -14,38 +14,63 @@ from functools import partial
 
 import numpy as np
 
-from ..._planning.plan import Plan
-from ..._runtime.fit_state import FitState, Job
+from ..._kernels.steps import Rules
+from ..._runtime.fit_state import Job
 from ..._runtime.keys import Key, Kind
 from ..._runtime.task_state import TaskState
-from .state import OpenSlab
+from ..fit import Fit
+from ..state import SLAB
+from .state import ROWS, Place, copy_rows, places
 
 _SHARE = 0.6  # the weights follow the multipliers with a lag, so three times a full step diverges
 
-
-MISMATCH = Kind("mismatch", np.ndarray, ("team",))  # Σ (A_i − τ_i) x_i over its rows
-DRIFT = Kind("drift", np.ndarray)
-
-
-def mismatch(opened: OpenSlab, n_columns: int) -> np.ndarray:
-    """Σ (A_i − τ_i) x_i over one slab."""
-    return (opened.rows["total"] - opened.rows["own"]).astype("f4") @ opened.slab.rows.matrix(
-        n_columns
-    )
+DRIFT = Kind("drift", np.ndarray, travels=True)
+_MISMATCH = Kind(
+    "mismatch", np.ndarray, ("part",), travels=True
+)  # Σ (A_i − τ_i) x_i, of some slabs
 
 
-def find_drift(state: FitState, plan: Plan, scales: np.ndarray) -> None:
-    """Replace the teams' mismatches by the drift."""
-    parts = [MISMATCH(team.first) for team in plan.teams]
-    state.run("recentre", [Job(partial(_sum, parts=parts, divisor=np.sum(1 / scales)), parts)])
+def find_drift(fit: Fit, scales: np.ndarray) -> None:
+    """Add the jobs that renew the drift."""
+    slabs, jobs = places(fit), []
+    parts = [_MISMATCH(part) for part in range(min(len(slabs), len(fit.plan.blocks)))]
+    for number, part in enumerate(parts):
+        chosen = slabs[number :: len(parts)]
+        call = partial(_mismatch, slabs=chosen, n_columns=fit.plan.n_columns, part=part)
+        jobs.append(Job(call, [kind(*place) for kind in (SLAB, ROWS) for place in chosen], [part]))
+    if parts:
+        fit.state.add("recentre", jobs)
+        call = partial(_sum, parts=parts, divisor=np.sum(1 / scales))
+        fit.state.add("recentre", [Job(call, parts, [DRIFT()])])
+        fit.state.forget(_MISMATCH)
 
 
-def recentre(opened: OpenSlab, proximal_step: float) -> None:
-    """Move a slab's multipliers by the last pass's drift."""
-    if (drift := opened.state.get(DRIFT())) is not None:
-        moves = opened.slab.rows.matrix(len(drift)) @ drift
-        opened.rows["multiplier"] += _SHARE * proximal_step * moves
+def recentre(fit: Fit, rules: Rules) -> None:
+    """Add the jobs that move the multipliers by the last pass's drift."""
+    move = partial(_move, share=_SHARE * rules.proximal_step)
+    jobs = [
+        Job(partial(move, place=p), [DRIFT(), SLAB(*p), ROWS(*p)], [ROWS(*p)], ROWS(*p))
+        for p in places(fit)
+    ]
+    if DRIFT() in fit.state:
+        fit.state.add("recentre", jobs)
+
+
+def _mismatch(state: TaskState, slabs: list[Place], n_columns: int, part: Key[np.ndarray]) -> None:
+    total = np.zeros(n_columns, "f4")
+    for place in slabs:
+        rows = state[ROWS(*place)]
+        total += (rows["total"] - rows["own"]).astype("f4") @ state[SLAB(*place)].rows.matrix(
+            n_columns
+        )
+    state.put(part, total)
 
 
 def _sum(state: TaskState, parts: list[Key[np.ndarray]], divisor: np.float32) -> None:
-    state.put(DRIFT(), np.divide(sum(map(state.take, parts)), divisor))
+    state.put(DRIFT(), np.divide(sum(state[part] for part in parts), divisor))
+
+
+def _move(state: TaskState, place: Place, share: float) -> None:
+    rows, drift = copy_rows(state[ROWS(*place)]), state[DRIFT()]
+    rows["multiplier"] += share * (state[SLAB(*place)].rows.matrix(len(drift)) @ drift)
+    state.put(ROWS(*place), rows)

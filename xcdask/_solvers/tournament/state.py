@@ -1,17 +1,20 @@
-"""The tournament's state, and a task's view of one slab, in which what is absent is empty."""
+"""The tournament's state. A block owns its weights and duals, and a slab its rows' multipliers."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._io.parcels import Arrays
 from ..._kernels.arrays import ROW_STATE, Csr, Slab
-from ..._kernels.steps import Side
+from ..._kernels.pairs import Report
+from ..._kernels.steps import class_starts
 from ..._planning.teams import Block, Team
-from ..._runtime.keys import Key, Kind
+from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
-from ..state import SLAB, WEIGHTS
+from ..fit import Fit
+from ..state import SLAB
+
+Place = tuple[int, int]  # of a slab: its team, and its number
 
 _ROW_STATE_ON_DISK = np.dtype([("total", "f8"), ("own", "f4"), ("level", "f4"), ("least", "f4")])
 
@@ -24,52 +27,49 @@ class _RowsKind(Kind[np.ndarray]):
         return arrays[0].view(ROW_STATE)
 
 
-ROWS = _RowsKind("state", np.ndarray, ("team", "slab"))  # ROW_STATE for each row
-DUALS = Kind("duals", Csr, ("team", "slab", "block"))  # absent if the working set has no pair
+class OwnReport(NamedTuple):
+    """What a block tells a slab of its own rows there, which follow those of the blocks before."""
+
+    own: np.ndarray  # float32: τ_i
+    penalties: np.ndarray  # float32: ρ_i q_i
 
 
-def slab_keys(team: Team, number: int, rivals: Sequence[Block]) -> list[Key[Any]]:
-    """A slab, its rows' state, and its duals against these blocks."""
-    duals = [DUALS(team.first, number, block.first) for block in rivals]
-    return [SLAB(team.first, number), ROWS(team.first, number), *duals]
+_SLAB_AND_BLOCK = ("team", "slab", "block")
+ROWS = _RowsKind("state", np.ndarray, ("team", "slab"), travels=True)  # ROW_STATE for each row
+DUALS = Kind("duals", Csr, _SLAB_AND_BLOCK)  # absent if the working set has no pair
+
+# These follow from the duals, and so no snapshot holds them.
+REPORT = Kind("report", Report, _SLAB_AND_BLOCK, travels=True)
+OWN_REPORT = Kind("own", OwnReport, _SLAB_AND_BLOCK, travels=True)
+# For each row, against a team: its TEAM_SUMS; and m_i, as int32, when the two teams meet.
+SUMS = Kind("sums", np.ndarray, ("team", "slab", "rivals"), travels=True)
+TOUCHING = Kind("touching", np.ndarray, ("team", "slab", "rivals"), travels=True)
 
 
-def team_keys(team: Team, rivals: Sequence[Block]) -> list[Key[Any]]:
-    """The same for all of a team's slabs, and the blocks' weights."""
-    slabs = (key for number in range(team.n_slabs) for key in slab_keys(team, number, rivals))
-    return [*(WEIGHTS(block.first) for block in rivals), *slabs]
+def places(fit: Fit, *teams: Team) -> list[Place]:
+    """Of the slabs that have rows: those of these teams, or of all."""
+    every = ((team.first, n) for team in teams or fit.plan.teams for n in range(team.n_slabs))
+    return [place for place in every if SLAB(*place) in fit.state]
 
 
-class OpenSlab:
-    """A slab, which may have no rows; a private copy of their state; and the way to their duals."""
+def copy_rows(rows: np.ndarray) -> np.ndarray:
+    """A copy of ROW_STATE, far quicker than one made field by field."""
+    return rows.view("u1").copy().view(ROW_STATE)
 
-    def __init__(self, state: TaskState, team: Team, number: int) -> None:
-        self.state, self.team, self.numbers = state, team, (team.first, number)
-        slab = state.get(SLAB(*self.numbers)) if number < team.n_slabs else None
-        self.slab = slab or Slab.empty()
-        self.n_rows = len(self.slab.labels)
-        if self.n_rows and (rows := state.get(ROWS(*self.numbers))) is not None:
-            self.rows = rows.view("u1").copy().view(ROW_STATE)  # far quicker than field by field
-        else:
-            self.rows = np.zeros(self.n_rows, ROW_STATE)
-            self.rows["multiplier"] = 1  # the least own score that clears rivals of zero weights
-            self.rows["least"] = -np.inf
 
-    @property
-    def side(self) -> Side:
-        """What the kernels take."""
-        return Side(self.slab, self.rows)
+def own_rows(slab: Slab, block: Block) -> slice:
+    """The rows of a block's classes."""
+    return slice(*class_starts(slab, *block)[[0, -1]].tolist())
 
-    def duals(self, rivals: Block) -> Csr:
-        """The slab's duals against a block."""
-        duals = self.state.get(DUALS(*self.numbers, rivals.first)) if self.n_rows else None
-        return duals or Csr.empty(rivals.n_classes)
 
-    def put_duals(self, rivals: Block, duals: Csr) -> None:
-        """Replace them."""
-        self.state.put(DUALS(*self.numbers, rivals.first), duals if len(duals.data) else None)
+def load_duals(state: TaskState, place: Place, block: Block) -> Csr:
+    """A slab's duals against a block."""
+    return state.get(DUALS(*place, block.first)) or Csr.empty(block.n_classes)
 
-    def put_rows(self) -> None:
-        """Keep the rows' state."""
-        if self.n_rows:
-            self.state.put(ROWS(*self.numbers), self.rows)
+
+def put_duals(
+    state: TaskState, place: Place, block: Block, duals: Csr, slab: Slab, box: float
+) -> None:
+    """Replace them, and report them to the slab."""
+    state.put(DUALS(*place, block.first), duals if len(duals.data) else None)
+    state.put(REPORT(*place, block.first), Report.of(duals, slab, box, own_rows(slab, block)))

@@ -1,0 +1,205 @@
+"""Choose how large a block and a slab may be, and how many tasks may run at once."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._utils.messages import Argument, Message
+from .._utils.sizes import ENTRY_BYTES, PACK, SCAN_BYTES
+from .plan import DUALS_SHARE, ROW_ENTRIES, Needs, Plan, Shape, Workers, gram_cost, megabytes
+from .teams import Block, Team, divided, fair_teams, total
+
+_RESERVE = 20 * 10**6  # graphs, handles, Zarr's buffers and the allocator's slack
+_CHUNK_BYTES = 30 * 10**6  # to read, convert and shuffle or score one chunk of a data store
+_LARGEST_BLOCK = 512 * 10**6
+_SMALLEST_BLOCK = 10**6
+# A task holds two slabs; a block and its new version or a panel; and a third block's worth of
+# duals and shortlists.
+_TASK_SLABS, _TASK_BLOCKS = 2, 3.5
+# Tasks take this share of the memory, or so much each over their floor. The rest keeps state.
+_TASKS_SHARE, _AMPLE_TASK = 0.3, 120 * 10**6
+_SLAB_SHARE = 0.27  # the most of a task's memory that one slab may take
+_SMALLEST_SLAB = 2**18  # entries: any fewer would not repay a read
+_SMALLEST_TASK = 5 * 10**4  # entries of a block's own rows: fewer would not repay a task
+_TEAMS = 2  # one team takes twice the passes, and more would open every class more often
+_MOST_BLOCKS = 10_000  # that may be asked for
+_MOST_INDEPENDENT = 1024  # classes in a task
+_STRIP_BYTES = 16  # a strip's task holds ten float32 copies, and has over three blocks' room
+_FIRST_FILL, SPLIT_FILL = 0.7, 0.9
+
+
+def _weight_counts(shape: Shape, needs: Needs) -> np.ndarray:
+    dense = np.full(len(shape.class_rows), shape.n_columns)
+    return dense if needs.dense_height else shape.weight_counts
+
+
+def _process_bytes(plan: Plan) -> int:
+    """What a process holds whatever runs in it: mostly the column map and the classes."""
+    return _RESERVE + 24 * plan.n_columns + 64 * plan.n_classes
+
+
+def _scratch_bytes(plan: Plan) -> int:
+    return SCAN_BYTES + (12 + plan.needs.column_bytes) * plan.n_columns + plan.needs.gram_bytes
+
+
+def _task_bytes(plan: Plan, slabs: float = _TASK_SLABS) -> int:
+    """The most that any one task takes: a match, or a chunk of rows with a block and a panel."""
+    match = int(slabs * plan.slab_bytes + _TASK_BLOCKS * plan.block_bytes)
+    return max(match, _CHUNK_BYTES + 2 * plan.block_bytes) + _scratch_bytes(plan)
+
+
+def _own_slabs(shape: Shape, needs: Needs) -> float:
+    """What a task takes beside slabs that are in memory anyway, in slabs."""
+    beside = (ROW_ENTRIES + _TASK_SLABS * needs.row_entries) * shape.class_rows.sum()
+    return float(beside / (shape.class_entries + needs.row_entries * shape.class_rows).sum())
+
+
+def _at_once(plan: Plan, workers: Workers, slabs: float = _TASK_SLABS) -> tuple[int, int]:
+    """How many tasks a process can run at once, and the memory that this leaves."""
+    needed = 1 if workers.shared_memory else workers.threads_a_process  # only ours can stay idle
+    process, task = _process_bytes(plan), _task_bytes(plan, slabs)
+    if workers.memory_limit < (floor := process + needed * task):
+        raise ValueError(
+            Message(
+                Argument("memory_limit"),
+                f" is {megabytes(workers.memory_limit)}, below this fit's floor of "
+                f"{megabytes(floor)}: {megabytes(process)} for the column map and what is kept for "
+                f"the classes, and {megabytes(task)} for a chunk or slab of rows and two classes "
+                f"in each of {needed} thread(s)."
+                + f" Of that, {gram_cost(plan)}."
+                * bool(plan.needs.gram_bytes),
+            )
+        )
+    concurrency = min(workers.threads_a_process, (workers.memory_limit - process) // task)
+    return concurrency, workers.memory_limit - process - concurrency * task
+
+
+def reading_concurrency(workers: Workers) -> int:
+    """How many chunks may be read at once. Refuses a limit that is too low for any data."""
+    return scoring_concurrency(workers, 0, _SMALLEST_BLOCK)[0]
+
+
+def scoring_concurrency(workers: Workers, n_columns: int, block_bytes: int) -> tuple[int, int]:
+    """How many chunks a saved model may score at once, and the memory that this leaves."""
+    return _at_once(Plan((), (), 0, n_columns, block_bytes, 0), workers)
+
+
+def make_plan(shape: Shape, needs: Needs, workers: Workers, n_blocks: int | None) -> Plan:
+    """Cut a fit into `n_blocks`, or enough for the workers; into more where memory demands it."""
+    n_blocks = _count_blocks(shape, needs, workers, n_blocks)
+    plan = _cut(shape, needs, workers, n_blocks, _own_slabs(shape, needs))
+    if not (shared := _with_room(plan, shape, workers, _own_slabs(shape, needs))).keeps_slabs:
+        return for_workers(_cut(shape, needs, workers, n_blocks, _TASK_SLABS), shape, workers)
+    return shared
+
+
+def for_workers(plan: Plan, shape: Shape, workers: Workers) -> Plan:
+    """The same cuts, with as much running at once, and staying in memory, as the limit allows."""
+    shared = _with_room(plan, shape, workers, _own_slabs(shape, plan.needs))
+    return shared if shared.keeps_slabs else _with_room(plan, shape, workers, _TASK_SLABS)
+
+
+def strip_width(plan: Plan, n_tasks: int) -> int:
+    """Narrow enough to make so many strips, and for a task's memory."""
+    fitting = plan.block_bytes // (_STRIP_BYTES * max(plan.needs.dense_height, 1))
+    return max(min(-(-plan.n_columns // n_tasks), fitting), 1)
+
+
+def _count_blocks(shape: Shape, needs: Needs, workers: Workers, asked: int | None) -> int:
+    n_vectors = needs.n_vectors or len(shape.class_rows)
+    if asked is None and needs.one_team:
+        return min(2 * workers.threads, -(-n_vectors // PACK))
+    if asked is None:
+        worthwhile = min(int(shape.class_entries.sum()) // _SMALLEST_TASK, n_vectors // 2)
+        return _TEAMS * max(-(-min(workers.threads, worthwhile) // _TEAMS), 1)
+    if min(asked, n_vectors) > _MOST_BLOCKS:
+        cause = (
+            f" would plan {min(asked, n_vectors):,} tasks in every round, and each goes through "
+            f'the rows. It may be at most {_MOST_BLOCKS:,}: "auto" gives enough for the workers.'
+        )
+        raise ValueError(Message(Argument("n_blocks", asked), cause))
+    return asked
+
+
+def _cut(shape: Shape, needs: Needs, workers: Workers, n_blocks: int, slabs: float) -> Plan:
+    """For tasks that each take the memory of so many slabs."""
+    n_classes = len(shape.class_rows)
+    entries = shape.class_entries + needs.row_entries * shape.class_rows
+    weights = _weight_counts(shape, needs)
+    team_runs = fair_teams(entries, 1 if needs.one_team else min(n_blocks, _TEAMS))
+    team_entries = np.array([total(entries, runs) for runs in team_runs])
+
+    # The least that will do: one class with a weight in every column, and a few long rows.
+    least_block = max(_SMALLEST_BLOCK, ENTRY_BYTES * (shape.n_columns + shape.longest_row))
+    least_slab = max(_SMALLEST_BLOCK, 2 * ENTRY_BYTES * shape.longest_row)
+    least = Plan((), (), n_classes, shape.n_columns, least_block, least_slab, needs)
+    share = (workers.memory_limit - _process_bytes(least)) // _at_once(least, workers)[0]
+    ample = max(_TASKS_SHARE * share, _AMPLE_TASK + _task_bytes(least))
+    free = min(0.97 * share, ample) - _scratch_bytes(least)
+
+    # Slabs are just large enough to repay going through a rival team's weights once for each.
+    worthwhile = max(total(entries if needs.one_team else weights, runs) for runs in team_runs)
+    room = min(_SLAB_SHARE * _TASK_SLABS * free, free - _TASK_BLOCKS * least_block) / slabs
+    room = max(min(room, _LARGEST_BLOCK), least_slab)
+    slack = 0.95  # rows are dealt at random
+    slab = min(max(_SMALLEST_SLAB, worthwhile), slack * room / ENTRY_BYTES)
+    n_slabs = np.ceil(team_entries / slab).astype(int)
+    slab_bytes = max(int(ENTRY_BYTES * (team_entries / n_slabs).max() / slack), least_slab)
+
+    affordable = min((free - slabs * slab_bytes) / _TASK_BLOCKS, (free - _CHUNK_BYTES) / 2)
+    block_bytes = int(max(min(affordable, _largest_block(shape)), least_block))
+    teams = tuple(map(Team, team_runs, n_slabs.tolist()))
+    if needs.one_team:
+        n_vectors, dense_bytes = needs.n_vectors or n_classes, ENTRY_BYTES * max(shape.n_columns, 1)
+        fitting = block_bytes // dense_bytes if needs.dense_height else n_vectors
+        blocks = _whole_packs(n_vectors, n_blocks, max(min(fitting, _MOST_INDEPENDENT), 1))
+    else:
+        blocks = _roomy_blocks(teams, weights, n_blocks, block_bytes)
+    plan = Plan(teams, blocks, n_classes, shape.n_columns, block_bytes, slab_bytes, needs)
+    return replace(plan, strip_width=strip_width(plan, 2 * n_blocks))
+
+
+def _roomy_blocks(
+    teams: tuple[Team, ...], weights: np.ndarray, n_blocks: int, size: int
+) -> tuple[Block, ...]:
+    """The teams' runs as so many blocks, or more, if weights need room to grow in this size."""
+    runs = sorted(run for team in teams for run in team.runs)
+    sizes, most = np.array([(weights[run.classes].sum(), run.n_classes) for run in runs]).T
+    counts = np.minimum(ENTRY_BYTES * sizes // int(_FIRST_FILL * size) + 1, most)
+    for _ in range(min(n_blocks, most.sum()) - counts.sum()):
+        counts[np.argmax(np.where(counts < most, sizes / counts, -1))] += 1
+    costs = weights + weights.mean()  # steps follow the weights, and scans the classes
+    return tuple(
+        b for run, n in zip(runs, counts.tolist(), strict=True) for b in divided(run, costs, n)
+    )
+
+
+def _whole_packs(n_classes: int, n_blocks: int, most: int) -> tuple[Block, ...]:
+    """Blocks of independent classes, which all cost the same. A pack costs as much half full."""
+    n_blocks *= -(-n_classes // (n_blocks * most))
+    step = PACK if n_classes > PACK * (n_blocks - 1) and most >= 2 * PACK else 1
+    n_steps = -(-n_classes // step)
+    parts = divided(Block(0, n_steps), np.ones(n_steps), n_blocks)
+    return tuple(Block(at * step, min(n * step, n_classes - at * step)) for at, n in parts)
+
+
+def _largest_block(shape: Shape) -> int:
+    """No more than one block could ever use, so that a small fit can go on in little memory."""
+    n_classes = len(shape.class_rows)
+    weights = 2 * n_classes * shape.n_columns + shape.longest_row
+    duals = DUALS_SHARE * n_classes * int(shape.class_rows.sum())
+    return min(_LARGEST_BLOCK, ENTRY_BYTES * max(weights, duals))
+
+
+def _with_room(plan: Plan, shape: Shape, workers: Workers, slabs: float) -> Plan:
+    concurrency, spare = _at_once(plan, workers, slabs)
+    return replace(
+        plan,
+        memory_limit=workers.memory_limit,
+        concurrency=concurrency,
+        spare_bytes=spare,
+        shared_memory=workers.shared_memory,
+        processes=workers.processes,
+        rows_bytes=ENTRY_BYTES * int(shape.class_values.sum() + 3 * shape.class_rows.sum()),
+        weights_bytes=ENTRY_BYTES * int(_weight_counts(shape, plan.needs).sum()),
+    )

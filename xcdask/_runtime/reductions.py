@@ -1,0 +1,42 @@
+"""One pass over the chunks of some arrays, as tasks that the dashboard shows under our names."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask.array as da
+from dask.core import flatten
+from dask.task_spec import Task, TaskRef
+
+from .._io.retries import retried
+from .._utils.interrupts import interruptible
+from .cluster import cancellable
+from .workers import at_most, reading_threads, scheduler
+
+
+def reduce_chunks(
+    name: str,
+    summarise: Callable[..., Any],
+    merge: Callable[..., Any],
+    arrays: Sequence[da.Array],
+    concurrency: int | None = None,
+) -> Any:
+    """Summarise matching chunks of the arrays, and merge the summaries in pairs down to one.
+
+    By default, it runs on as many threads as there is memory to read with.
+    """
+    graph: dict[Any, Any] = {}
+    for array in arrays:
+        graph.update(array.__dask_graph__())
+    token, chunks = uuid.uuid4().hex, [flatten(array.__dask_keys__()) for array in arrays]
+    keys = [(f"{name}-{token}", i) for i in range(arrays[0].numblocks[0])]
+    for key, *sources in zip(keys, *chunks, strict=True):
+        graph[key] = Task(key, cancellable, summarise, *map(TaskRef, sources))
+    while len(keys) > 1:
+        pairs, keys = zip(keys[::2], keys[1::2], strict=False), keys[len(keys) // 2 * 2 :]
+        for at, pair in enumerate(pairs):
+            key = (f"{name}-merge-{token}", len(graph))
+            graph[key] = Task(key, merge, *map(TaskRef, pair))
+            keys.insert(at, key)
+    with interruptible():
+        return retried(scheduler())(graph, keys, **at_most(concurrency or reading_threads()))[0]

@@ -1,0 +1,60 @@
+"""End running tasks soon after Ctrl-C or SIGTERM, which only the main thread hears.
+
+Long loops call `check` between kernels, each of which takes a fraction of a second.
+"""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+_CHECK: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
+
+
+class Abandoned(Exception):
+    """Nobody waits for this task any more."""
+
+
+def check() -> None:
+    """Raise if the work that this thread does is no longer wanted."""
+    _CHECK.get()()
+
+
+@contextmanager
+def checking(function: Callable[[], None]) -> Iterator[None]:
+    """Have `check` call this, here and in the tasks that Dask's threads run for this thread."""
+    token = _CHECK.set(function)
+    try:
+        yield
+    finally:
+        _CHECK.reset(token)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Let SIGTERM unwind this block as Ctrl-C does, and abandon any tasks that outlive it.
+
+    A program's own handler for SIGTERM is left alone.
+    """
+    over = threading.Event()
+
+    def raise_if_over() -> None:
+        if over.is_set():
+            raise Abandoned
+
+    in_main = threading.current_thread() is threading.main_thread()
+    if handles := in_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, _exit)
+    try:
+        with checking(raise_if_over):
+            yield
+    finally:
+        over.set()
+        if handles:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _exit(number: int, frame: Any) -> None:
+    raise SystemExit(128 + number)
