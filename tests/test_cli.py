@@ -180,7 +180,7 @@ def test_a_label_never_breaks_a_line_or_a_field():
 
 
 def test_predictions_stream_in_order(monkeypatch):
-    monkeypatch.setattr(predictions, "CPU_COUNT", 2)
+    monkeypatch.setattr(predictions, "total_threads", lambda: 2)
     model, rows, reads = xcdask.WestonWatkinsSVC(tol=0.5).fit(X, y), row_chunks(X, 200), []
     rows = rows.map_blocks(lambda chunk: reads.append(1) or chunk, meta=rows._meta)
     chunks = predictions.as_text(*model.predict_top_k(rows, k=1), with_scores=False)

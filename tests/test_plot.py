@@ -46,7 +46,7 @@ def test_no_team_plays_twice_in_a_round_of_the_schedule(teams):
 
 def test_the_schedule_of_a_plan():
     ax = plot.schedule(xcdask.WestonWatkinsSVC(n_blocks=4).plan(X, y))
-    assert len(ax.texts) == 16
+    assert len(ax.texts) == 4 and len(plot.schedule(4).texts) == 16
     with pytest.raises(ValueError, match="no tournament"):
         plot.schedule(xcdask.OneVsRestSVC().plan(X, y))
 

@@ -69,7 +69,7 @@ def test_the_gap_falls_in_a_browser(tmp_path):
                 "document.querySelector('polyline')?.points.length === 4", timeout=120_000
             )
             early = float(fact("gap").inner_text().split()[1])
-            expect(page.locator("rect")).to_have_count(16)
+            expect(page.locator("rect")).to_have_count(4)
             expect(fact("threads")).to_have_text("1 on 1 worker")
         finally:
             seen.set()

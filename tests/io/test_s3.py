@@ -22,6 +22,7 @@ from xcdask._io.folders import Folder
 from xcdask._io.parcels import discard, store
 
 pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS is not installed")
+FIRST_WRITE = "bucket/first"
 
 
 def free_ports(count):
@@ -66,6 +67,8 @@ def make_bucket(options):
                 break
         time.sleep(0.1)
     s3fs.S3FileSystem(**options).mkdir("bucket")
+    # The first write times out while the server finds a volume, and may land again later.
+    s3fs.S3FileSystem(**options).pipe_file(FIRST_WRITE, b"1" * 1000)
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +108,8 @@ def requests(monkeypatch):
 
 
 def files(options, prefix):
-    return s3fs.S3FileSystem(**options, use_listings_cache=False).find(prefix)
+    found = s3fs.S3FileSystem(**options, use_listings_cache=False).find(prefix)
+    return [path for path in found if path != FIRST_WRITE]
 
 
 def test_a_parcel_is_one_request_each_way_and_many_are_deleted_in_one(options, requests):

@@ -89,7 +89,7 @@ def test_the_peak_stays_under_the_limit_with_a_class_of_a_third_of_the_rows(
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_the_peak_stays_under_the_limit_to_the_end_of_a_fit_whose_weights_outgrow_it(tmp_path):
-    X, y = text_like(5000, 1000, 60_000, length=120)
+    X, y = text_like(2500, 500, 60_000, length=200)
     added, accuracy, n_weights = measure(X, y, tmp_path, "75MB", "weston-watkins")
     assert 8 * n_weights > 75e6 > added
     assert accuracy > 0.99

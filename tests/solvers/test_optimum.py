@@ -67,6 +67,12 @@ def test_more_teams_as_in_a_checkpoint_of_the_first_release(n_teams, monkeypatch
     assert_optimal(model, X, y)
 
 
+@pytest.mark.parametrize("n_blocks", [1, 2, 10])
+def test_rows_with_next_to_nothing_in_common_do_not_oscillate(tournament, n_blocks):
+    X, y = text_like(400, 10, 50_000, length=40)
+    assert tournament(n_blocks=n_blocks).fit(X, y).n_iter_ < 30
+
+
 def test_two_classes(estimator):
     X, y = awkward(n_classes=2)
     assert_optimal(estimator(tol=1e-4).fit(X, y), X, y)

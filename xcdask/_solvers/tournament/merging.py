@@ -15,7 +15,7 @@ from ..fit import Fit
 from ..state import SLAB
 from .state import OWN_REPORT, REPORT, ROWS, SUMS, TOUCHING, OwnReport, Place, copy_rows, places
 
-_PACE = 1.4  # multiplier steps in a pass, over all its rounds. At 2, large problems oscillate
+_PACE = 1.4  # multiplier steps in a pass of two rounds or more. At one a round, they can oscillate
 
 _Reports = dict[int, list[Key[Report]]]  # by the team of their blocks
 
@@ -82,7 +82,9 @@ def _merge(
     rows["total"] = sum(state[SUMS(*place, team)]["total"] for team in teams)
     if own:
         rows["own"], penalties = np.concatenate([state[key] for key in own], axis=1)
-        moved = rows["multiplier"] + _PACE / len(teams) * penalties * (rows["total"] - rows["own"])
+        moved = rows["multiplier"] + _PACE / max(len(teams), 2) * penalties * (
+            rows["total"] - rows["own"]
+        )
         rows["multiplier"] = np.maximum(moved, rows["least"])
     state.put(ROWS(*place), rows)
     return float(rows["own"].sum(dtype="f8"))
