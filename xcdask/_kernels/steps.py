@@ -48,44 +48,11 @@ from .open_class import (
     successor,
 )
 from .simd import prefetch
+from .targets import Rules, Side
 
-# ρ_i for each m_i. A power of 1 does as well on text, but worse on dense rows.
-_RHOS = (0.3 * np.maximum(np.arange(1024), 1) ** -0.75).astype("f4")
 _CLEAR = 0.01  # a pair whose dual is zero is dropped once its margin is clear by this much
 _DROPPED = -1.0
 _VALUES_AT_ONCE = 2**24  # of rows and weights, between two looks for an interrupt
-
-# A block's private copy of what it needs of a row: ζ_i, m_i ρ_i q_i, q_i and s_i.
-_TARGET = np.dtype([("value", "f4"), ("slope", "f4"), ("square", "f4"), ("sample_weight", "f4")])
-
-
-class Rules(NamedTuple):
-    """The problem's bounds for a row of weight 1, and how fast the weights move."""
-
-    box: float
-    budget: float
-    proximal_step: float  # 1 / κ: the share of a dual's change that the weights take at once
-
-
-class Side(NamedTuple):
-    """A slab, as a block sees it in a round."""
-
-    slab: Slab
-    targets: np.ndarray  # _TARGET (rows,), which steps change in place
-
-    @classmethod
-    def of(
-        cls,
-        slab: Slab,
-        rows: np.ndarray,
-        touching: np.ndarray,
-        rules: Rules,
-        chosen: slice = slice(None),
-    ) -> "Side":
-        """From the rows' ROW_STATE and m_i. Only the chosen rows may be stepped."""
-        side, (begin, end, _) = cls(slab, np.empty(len(rows), _TARGET)), chosen.indices(len(rows))
-        _set_targets(side, rows, touching, rules.proximal_step, begin, end, _RHOS)
-        return side
 
 
 class Leg(NamedTuple):
@@ -115,29 +82,6 @@ class _Work(NamedTuple):
     queue: np.ndarray  # int32: the steps in order. That of α is its pair's place; of τ, ~i
     ends: np.ndarray  # (classes,): where each one's steps end
     tally: np.ndarray  # float64 (2,): the residual, and the steps left out
-
-
-def rho(touching: np.ndarray) -> np.ndarray:
-    """ρ_i, for each m_i."""
-    return _RHOS.take(touching, mode="clip")
-
-
-@kernel
-def _set_targets(
-    side: Side,
-    rows: np.ndarray,
-    touching: np.ndarray,
-    proximal_step: float,
-    begin: int,
-    end: int,
-    rhos: np.ndarray,
-) -> None:
-    for i in range(begin, end):
-        row, target, q = rows[i], side.targets[i], proximal_step * side.slab.squares[i]
-        penalty = rhos[min(touching[i], len(rhos) - 1)] * q
-        target.value = row.multiplier + penalty * (row.total - row.own)
-        target.slope, target.square = touching[i] * penalty, q
-        target.sample_weight = side.slab.sample_weights[i]
 
 
 def class_starts(slab: Slab, first: int, n_classes: int) -> np.ndarray:

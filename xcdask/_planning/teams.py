@@ -42,7 +42,7 @@ class Team(NamedTuple):
 def fair_teams(sizes: np.ndarray, n_teams: int) -> list[tuple[Run, ...]]:
     """The runs of teams that are alike both in their number of classes and in their size.
 
-    A match takes one team's rows times the other's classes, and a round waits for its slowest. One
+    Each team's blocks take half the workers, and a round waits for its slowest block. One
     run for each team will not do where labels are numbered by size. But with the classes in a
     circle, some arc has a fair share of both. Taking such arcs out in turn makes two cuts a team.
     """

@@ -1,4 +1,4 @@
-"""The tournament's certificate. It owes nothing to the search for rivals, nor to what slabs hold.
+"""The tournament's certificate. It owes nothing to the search for rivals, nor to the running sums.
 
 The primal is that of the weights: each block scans every row against its classes. The dual is that
 of a feasible point: each row's duals are recounted and scaled to add up to its τ_i, and their
@@ -27,6 +27,7 @@ from ..certificate import Certificate, check_feasible
 from ..fit import Fit
 from ..regularisers.squared_norm import SquaredNorm
 from ..state import SLAB, WEIGHTS
+from .excerpts import EXCERPT, load_slab
 from .losses import AllRivals, Violations
 from .rebuilding import Shares, with_duals_added
 from .state import DUALS, ROWS, Place, load_duals, places
@@ -58,6 +59,7 @@ _COUNT = Kind("count", _Count, ("team", "slab", "block"), travels=True)
 _FLOORS = Kind("floors", np.ndarray, ("team", "slab"), travels=True)  # own scores, less 1
 _FEASIBLE = Kind("feasible", Shares, ("team", "slab"), travels=True)
 _VIOLATIONS = Kind("violations", Violations, ("team", "slab", "block"), travels=True)
+_OWN: tuple[Kind[Any], ...] = (DUALS, EXCERPT)  # what a block has for each slab
 
 
 def certify(
@@ -77,7 +79,11 @@ def certify(
         return [
             Job(
                 partial(task, block=block),
-                [*shared, WEIGHTS(block.first), *(DUALS(*place, block.first) for place in slabs)],
+                [
+                    *shared,
+                    WEIGHTS(block.first),
+                    *(kind(*p, block.first) for kind in _OWN for p in slabs),
+                ],
                 None
                 if writes is None
                 else [kind(*place, block.first) for kind in writes for place in slabs],
@@ -129,7 +135,7 @@ class _Tasks:
         weights, w = state[WEIGHTS(block.first)], np.zeros(self.plan.n_columns, "f4")
         box, _ = self.loss.bounds(self.plan.n_classes)
         for place in self.slabs:
-            slab, duals = state[SLAB(*place)], load_duals(state, place, block)
+            slab, duals = load_slab(state, place, block), load_duals(state, place, block)
             shares = duals.data / (box * slab.sample_weights[duals.indices].astype("f8"))
             check_feasible(np.abs(shares - 0.5).max(initial=0) - 0.5)
             totals = np.bincount(duals.indices, duals.data).astype("f8")

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..._kernels.arrays import ROW_STATE, Csr, Slab
 from ..._kernels.open_class import class_squares
-from ..._kernels.steps import Leg, Rules, Side, class_starts, rho, step_block
+from ..._kernels.steps import Leg, class_starts, step_block
+from ..._kernels.targets import Rules, Side, rho
 from ..._planning.plan import Plan
 from ..._planning.teams import Block
 from ..._runtime.fit_state import Job

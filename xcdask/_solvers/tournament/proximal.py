@@ -17,7 +17,7 @@ from functools import partial
 import numpy as np
 
 from ..._kernels.arrays import Csr, Slab
-from ..._kernels.steps import Rules
+from ..._kernels.targets import Rules
 from ..._planning.plan import Plan
 from ..._planning.teams import Block
 from ..._runtime.fit_state import FitState, Job
@@ -25,7 +25,7 @@ from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
 from ..fit import Fit
 from ..state import WEIGHTS
-from .excerpts import load_slab, slab_keys
+from .excerpts import slab_keys
 from .rebuilding import Shares, with_duals_added
 from .state import DUALS, ROWS, Place, places
 
@@ -77,5 +77,5 @@ def _follow(state: TaskState, block: Block, plan: Plan, slabs: list[Place], step
     kept.data[np.abs(kept.data) < _FADED] = 0
     state.put(
         WEIGHTS(block.first),
-        with_duals_added(state, block, plan, kept, slabs, shares, load_slab)[1],
+        with_duals_added(state, block, plan, kept, slabs, shares)[1],
     )

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels.arrays import Csr, Slab, Weights
+from ..._kernels.arrays import Csr, Weights
 from ..._kernels.open_class import with_rows_added
 from ..._kernels.steps import class_starts
 from ..._planning.plan import Plan
 from ..._planning.teams import Block
 from ..._runtime.task_state import TaskState
-from ..state import SLAB, WEIGHTS
+from ..state import WEIGHTS
+from .excerpts import load_slab
 from .state import Place, load_duals
 
 
@@ -29,14 +30,13 @@ def with_duals_added(
     weights: Weights,
     slabs: list[Place],
     shares: Callable[[Place], Shares],
-    load: Callable[[TaskState, Place, Block], Slab] = lambda state, place, _: state[SLAB(*place)],
 ) -> tuple[float, Weights]:
     """The sum of the `own` shares of a block's rows, and the weights with all shares added."""
     hint = min(state.parcel(WEIGHTS(block.first)).nbytes // 7 + plan.n_columns, plan.block_entries)
     total = 0.0
     for place in slabs:
         slab, duals, (own, rivals) = (
-            load(state, place, block),
+            load_slab(state, place, block),
             load_duals(state, place, block),
             shares(place),
         )

@@ -14,7 +14,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._kernels.steps import Rules
+from ..._kernels.targets import Rules
 from ..._runtime.fit_state import Job
 from ..._runtime.keys import Key, Kind
 from ..._runtime.task_state import TaskState

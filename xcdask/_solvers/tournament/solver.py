@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._kernels.arrays import Csr, Weights
-from ..._kernels.steps import Rules
+from ..._kernels.targets import Rules
 from ..._model.linear import Model
 from ..._planning.plan import Needs, Shape
 from ..._planning.planner import SPLIT_FILL

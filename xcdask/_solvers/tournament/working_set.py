@@ -4,7 +4,6 @@ The search only reads the weights, so it does not follow the teams. The panels a
 any number of tasks take rows through all of them, and each block then admits its pairs.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -14,7 +13,6 @@ import numpy as np
 
 from ..._kernels.arrays import Csr, Slab
 from ..._kernels.pairs import Pairs, admitted
-from ..._kernels.panels import Panel
 from ..._kernels.scan import Scores
 from ..._kernels.selection import hide_active
 from ..._model.scan import Best, Scorer, scan
@@ -32,9 +30,8 @@ from .state import DUALS, REPORT, ROWS, SUMS, Place, copy_rows, load_duals, plac
 
 _NEW_RIVALS = 24  # a row may gain this many in a pass, and twice as many again as it has
 _DEPTH = 24  # `least` follows the score this many places below the rivals at their bound
-_ROW_COST = 8  # what a scan spends on a row besides its values, in values
 _CAUTION = 0.25  # and stays this share of it lower, since scores shrink as training goes on
-
+_ROW_COST = 8  # what a scan spends on a row besides its values, in values
 
 _FOUND = Kind("found", Pairs, ("team", "slab", "part"), travels=True)
 _LEAST = Kind("least", np.ndarray, ("team", "slab", "part"), travels=True)
@@ -138,21 +135,14 @@ class _Search:
         depths *= depths <= 4 * self.room // len(sizes)
         slab, strongest = slab.between(begin, end), Best(depths)
         if begin < end:
-            scan(
-                slab.rows,
-                Scorer(self._each_panel(state)),
-                [strongest, best],
-                slab.labels,
-            )
+            panels = (state[key].panel() for key in self.panels)
+            scan(slab.rows, Scorer(panels), [strongest, best], slab.labels)
         state.put(_FOUND(*self.place, self.part), Pairs.of(best.lists, begin, 0, self.n_classes))
         # At the optimum, a rival whose dual is below its bound scores at most the own score less 1.
         least = np.full(len(depths), -np.inf, "f4")
         weakest = strongest.lists.data[strongest.lists.indptr[:-1][depths > 0]]
         least[depths > 0] = 1 + weakest - _CAUTION * np.abs(weakest)
         state.put(_LEAST(*self.place, self.part), least)
-
-    def _each_panel(self, state: TaskState) -> Iterator[Panel]:
-        return (state[key].panel() for key in self.panels)
 
 
 def _floors(rows: np.ndarray) -> np.ndarray:
