@@ -4,7 +4,7 @@ PYTHON ?= python3
 .PHONY: test demo examples docs
 
 test: .venv-test/installed
-	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 4
+	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 demo: .venv-demo/installed
 	.venv-demo/bin/xcdask demo

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import dask
 import dask.array as da
 from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
@@ -110,19 +109,31 @@ class Graph:
         return receipts, bundles
 
     def _compute_here(self, keys: list[Any]) -> Computed:
-        get: Any = dask.local.get_sync if self._plan.is_tiny else scheduler()
-        if self._reads_data:
-            get = retried(scheduler())
-        jobs = [key for layer in self._layers for key in layer.keys]
-        needed = {each for key in jobs for each in self._tasks[key].dependencies}
-        ends = [key for key in jobs if key not in needed]
         try:
-            bundles, _ = get(self._tasks, [keys, ends], **at_most(self._plan.concurrency))
+            bundles = (
+                self._in_turn(keys)
+                if self._plan.is_tiny and not self._reads_data
+                else self._on_threads(keys)
+            )
         finally:
             self._is_over = True
             self._tasks.clear()  # they refer back to this graph
             _wait_until(lambda: not self._n_running)
         return [[layer.receipts[key] for key in layer.keys] for layer in self._layers], bundles
+
+    def _on_threads(self, keys: list[Any]) -> list[Version]:
+        get = retried(scheduler()) if self._reads_data else scheduler()
+        jobs = [key for layer in self._layers for key in layer.keys]
+        needed = {each for key in jobs for each in self._tasks[key].dependencies}
+        ends = [key for key in jobs if key not in needed]
+        return get(self._tasks, [keys, ends], **at_most(self._plan.concurrency))[0]
+
+    def _in_turn(self, keys: list[Any]) -> list[Version]:
+        """For tasks that are over sooner than a scheduler could order them."""
+        done: dict[Any, Version] = {}
+        for key, task in self._tasks.items():
+            done[key] = task(done)
+        return [done[key] for key in keys]
 
     def _do_here(
         self, call: Callable[..., Bundle], layer: _Layer, key: Any, own: Any, *others: Any
