@@ -67,8 +67,9 @@ def make_bucket(options):
                 break
         time.sleep(0.1)
     s3fs.S3FileSystem(**options).mkdir("bucket")
-    # The first write times out while the server finds a volume, and may land again later.
-    s3fs.S3FileSystem(**options).pipe_file(FIRST_WRITE, b"1" * 1000)
+    # One of a new server's first writes times out, is sent again, and may land once more later.
+    for size in (28, 1000, 2**21):
+        s3fs.S3FileSystem(**options).pipe_file(FIRST_WRITE, b"1" * size)
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ Each host is a network namespace with a temporary folder of its own. VDE's wiref
 bridge in the server's namespace, and delays every packet by 10 ms.
 """
 
+import gc
 import json
 import os
 import shutil
@@ -133,7 +134,8 @@ def be_the_client(options):
         assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
         assert model.score(rows, labels) == expected.score(X, y)
     del model
-    assert not files(options, "bucket/work")
+    gc.collect()
+    assert (left := files(options, "bucket/work")) == [], left
 
 
 if __name__ == "__main__":

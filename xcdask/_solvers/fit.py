@@ -90,6 +90,10 @@ class Solver(Protocol):
     def certificate_scans(self) -> bool:
         """Whether a certificate finds new duals, so that the pass after it need not."""
 
+    @property
+    def boldness(self) -> float:
+        """The first certificate is tried once the estimated gap nears this many times `tol`."""
+
     def needs(self, shape: Shape) -> Needs:
         """What the plan must allow for."""
 

@@ -57,14 +57,15 @@ def run_passes(
 
     loop.finished = _is_over(loop, stopping)
     while not loop.finished:
+        aim = stopping.tol * (1 if pacing.certified_at else solver.boldness)
         owed = loop.certificate is not None and not solver.certificate_scans
-        scans = owed or pacing.scan_due(stopping.tol)
+        scans = owed or pacing.scan_due(aim)
         listener.pass_begun(pacing.passes + 1, scans)
         pacing.played(
             scans, *solver.play_pass(fit, Turn(pacing.passes + 1, scans, pacing.estimate))
         )
         history.append({"pass": pacing.passes, "scan": scans, "estimated_gap": pacing.estimate})
-        due = pacing.certificate_due(stopping.tol)
+        due = pacing.certificate_due(aim)
         loop.certificate = certify() if due else None
         history[-1]["seconds"] = time.perf_counter() - began
         listener.pass_played(history[-1])

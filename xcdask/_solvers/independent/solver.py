@@ -33,6 +33,7 @@ class Independent:
     regulariser: Uncoupled = Uncoupled()
 
     certificate_scans = False
+    boldness = 2.0  # its estimates run high, and a certificate costs less than a pass that scans
 
     @property
     def C(self) -> float:

@@ -51,6 +51,7 @@ class Tournament:
     regulariser: SquaredNorm = SquaredNorm()
 
     certificate_scans = True
+    boldness = 1.0
 
     @property
     def C(self) -> float:
