@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from datasets import parser
+from .datasets import parser
 
 if __name__ == "__main__":
     data = str(parser(__doc__).parse_args().data)

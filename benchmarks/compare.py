@@ -7,13 +7,14 @@ from typing import Any
 
 import dask
 import numpy as np
-from datasets import Split, load, parser, warm_up
-from measure import Cost, alone, measured
-from report import publish, publish_hardware
 from sklearn.datasets import dump_svmlight_file
 from sklearn.svm import LinearSVC
 
 import xcdask
+
+from .datasets import Split, load, parser, warm_up
+from .measure import Cost, alone, measured
+from .report import publish, publish_hardware
 
 SETS = ["debdocs", "wordnet", "aloi", "lshtc", "clef", "sector", "news20"]
 SAMPLED_CLASSES = 40

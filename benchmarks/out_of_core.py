@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from datasets import parser, store
-from generated import Recipe
-from measure import alone
-from report import publish, publish_hardware
-from stored import fit
+from .datasets import parser, store
+from .generated import Recipe
+from .measure import alone
+from .report import publish, publish_hardware
+from .stored import fit
 
 HEADING = "rows|their MB|on|limit|added MB|blocks|slabs|seconds|passes|a scan|a sweep|gap|accuracy"
 MOST_PASSES = 70

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from datasets import Split, load, parser, warm_up
 from matplotlib.figure import Figure
-from report import publish, publish_hardware, save_figure
 from sklearn.exceptions import ConvergenceWarning
 
 import xcdask
+
+from .datasets import Split, load, parser, warm_up
+from .report import publish, publish_hardware, save_figure
 
 SETS = ("clef", "sector", "news20", "lshtc", "aloi raw", "aloi")
 TEXT_C, IMAGE_C = (0.1, 1, 10), (1, 3, 10, 30, 100)

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from distributed import Client
-from generated import Recipe
 from matplotlib.figure import Figure
-from measure import alone
-from report import publish, publish_hardware, save_figure
-from stored import Run, fit
+
+from .generated import Recipe
+from .measure import alone
+from .report import publish, publish_hardware, save_figure
+from .stored import Run, fit
 
 N_ROWS = 120_000
 BASE = Recipe(n_classes=10_000, n_columns=200_000, row_words=40)

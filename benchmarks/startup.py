@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 
-from report import publish, publish_hardware
+from .report import publish, publish_hardware
 
 PROGRAM = """
 import time

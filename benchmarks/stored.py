@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 import psutil
-from datasets import warm_up
 from distributed import Client
-from measure import measured, reset_peak, status
 
 import xcdask
+
+from .datasets import warm_up
+from .measure import measured, reset_peak, status
 
 
 class Run(NamedTuple):

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from datasets import Split, load, parser, warm_up
-from report import publish, publish_hardware
 
 import xcdask
+
+from .datasets import Split, load, parser, warm_up
+from .report import publish, publish_hardware
 
 VALUES = (0.1, 0.3, 1, 3)
 THRESHOLDS = (0, 0.001, 0.003, 0.01, 0.03, 0.1)

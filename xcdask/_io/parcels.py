@@ -57,7 +57,7 @@ class Stored(NamedTuple):
     def load(self) -> Arrays:
         """The arrays, or an error that names the chunk: never zeros."""
         chunk = self.path
-        arrays = [_line_aligned(length, dtype) for dtype, length in self.fields]
+        arrays = [empty_on_a_line(length, dtype) for dtype, length in self.fields]
         try:
             whole = self.fs.async_impl and self.nbytes <= ONE_REQUEST
             with (
@@ -143,7 +143,7 @@ def _write(folder: Folder, name: str, arrays: Arrays, durable: bool) -> Stored:
     return parcel
 
 
-def _line_aligned(length: int, dtype: np.dtype) -> np.ndarray:
+def empty_on_a_line(length: int, dtype: np.dtype) -> np.ndarray:
     """An empty array that starts on a cache line, as the tiles of a panel should."""
     padded = np.empty(length * dtype.itemsize + 4 * LINE, "u1")
     return padded[-padded.ctypes.data % (4 * LINE) :][: length * dtype.itemsize].view(dtype)

@@ -38,7 +38,9 @@ def panel_bytes(weights: Weights, n_columns: int) -> int:
     return 2 * ENTRY_BYTES * len(weights.data) + _COLUMN.itemsize * n_columns * n_panels
 
 
-def panels(weights: Weights, first: int, n_columns: int, max_bytes: int) -> Iterator[Panel]:
+def panels(
+    weights: Weights, first: int, n_columns: int, max_bytes: int, list_cost: int = _LIST_COST
+) -> Iterator[Panel]:
     """The panels of a block whose first class is `first`, built one by one."""
     done, width = 0, PANEL_CLASSES
     while done < len(weights.lines):
@@ -46,7 +48,7 @@ def panels(weights: Weights, first: int, n_columns: int, max_bytes: int) -> Iter
         lines = weights.lines[done : done + width]
         n_tiles = -(-len(lines) // LANES)
         columns = np.zeros(n_columns, _COLUMN)
-        tile_size, listed = _lay_out(weights, lines, n_tiles * LANES // _LIST_COST, columns)
+        tile_size, listed = _lay_out(weights, lines, n_tiles * LANES // list_cost, columns)
         if 4 * n_tiles * tile_size + 6 * listed > max_bytes and len(lines) > 1:
             width = 1 << (len(lines) - 1).bit_length() - 1
             continue

@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from .._io.parcels import Arrays
+from .._io.parcels import Arrays, empty_on_a_line
 
 
 class _Count:
@@ -57,5 +57,8 @@ class Allowance(NamedTuple):
 
 
 def _received(arrays: Arrays) -> Resident:
-    """Writable and aligned, so that numba compiles one version of each kernel."""
-    return Resident([np.require(array, requirements=["A", "W"]) for array in arrays])
+    """Copies, since what a worker receives may be read-only and lies anywhere in a buffer."""
+    copies = [empty_on_a_line(len(array), array.dtype) for array in arrays]
+    for copy, array in zip(copies, arrays, strict=True):
+        copy.view("u1")[:] = np.ascontiguousarray(array).view("u1")
+    return Resident(copies)

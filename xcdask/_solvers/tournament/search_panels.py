@@ -24,6 +24,7 @@ from ..state import WEIGHTS
 # Weights under this share of their class's norm are left out; for rows of length 1, a norm counts
 # as 3 at most. Fewer are left out as the gap falls below the rough one.
 _NEGLIGIBLE, _MOST_NORM, _ROUGH_GAP = 0.012, 3, 0.05
+_LIST_COST = 10  # twice the usual: these tiles are small, so their columns are quicker to score
 
 
 class FlatPanel(NamedTuple):
@@ -97,6 +98,6 @@ def _prune(
 
 def _build(state: TaskState, blocks: list[Block], plan: Plan) -> None:
     weights = Weights.of(Csr.stacked([state[_PRUNED(block.first)] for block in blocks]))
-    for panel in panels(weights, blocks[0].first, plan.n_columns, plan.block_bytes):
+    for panel in panels(weights, blocks[0].first, plan.n_columns, plan.block_bytes, _LIST_COST):
         state.put(PANEL(panel.first), FlatPanel.of(panel))
         del panel  # before the next one is built
