@@ -27,6 +27,9 @@ def find_workers(memory_limit: int | str, folder: Folder) -> Workers:
     if client is None:
         return local_workers(memory_limit)
     _check_installed({"the scheduler": client.run_on_scheduler(importlib.util.find_spec, "xcdask")})
+    from .scheduler_plugin import ForgetLostWorkers  # threads alone need not import distributed
+
+    client.register_plugin(ForgetLostWorkers())
     found: dict[str, tuple[int, int]] = {}
     while not found:  # those that were there may have been lost since
         _wait_for_a_worker(client)

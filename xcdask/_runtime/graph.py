@@ -184,7 +184,7 @@ class Graph:
         homes: dict[Any, str] = {}
         for layer in self._layers if threads and not self._reads_data else ():
             homes.update(zip(layer.keys, placement.spread(layer.owners, threads), strict=True))
-        wishes = {"workers": homes.get, "allow_other_workers": True}
+        wishes = {"workers": homes.get, "allow_other_workers": True, "xcdask": True}
         return HighLevelGraph(
             {self._token: MaterializedLayer(self._tasks, wishes)}, {self._token: set()}
         )
