@@ -135,7 +135,8 @@ def be_the_client(options):
         assert model.score(rows, labels) == expected.score(X, y)
     del model
     gc.collect()
-    assert (left := files(options, "bucket/work")) == [], left
+    # The server lists the empty parent folder as if it were a file.
+    assert not set(files(options, "bucket/work")) - {"bucket/work"}
 
 
 if __name__ == "__main__":
