@@ -13,11 +13,10 @@ from .._utils import sizes
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _HERE = Path(__file__).parent
-# numba notices a change to a kernel's own file only, not to its callees', so the cache folder is
-# named after all of them.
+# numba notices a change to a kernel's own file only, not to its callees', so the cache's files are
+# named after all of them. A folder of that name would not do: numba takes another if it must.
 _FILES = [*sorted(_HERE.glob("*.py")), Path(sizes.__file__)]
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in _FILES))
-_CACHE = Path(numba.config.CACHE_DIR or _HERE / "__pycache__") / _SOURCES.hexdigest()[:12]
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in _FILES)).hexdigest()[:12]
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -41,8 +40,8 @@ def inlined(function: Function) -> Function:
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code for later processes."""
     compiled = numba.njit(**_OPTIONS)(function)
-    users_choice, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
+    name, function.__qualname__ = function.__qualname__, f"{function.__qualname__}-{_SOURCES}"
     with suppress(RuntimeError):  # nowhere is writable: compile in each process
         compiled.enable_caching()
-    numba.config.CACHE_DIR = users_choice
+    function.__qualname__ = name
     return cast(Function, compiled)
