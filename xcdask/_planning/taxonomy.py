@@ -30,7 +30,8 @@ def checked_parents(hierarchy: Any) -> dict[str, str | None]:
     for node, given in hierarchy.items():
         if isinstance(given, list | tuple | set):
             raise ValueError(f"A node may have only one parent, but {node!r} has {given!r}")
-        parent = None if is_missing(given) else node_name(given)
+        is_root = is_missing(given) or node_name(given) == node_name(node)
+        parent = None if is_root else node_name(given)
         if parents.setdefault(node_name(node), parent) != parent:
             both = f"{parents[node_name(node)]} and {parent}"
             raise ValueError(f"The node {node} has two parents in the hierarchy: {both}")

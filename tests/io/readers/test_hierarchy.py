@@ -1,6 +1,7 @@
 """Hierarchy files as people save them, and hierarchies that are no forest."""
 
 import gzip
+import io
 
 import numpy as np
 import pandas as pd
@@ -41,6 +42,17 @@ def read(tmp_path, content, name="tree.txt"):
         "id,category_id,name,parent_id\n51,1,a,\\N\n52,2,b # 2,1\n53,3,c,2\n54,4,d,2\n55,10,e,9\n",
         "topic parent\n1 -1\n2 1\n3 2\n4 2\n10 9\n",
         "id,name,parent\n51,1,\n52,2,1\n53,3,2\n54,4,2\n55,10,9\n",
+        "parent children\n1 2\n2 3 4\n9 10\n",
+        "Parent,Children,\n2,3,4\n1,2,\n9,,\n9,10,\n",
+        "1 1\n1 2\n2 3\n2 4\n9 9\n9 10\n",
+        "1,2,3\n1,2,4\n9,10,10\n",
+        "child,parent\n1,1\n2,1\n3,2\n4,2\n10,9\n",
+        "parent: None  child: 1  child-description: No Description\nparent: 1\tchild: 2\n"
+        "parent: 2 child: 3 child-description: A, B\nparent: 2 child: 4\nparent: 9 child: 10\n",
+        "# Version: 1\n1 - Tools\n2 - Tools > Saws, Files\n3 - Tools > Saws, Files > Other\n"
+        "4 - Tools > Saws, Files > Big\n9 - Toys\n10 - Toys > Other\n",
+        "1,Tools,,\n2,Tools,Saws,\n3,Tools,Saws,Other\n4,Tools,Saws,Big\n9,Toys,,\n10,Toys,Other,\n",
+        "1\tTools\n2\tTools > Saws\n3\tTools > Saws > A\n4\tTools > Saws > B\n9\tX\n10\tX > A\n",
         "parent\tchild\n\t1\n1\t2\n2\t3\n2\t4\n9\t10\n",
     ],
 )
@@ -53,6 +65,34 @@ def test_names_that_only_resemble_a_heading_or_a_whole_number(tmp_path):
     assert read(tmp_path, "1 1.0\n1 1.1\n") == {1: None, "1.0": 1, "1.1": 1}
     assert read(tmp_path, "people,work,boss\npeople,parent,child\n")["child"] == "parent"
     assert read(tmp_path, "child,parent\nNA,World\nUS,NA\n")["US"] == "NA"
+
+
+def test_inner_nodes_of_one_name_are_told_apart_by_their_paths(tmp_path):
+    found = read(tmp_path, "goods,food,other,e\ngoods,toys,other,f\n")
+    assert path_to("e", found) == ["goods", "food", "goods > food > other", "e"]
+    assert path_to("f", found) == ["goods", "toys", "goods > toys > other", "f"]
+
+
+def test_numbers_that_are_part_of_the_names_are_no_ids(tmp_path):
+    found = read(tmp_path, "1 - Tools\n1 - Tools > 11 - Saws\n")
+    assert found == {"1 - Tools": None, "11 - Saws": "1 - Tools"}
+
+
+def test_families_that_could_be_paths_are_pointed_out(tmp_path):
+    with pytest.warns(UserWarning, match="no node has two children. If each line is a parent"):
+        read(tmp_path, "food bread fruit\ntools saws drills\n")
+
+
+def test_an_open_file_and_one_that_inflates_without_end(tmp_path, monkeypatch):
+    assert xcdask.read_hierarchy(io.StringIO("\ufeff1 2\r\n1 3\r")) == {1: None, 2: 1, 3: 1}
+    monkeypatch.setattr("xcdask._io.readers.lines.MAX_LENGTH", 1000)
+    with pytest.raises(ValueError, match="over 1,000 characters"):  # and not that it is cut short
+        read(tmp_path, gzip.compress(b"0\n" * 10**6)[:-9], "tree.gz")
+
+
+def test_a_root_may_be_its_own_parent_in_a_dict():
+    model = xcdask.TopDownSVC({0: 0, 1: 0, 2: 0}).fit(np.eye(2), [1, 2])
+    assert model.nodes_.tolist() == ["0", "1", "2"]
 
 
 def test_labels_may_be_written_as_the_file_writes_them(tmp_path):
@@ -91,7 +131,15 @@ def test_names_and_compression(tmp_path):
     [
         ("1 2 3\n1 4 3\n", "line 2: the node 3 has two parents, 2 and 4"),
         ("1 2\n2 3\n3 1\n", "cycle: 1 → 3 → 2 → 1"),
-        ("5 5\n", "cycle: 5 → 5"),
+        ("5 6\n6 5\n", "cycle: 5 → 6 → 5"),
+        (
+            "Root\tfood\ttools\ttoys\nfood\tbread\tfruit\n",
+            "2 is neither .* parent and children",
+        ),
+        ("parent: Root child: AA\nAA BB\n", "line 2: 'AA BB' is not `parent: A child: B`"),
+        ("Root: food tools\n", "'Root:' is punctuation, or ends with a colon"),
+        ("a -> b\n", "'->' is punctuation"),
+        ("goods,food,other\ngoods,toys,other\n", "other has two parents, .* need two names"),
         ("id,name,parent\n2,Fruit, veg,1\n", "line 2 has more cells than the heading's 3"),
         ("topic,size,parent\na,1,b\n", "which column has the nodes"),
         ("# nothing\n", "has no nodes"),

@@ -8,68 +8,50 @@ from itertools import pairwise
 from typing import Any
 
 from ..._planning.taxonomy import checked_parents
-from ..folders import Address, Options
-from .lines import SEPARATORS, Line, Paths, read_lines
+from ..folders import Options
+from .files import Readable, find_files
+from .lines import Paths, read_lines
 from .parent_table import table_pairs
+from .paths import read_paths, tagged_pairs
 
-_COMMENT = re.compile(r"\s#\s.*")
-_QUOTED = re.compile(r'"[^"]*"')
-_NUMBERS = re.compile(r"[-+]?\d+(\s+[-+]?\d+)+")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE = re.compile(rf"({_INTEGER.pattern})(\.0+)?")  # pandas writes 7.0 in a column with a blank
 
 
-def read_hierarchy(path: Address, *, storage_options: Options = None) -> dict[Any, Any]:
+def read_hierarchy(path: Readable, *, storage_options: Options = None) -> dict[Any, Any]:
     """Read a file into a dict of each node's parent, which is None for a root.
 
     Each line is a path, with parents before their children: from a root to a class, or just a
     parent and a child. Names are separated by tabs, " > ", commas, semicolons or else spaces.
-    Under a heading such as `child,parent` or `id,name,parent_id`, each line is a node instead.
+    Under a heading such as `child,parent` or `id,name,parent_id`, each line is a node instead;
+    under `parent,children`, it is a parent and all its children.
     """
     parents: dict[Any, Any] = {}
-    lines = read_lines(path, storage_options)
-    pairs = table_pairs(lines)
-    for place, nodes in _as_nodes(_paths(lines) if pairs is None else pairs):
+    files = find_files(path, storage_options)
+    lines = [line for file in files for line in read_lines(file)]
+    pairs = tagged_pairs(lines) or table_pairs(lines)
+    for place, nodes in _as_nodes(read_paths(lines) if pairs is None else pairs):
         parents.setdefault(nodes[0], None)
         for parent, child in pairwise(nodes):
+            if parent == child:  # as a root often is
+                continue
             if parents.get(child) not in (None, parent):
                 raise ValueError(
                     f"{place}: the node {child} has two parents, {parents[child]} and {parent}. "
                     "Put parents before their children on a line, or a heading such as "
-                    "child,parent above them."
+                    "child,parent above them. Two classes need two names."
                 )
             parents[child] = parent
     if not parents:
-        raise ValueError(f"{path} has no nodes")
+        raise ValueError(f"{files[0].name} has no nodes")
     checked_parents(parents)
     if twins := _misspelt_root(parents):
         warnings.warn(
-            f"{path}: {twins[0]!a} is read as a root, and not as the node {twins[1]!a}. "
+            f"{files[0].name}: {twins[0]!a} is read as a root, and not as the node {twins[1]!a}. "
             "If they are one node, spell them alike.",
             stacklevel=2,
         )
     return parents
-
-
-def _paths(lines: list[Line]) -> Paths:
-    """The first of the separators that a file has is the one it uses."""
-    lines = [line._replace(text=_COMMENT.sub("", line.text)) for line in lines]
-    unquoted = [_QUOTED.sub("name", line.text).strip() for line in lines]
-    separator = next((s for s in SEPARATORS if any(s in text for text in unquoted)), " ")
-    return [(line.place, names) for line in lines if (names := _path(line, separator))]
-
-
-def _path(line: Line, separator: str) -> list[str]:
-    text, cells = line.text.strip(), [cell for cell in line.cells(separator) if cell]
-    if separator != " > " and cells == [text] and " " in text and not _NUMBERS.fullmatch(text):
-        raise ValueError(
-            f"{line.place}: {text!r} has spaces, but other lines are separated by {separator!r}. "
-            "Separate its names likewise, quote it if it is one name, or start it with #."
-        )
-    # Spreadsheets pad short paths with empty cells; and numbers are never one name.
-    return [
-        name for cell in cells for name in (cell.split() if _NUMBERS.fullmatch(cell) else [cell])
-    ]
 
 
 def _as_nodes(paths: Paths) -> Iterator[tuple[str, list[Any]]]:

@@ -1,13 +1,14 @@
 """A small text file as lines of names."""
 
 import csv
+import io
+import re
 from typing import NamedTuple
 
-import fsspec
-
-from ..folders import Address, Options
+from .files import TextFile, plain_lines
 
 SEPARATORS = ("\t", " > ", ",", ";", " ")
+MAX_LENGTH = 2**27  # characters: many times the largest taxonomy
 
 Paths = list[tuple[str, list[str]]]
 """Names, with parents before their children, and the place in the file of each such path."""
@@ -31,16 +32,22 @@ class Line(NamedTuple):
             raise ValueError(f"{self.place}: {error}. Is a quotation mark missing?") from None
 
 
-def read_lines(path: Address, storage_options: Options) -> list[Line]:
-    """The lines that are neither blank nor comments."""
-    options = {"encoding": "utf-8-sig", "compression": "infer", **(storage_options or {})}
-    try:
-        with fsspec.open(str(path), "rt", **options) as file:
-            texts = [text.rstrip("\n").replace("\xa0", " ") for text in file]
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text: {error}") from None
-    lines = [Line(f"{path}, line {number}", text) for number, text in enumerate(texts, 1)]
-    for line in lines:
-        if "\0" in line.text:
-            raise ValueError(f"{line.place}: it has a zero byte: save the file as UTF-8")
-    return [line for line in lines if line.text.strip()[:1] not in ("", "#")]
+def read_lines(file: TextFile) -> list[Line]:
+    """The lines that are neither blank nor comments, and repeat no earlier one."""
+    with file.open() as stream:
+        text = stream.read(MAX_LENGTH + 1)
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"{file.name} has over {MAX_LENGTH:,} characters: it is no hierarchy")
+    text = plain_lines(text).replace("\xa0", " ")
+    if fault := re.search("[\0\udc80-\udcff]", text):
+        number = text.count("\n", 0, fault.start()) + 1
+        cause = "has a zero byte" if fault.group() == "\0" else "is not UTF-8 text"
+        raise ValueError(f"{file.name}, line {number}: it {cause}: save the file as UTF-8")
+    numbers: dict[str, int] = {}
+    for number, line in enumerate(io.StringIO(text), 1):
+        numbers.setdefault(line.rstrip("\n"), number)
+    return [
+        Line(f"{file.name}, line {number}", line)
+        for line, number in numbers.items()
+        if line.strip()[:1] not in ("", "#")
+    ]

@@ -47,6 +47,8 @@ def _parent_column(words: list[str]) -> int | None:
 
 def _pairs(heading: Line, lines: list[Line], separator: str) -> Paths:
     words = _words(heading, separator)
+    if words[:2] == ["parent", "children"] and not any(words[2:]):
+        return _families(lines, separator)
     rows = [_row(line, separator, len(words)) for line in lines]
     columns = {word: [row[at] for row in rows] for at, word in enumerate(words) if word}
     parent = words[_parent_column(words) or 0]
@@ -57,6 +59,16 @@ def _pairs(heading: Line, lines: list[Line], separator: str) -> Paths:
         (line.place, names)
         for line, *pair in zip(lines, parents, children, strict=True)
         if (names := [name for name in pair if name not in blanks])
+    ]
+
+
+def _families(lines: list[Line], separator: str) -> Paths:
+    """Each line is a parent, and then all its children."""
+    families = [(line.place, [*filter(None, line.cells(separator))]) for line in lines]
+    return [
+        (place, [names[0], child])
+        for place, names in families
+        for child in names[1:] or names  # a node alone is its own parent
     ]
 
 
