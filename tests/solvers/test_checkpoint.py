@@ -99,8 +99,8 @@ def test_kill_9(tmp_path, undisturbed, event, path, nth, passes_saved):
     assert max(whole, default=0) == passes_saved
     resumed = fit(checkpoint=tmp_path / "checkpoint", work_dir=tmp_path / "work")
     assert same_weights(resumed, undisturbed)
-    assert len(list(tmp_path.glob("checkpoint/pass-*"))) == 1
-    assert len(list(tmp_path.glob("work/*"))) == (0 if whole else 1)
+    assert sorted(path.name[:5] for path in tmp_path.glob("checkpoint/*")) == ["pass-", "zarr."]
+    assert not list(tmp_path.glob("work/*"))
 
 
 def test_ctrl_c_removes_the_work_files_and_keeps_the_checkpoint(tmp_path, undisturbed):

@@ -1,5 +1,7 @@
 """Every solver against an independent one."""
 
+import warnings
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -212,3 +214,14 @@ def test_a_fit_cut_short_warns_with_its_gap_and_the_likely_cause(estimator):
         model = estimator(tol=1e-6, max_iter=3).fit(X * 100, y)
     assert model.n_iter_ == 3
     assert f"gap of {model.duality_gap_:.3g}" in str(caught[0].message)
+
+
+def test_warm_start_says_when_it_starts_afresh():
+    X, y = awkward()
+    model = xcdask.WestonWatkinsSVC(warm_start=True, random_state=0).fit(X, y)
+    with warnings.catch_warnings(action="error"):
+        model.set_params(C=2).fit(X, y)
+    with pytest.warns(UserWarning, match="because the data, labels or weights differ: .* afresh"):
+        model.fit(X[:30], y[:30])
+    with pytest.warns(UserWarning, match="because a parameter .* has changed"):
+        model.set_params(fit_intercept=True).fit(X[:30], y[:30])

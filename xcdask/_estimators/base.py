@@ -26,7 +26,7 @@ from .._runtime.workers import parse_memory_limit
 from .._solvers.fit import Solver
 from .._solvers.loop import Callback, Stopping
 from .._solvers.prepare.survey import survey
-from .._solvers.training import Solution, Training, WarmStart
+from .._solvers.training import Solution, Training, WarmStart, warn_of_cold_start
 from .._utils.checks import check_not_empty, check_positive
 from .._utils.interrupts import interruptible
 from .._utils.messages import Argument, Either, Message
@@ -109,6 +109,8 @@ class BaseSVC(View, Predictor):
         self._check_parameters()
         checkpoint, warm = self._open_checkpoint(self.checkpoint), getattr(self, "_warm", None)
         start = warm.start if self.warm_start and warm and warm.problem == self._problem() else None
+        if self.warm_start and warm and not start:
+            warn_of_cold_start("a parameter that defines the problem has changed")
         with interruptible(), self._training(X, y, sample_weight) as training:
             solution = self._solve(training, checkpoint, start)
             start = training.hand_over(solution.model, self.warm_start)
@@ -192,7 +194,10 @@ class BaseSVC(View, Predictor):
     ) -> Solution:
         solver, tol = self._solver(training.source.classes), float(self.tol)
         stopping = Stopping(tol, int(self.max_iter), tuple(self.callbacks or ()))
-        with closing(Progress(type(self).__name__, tol, self.verbose)) as progress:
+        with (
+            training.holding(checkpoint),
+            closing(Progress(type(self).__name__, tol, self.verbose)) as progress,
+        ):
             solution = training.solve(solver, stopping, progress, checkpoint, warm)
         certificate, history = solution.certificate, solution.history
         self._set_model(solution.model, training.source.X.shape[1])

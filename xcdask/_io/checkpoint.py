@@ -7,16 +7,19 @@ the writer dies, there is a generation to go on from, or none was ever finished.
 import json
 import re
 import uuid
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
 import google_crc32c
 
 from .._utils.messages import Argument, Either, Message
+from .claims import CLAIM, Claim
 from .folders import DRAFT, GROUP, METADATA, Address, DamagedStoreError, Folder, Options
 from .generations import generations, new_generation
 from .parcels import Stored
+from .temporary import TemporaryFolder
 
 KIND, VERSION = "checkpoint", 2
 _GENERATION = re.compile(r"pass-\d+-[0-9a-f]+")
@@ -36,11 +39,27 @@ class Checkpoint:
     def __init__(self, address: Address, settings: dict[str, Any], options: Options) -> None:
         self._root = Folder.to_write(address, options)
         self._header = {"kind": KIND, "version": VERSION, "settings": settings}
-        self._is_current, names = False, self._root.entries()
-        if METADATA in names:
-            self._check(self._root.read_json(METADATA).get("attributes", {}).get("xcdask"))
-        elif set(names) - {METADATA + DRAFT}:
-            raise self.refusal("it is not empty, and not a checkpoint")
+        self._is_current = False
+        self._claim: Claim | None = None
+        self._check_place()
+
+    @contextmanager
+    def held(self, work: TemporaryFolder) -> Iterator[None]:
+        """Keep other fits out, and remove the work files of those that were killed in here."""
+        self._root.make()
+        self._claim = claim = Claim(self._root, work.token)
+        with claim.kept_alive():
+            for token in claim.others():
+                if not claim.is_void(token):
+                    raise self._in_use("is using it")
+                work.remove_sibling(token)
+                claim.remove(token)
+            self._check_place()  # another fit may have come and gone
+            try:
+                yield
+            except OSError:
+                self._check_held()  # if not, that is why files are missing
+                raise
 
     def refusal(self, *reason: Any) -> ValueError:
         """The error for a checkpoint that this fit cannot go on from."""
@@ -73,7 +92,6 @@ class Checkpoint:
         Number 0 is only a trial, which leaves a checkpoint of an older version as it is.
         """
         if (number and not self._is_current) or not self._root.exists(METADATA):
-            self._root.make()
             self._root.replace_json(METADATA, GROUP | {"attributes": {"xcdask": self._header}})
             self._is_current = True
         name = f"pass-{number:09d}-{uuid.uuid4().hex[:8]}"
@@ -82,9 +100,31 @@ class Checkpoint:
 
     def commit(self, folder: Folder, manifest: Manifest) -> None:
         """Make a generation whole. The manifest's parcels must be stored in it."""
+        self._check_held()
         parcels = [{"key": key} | parcel.describe() for key, parcel in manifest.parcels.items()]
         content = {"notes": manifest.notes, "parcels": parcels}
         folder.replace_json(_MANIFEST, {"crc32c": _seal(content), "content": content})
+
+    def _in_use(self, how: str) -> ValueError:
+        return ValueError(
+            Message(
+                f"Cannot use the checkpoint {self._root.path}: another fit {how}. Wait for that "
+                "one to end, or give ",
+                Either("checkpoint=", "--checkpoint"),
+                " another place.",
+            )
+        )
+
+    def _check_held(self) -> None:
+        if self._claim and not self._claim.stands():
+            raise self._in_use("took it over while this one gave no sign of life")
+
+    def _check_place(self) -> None:
+        names = [name for name in self._root.entries() if not CLAIM.fullmatch(name)]
+        if METADATA in names:
+            self._check(self._root.read_json(METADATA).get("attributes", {}).get("xcdask"))
+        elif set(names) - {METADATA + DRAFT}:
+            raise self.refusal("it is not empty, and not a checkpoint")
 
     def _check(self, header: dict[str, Any] | None) -> None:
         if not header or header.get("kind") != KIND:

@@ -4,14 +4,16 @@ import concurrent.futures.thread  # noqa: F401  (its hook must be registered bef
 import re
 import tempfile
 import threading
-import uuid
 import weakref
+from contextlib import suppress
 from typing import Any
 
 import dask
 
+from .._utils.processes import TOKEN, maker_has_died, new_token
 from .folders import Address, Folder, Options
 
+_NAME = re.compile(rf"xcdask(?:-rows)?-(?P<token>{TOKEN})\.zarr")
 _KEPT_UNTIL_EXIT: set["TemporaryFolder"] = set()
 _OPEN: weakref.WeakSet["TemporaryFolder"] = weakref.WeakSet()
 
@@ -20,6 +22,7 @@ class TemporaryFolder:
     """Owns a new folder, which is removed by `close`, on collection or at exit.
 
     By default it is under Dask's `temporary-directory`. A `private` one is for this user alone.
+    The folders that killed processes of this machine left beside it are removed first.
     """
 
     def __init__(
@@ -32,7 +35,12 @@ class TemporaryFolder:
     ) -> None:
         parent = parent or dask.config.get("temporary-directory", None) or tempfile.gettempdir()
         self._parent, self._prefix = Folder.to_write(parent, storage_options), prefix
-        self.folder = self._parent / f"{prefix}-{uuid.uuid4().hex}.zarr"
+        with suppress(OSError):  # a folder may be for writing only
+            for name in self._parent.entries():
+                if (found := _NAME.fullmatch(name)) and maker_has_died(found["token"]):
+                    (self._parent / name).remove()
+        self.token = new_token()
+        self.folder = self._named(self.token)
         self.close = weakref.finalize(self, self.folder.remove)
         _OPEN.add(self)
         self.folder.create(mode=0o700 if private else 0o777)
@@ -41,13 +49,13 @@ class TemporaryFolder:
         """A folder inside this one, which keeps all of it for as long as any graph holds that."""
         return _Keeping(inner, self)
 
-    def remove_sibling(self, path: str) -> None:
-        """Remove what a killed process left, if that is a folder like this one and beside it."""
-        parent, _, name = path.rpartition("/")
-        if parent == self._parent.path and re.fullmatch(
-            rf"{self._prefix}-[0-9a-f]{{32}}\.zarr", name
-        ):
-            (self._parent / name).remove()
+    def remove_sibling(self, name: str) -> None:
+        """Remove what a killed process left beside this folder, by its token or its path."""
+        if token := re.search(rf"({TOKEN})(\.zarr)?$", name):
+            self._named(token[1]).remove()
+
+    def _named(self, token: str) -> Folder:
+        return self._parent / f"{self._prefix}-{token}.zarr"
 
 
 class _Keeping(Folder):

@@ -2,6 +2,8 @@
 
 import math
 import time
+import warnings
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -69,6 +71,10 @@ class Training:
             self._work.close()
         release_memory()
 
+    def holding(self, checkpoint: Checkpoint | None) -> AbstractContextManager[None]:
+        """The context in which to `solve` with a checkpoint, which no other fit may then use."""
+        return checkpoint.held(self._work) if checkpoint else nullcontext()
+
     def solve(
         self,
         solver: Solver,
@@ -118,7 +124,9 @@ class Training:
         if self._last:
             self._last[1].state.keep_only()
         if (fit := self._restored(solver, saved, listener)) is None:
-            raise checkpoint.refusal("it was made from other data, labels or weights")
+            raise checkpoint.refusal(
+                "it was made from other data, labels or weights, or another order of rows"
+            )
         if not saved.notes.loop.finished:  # else a model may still be using its work files
             self._work.remove_sibling(saved.notes.work_folder)
         return fit, saved.notes.loop
@@ -132,6 +140,10 @@ class Training:
         if saved and (restored := self._restored(solver, saved, listener)):
             solver.adapt(restored, saved.notes.C)
             return restored
+        if warm:
+            warn_of_cold_start(
+                "the data, labels or weights differ" if saved else "there is less memory"
+            )
         solver.start(fit := self._shuffled(self.plan, self._seed, listener))
         return fit
 
@@ -185,6 +197,15 @@ class Training:
             work_folder=self._work.folder.path,
             loop=loop,
         )
+
+
+def warn_of_cold_start(cause: str) -> None:
+    """Say that the last fit is of no use to this one, as a user may expect it to be added to."""
+    warnings.warn(
+        f"warm_start has no effect, because {cause}: this fit starts afresh, and keeps nothing of "
+        "the last one. To learn from more rows, fit on all of them together.",
+        stacklevel=2,
+    )
 
 
 def _check_faint_rows(solver: Solver, fit: Fit) -> None:
