@@ -22,6 +22,8 @@ GROUP = {"zarr_format": 3, "node_type": "group"}
 DRAFT = ".draft"  # ends the name of a file that is not yet whole
 BUFFER = 5 * 2**20  # the least that S3 takes as one part of an upload
 ONE_REQUEST = 2**24  # a file up to this size is sent or fetched whole, which takes a copy of it
+# In a chain such as zip://inner::archive.zip, the first URL has the folder's own path.
+_PATH_IN_URL = re.compile(r"(?<=://).*?(?=::|$)|^(?!.*://).*", re.DOTALL)
 
 
 class DamagedStoreError(OSError, ValueError):
@@ -44,13 +46,18 @@ class Folder:
     @classmethod
     def to_write(cls, address: Address, storage_options: Options = None) -> "Folder":
         """One that we may delete in. fsspec would take a remote path with these for a pattern."""
+        if os.fspath(address).startswith(("zip://", "tar://")):
+            raise ValueError(f"An archive can only be read: write a folder, not {address}")
         folder = cls(address, storage_options)
         if re.search(r"[*?[]", folder.path) and not isinstance(folder.fs, LocalFileSystem):
             raise ValueError(f"A URL to write to cannot have *, ? or [ in it: {folder.url}")
         return folder
 
     def __truediv__(self, name: str) -> "Folder":
-        return Folder(f"{self.url}/{name}", self.options)
+        inner = object.__new__(Folder)  # on the same file system: an archive is slow to open
+        inner.url = _PATH_IN_URL.sub(lambda path: _joined(path[0], name), self.url, count=1)
+        inner.options, inner.fs, inner.path = self.options, self.fs, _joined(self.path, name)
+        return inner
 
     @property
     def is_object_store(self) -> bool:
@@ -160,3 +167,7 @@ class Folder:
         self.fs.invalidate_cache()
         with suppress(OSError):
             retried(self.fs.rm)(self.path, recursive=True)
+
+
+def _joined(path: str, name: str) -> str:
+    return f"{path.rstrip('/')}/{name}" if path else name
