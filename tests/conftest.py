@@ -1,8 +1,10 @@
 import subprocess
 import sys
+import time
 from functools import partial
 
 import dask
+import dask.array as da
 import pytest
 from distributed import Client
 
@@ -26,6 +28,12 @@ ESTIMATORS = TOURNAMENTS | {
 }
 
 
+needs_graph_arrays = pytest.mark.skipif(
+    da.Array is not da.core.Array,
+    reason="with array.query-planning, Dask itself cannot yet make this test's input",
+)
+
+
 @pytest.fixture(params=ESTIMATORS)
 def estimator(request):
     """Each estimator in turn, seeded."""
@@ -42,6 +50,14 @@ def linear(request):
 def tournament(request):
     """Each estimator whose classes play matches, seeded."""
     return partial(ESTIMATORS[request.param], random_state=0)
+
+
+def wait_until(condition):
+    """For what another thread or process brings about. The deadline only ends a failure."""
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 class Cluster:

@@ -16,11 +16,10 @@ from typer.testing import CliRunner
 
 import xcdask
 from tests.problems import same_weights, text_like
-from xcdask._cli import app, predictions
+from xcdask._cli import app
 from xcdask._cli.algorithms import ALGORITHMS
 from xcdask._cli.messages import in_flags
 from xcdask._estimators.base import BaseSVC
-from xcdask._io.chunks import row_chunks
 from xcdask._utils.messages import Argument, Either, Message
 
 X, y = text_like(200, 8, 300, length=8)
@@ -29,8 +28,8 @@ CLEAN = "7 1:2 3:0.5\n12 2:1\n7 1:6e-05 4:3\n"
 COMMAND = [sys.executable, "-c", "from xcdask._cli import app; app()"]
 
 
-def run(line):
-    result = CliRunner().invoke(app, line, catch_exceptions=False)
+def run(line, input=None):
+    result = CliRunner().invoke(app, line, input, catch_exceptions=False)
     assert result.exit_code == 0, result.stderr
     return result
 
@@ -164,31 +163,14 @@ def test_labels_stay_as_they_are_written():
     assert run("predict model words.svm").stdout == "économie\n=1+1\n007\n<b>\n"
     write("digits.svm", "007 3:1\n7 3:1\n")
     assert json.loads(run("evaluate model digits.svm --json").stdout)["accuracy"] == 0.5
-    run("convert digits.svm digits.zarr")
+    assert "pass --text-labels" in refusal("convert digits.svm digits.zarr")
+    run("convert clean.svm digits.zarr")
     assert "--text-labels" in refusal("evaluate model digits.zarr")
 
     write("versions.svm", "1.1 1:1\n1.10 2:1\n")
     assert "--text-labels" in refusal("train versions.svm other")
     run("train versions.svm other --text-labels")
     assert run("predict other versions.svm").stdout == "1.1\n1.10\n"
-
-
-def test_a_label_never_breaks_a_line_or_a_field():
-    xcdask.WestonWatkinsSVC().fit(np.eye(2), ["a\nb", "c\td\x1b\u2028"]).save("model")
-    write("rows.svm", "0:1\n")
-    assert run("predict model rows.svm --top-k 9").stdout == "a\\nb\tc\\td\\x1b\\u2028\n"
-
-
-def test_predictions_stream_in_order(monkeypatch):
-    monkeypatch.setattr(predictions, "total_threads", lambda: 2)
-    model, rows, reads = xcdask.WestonWatkinsSVC(tol=0.5).fit(X, y), row_chunks(X, 200), []
-    rows = rows.map_blocks(lambda chunk: reads.append(1) or chunk, meta=rows._meta)
-    chunks = predictions.as_text(*model.predict_top_k(rows, k=1), with_scores=False)
-    first = next(chunks)
-    assert len(reads) == 2 < rows.npartitions
-    text = "".join(lines for _, lines in [first, *chunks])
-    assert text.split() == model.predict(X).astype(str).tolist()
-    assert len(reads) == rows.npartitions
 
 
 def test_a_row_number_is_warned_of_and_can_be_dropped():

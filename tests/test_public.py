@@ -7,6 +7,7 @@ import inspect
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import typer
 
 import xcdask
@@ -35,7 +36,7 @@ def surface(name, value):
 
 def attributes():
     """Those of fitted estimators, and the keys of the records in them."""
-    X, y = np.eye(3)[np.arange(30) % 3], np.arange(30) % 3
+    X, y = pd.DataFrame(np.eye(3)[np.arange(30) % 3], columns=[*"pqr"]), np.arange(30) % 3
     search = xcdask.ValidationSearch(xcdask.TopDownSVC(dict.fromkeys(y)), [1], random_state=0)
     model, tfidf = search.fit(X, y).best_estimator_, xcdask.TfidfTransformer().fit(X)
     for each in (model, search, tfidf):

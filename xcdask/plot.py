@@ -19,7 +19,7 @@ from ._estimators.counts import count
 from ._estimators.predictor import Predictor
 from ._planning.plan import Plan
 from ._planning.schedule import rounds
-from ._utils.labels import check_comparable
+from ._utils.labels import comparable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -116,8 +116,7 @@ def coverage_and_recall(y_train: Any, y_true: Any, y_pred: Any, *, ax: Axes | No
     over those of its classes that occur in `y_true`. The labels may be Dask arrays.
     """
     train, test = count(y_train, y_train, names=("y_train", "y_train")), count(y_true, y_pred)
-    check_comparable(train.labels, test.labels)
-    _, ours, theirs = np.intersect1d(train.labels, test.labels, return_indices=True)
+    _, ours, theirs = np.intersect1d(*comparable(train.labels, test.labels), return_indices=True)
     true, predicted, right = counts = np.zeros((3, len(train.labels)))
     counts[:, ours] = test.true[theirs], test.predicted[theirs], test.right[theirs]
     powers, bins = np.unique(np.log2(train.true).astype(int), return_inverse=True)

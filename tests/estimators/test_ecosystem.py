@@ -17,6 +17,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import xcdask
+from tests.conftest import needs_graph_arrays
 from tests.problems import same_weights, text_like
 from xcdask._estimators.pipeline import Pipeline
 from xcdask._io.chunks import row_chunks
@@ -47,6 +48,7 @@ def refuse(*args, **kwargs):
     [db.from_sequence(TEXTS, npartitions=3), da.from_array(np.array(TEXTS, object), chunks=70)],
     ids=["bag", "array"],
 )
+@needs_graph_arrays
 def test_hashed_text_gives_the_model_that_it_does_in_memory(texts):
     labels = dd.from_pandas(pd.Series(NAMES), npartitions=2)
     hashed, expected = HashingVectorizer().transform(texts), HashingVectorizer().transform(TEXTS)
@@ -57,6 +59,7 @@ def test_hashed_text_gives_the_model_that_it_does_in_memory(texts):
     assert model.score(hashed, labels) == model.score(expected, NAMES) > 0.9
 
 
+@needs_graph_arrays
 def test_a_pipeline_from_text_to_top_labels():
     texts = db.from_sequence(TEXTS, npartitions=3)
     model = Pipeline([("hash", HashingVectorizer(norm=None)), *pipeline().steps]).fit(texts, NAMES)
@@ -78,6 +81,7 @@ def test_labels_in_a_series(dtype, lazy):
     assert model.score(sparse_chunks(), labels) == np.mean(model.predict(X) == plain)
 
 
+@needs_graph_arrays
 def test_dask_mls_train_test_split():
     rows = sparse_chunks()
     labels = da.from_array(NAMES, chunks=rows.chunks[:1])
@@ -99,6 +103,7 @@ def test_a_clone_has_the_parameters_and_not_the_fit(estimator):
 
 
 @pytest.mark.parametrize("library", [model_selection, dask_selection], ids=["sklearn", "dask-ml"])
+@needs_graph_arrays
 def test_grid_search_with_our_scorers(library):
     rows = sparse_chunks()
     labels = da.from_array(NAMES, chunks=rows.chunks[:1])
@@ -127,7 +132,7 @@ def test_a_pipeline_predicts_lazily_with_its_model_and_table_once():
     rows = row_chunks(wide, 400)
     with dask.config.set(scheduler=refuse):
         predicted = model.predict(rows)
-    assert predicted.npartitions > 30
+    assert predicted.numblocks[0] > 30
     # Pickled apart, as a scheduler sends tasks to its workers.
     (optimised,) = dask.optimize(predicted)
     sizes = [len(pickle.dumps(task)) for task in dict(optimised.dask).values()]

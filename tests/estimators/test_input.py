@@ -30,7 +30,7 @@ FORMS = {
     "pydata": lambda: sparse.GCXS.from_scipy_sparse(X),
     "column chunks": lambda: dense((70, 64)),
     "empty chunks": lambda: dense(((0, 100, 0, 200), -1)),
-    "unknown sizes": lambda: dense((50, -1))[da.ones(300, dtype=bool, chunks=50)],
+    "unknown sizes": lambda: dense((50, -1)).map_blocks(np.copy, chunks=((np.nan,) * 6, (200,))),
     "a meta that lies": lambda: dense((90, -1)).map_blocks(sparse.COO, meta=np.empty((0, 0))),
 }
 

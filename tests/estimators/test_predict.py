@@ -52,7 +52,13 @@ def test_scores_of_many_rows_come_in_small_chunks():
     model = xcdask.WestonWatkinsSVC().fit(X, y)
     scores = model.decision_function(da.zeros((100_000, 700), chunks=-1))
     assert scores.shape == (100_000, len(model.classes_))
-    assert np.prod(scores.chunksize) <= 2**21
+    assert max(scores.chunks[0]) * scores.shape[1] <= 2**21
+
+
+def test_so_do_those_of_chunks_of_unknown_size():
+    model, rows = xcdask.WestonWatkinsSVC(tol=0.9).fit(X, y), da.zeros((20_000, 700), chunks=-1)
+    unknown = rows.map_blocks(abs, chunks=((np.nan,), (700,)))
+    assert max(model.decision_function(unknown).chunks[0]) * len(model.classes_) <= 2**21
 
 
 def test_a_pickle_is_whole(model):

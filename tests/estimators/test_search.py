@@ -21,7 +21,7 @@ def search(estimator=xcdask.WestonWatkinsSVC, checkpoint=None, **parameters):
 
 def held_out(X, y, weights=None, fraction=0.5):
     split = hold_out(*in_chunks(X, y, weights), fraction, 7, 2)
-    return split, split.training_weights.compute() == 0
+    return split, split.training[2].compute() == 0
 
 
 def test_every_class_keeps_a_row_whatever_the_chunks():
@@ -57,7 +57,7 @@ def test_rows_are_read_no_more_often_for_more_values():
         search(C=values, refit=False, scoring=lambda model, X, y: model.C).fit(rows, y)
         return len(count)
 
-    assert reads([1]) == reads([0.1, 1, 3]) == 2
+    assert reads([1]) == reads([0.1, 1, 3]) == 3  # for their order, the survey and the shuffle
 
 
 def test_the_best_is_refitted_on_all_rows():

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from sklearn.feature_extraction import text
 from sklearn.utils.estimator_checks import check_estimator
 
+from tests.conftest import needs_graph_arrays
 from xcdask import TfidfTransformer
 
 random = np.random.default_rng(0)
@@ -79,6 +80,7 @@ def test_the_input_is_neither_changed_nor_shared():
     np.testing.assert_array_equal(rows.toarray(), TRAIN)
 
 
+@needs_graph_arrays
 def test_transform_is_lazy_even_at_unknown_sizes_and_has_its_table_once():
     wide = sp.random_array((40, 50_000), density=0.05, format="csr", rng=0)
     tfidf = TfidfTransformer().fit(wide)

@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import sklearn
+from sklearn.base import OneToOneFeatureMixin
+from sklearn.pipeline import make_pipeline
 
 import xcdask
 from tests.problems import text_like
@@ -27,6 +30,21 @@ def test_an_edited_model_claims_no_certificate():
     assert "optimum" in html(model)
     for edited in (model.prune(0.1), model.normalize()):
         assert "does not hold" in html(edited) and "optimum" not in html(edited)
+
+
+def test_showing_a_pipeline_builds_nothing_as_large_as_the_model_or_as_wide_as_x(monkeypatch):
+    def fit(width):
+        wide = sp.csr_array((X.data, X.indices, X.indptr), shape=(len(y), width))
+        return make_pipeline(xcdask.TfidfTransformer(), xcdask.WestonWatkinsSVC()).fit(wide, y)
+
+    ours, theirs, built = xcdask.Pipeline(fit(2**20).steps), fit(2**40), []
+    monkeypatch.setattr("xcdask._model.linear.Model.coefficients", lambda *_: built.append("coef_"))
+    monkeypatch.setattr(xcdask.TfidfTransformer, "idf_", property(lambda _: built.append("idf_")))
+    monkeypatch.setattr(OneToOneFeatureMixin, "get_feature_names_out", built.append)
+    assert "TfidfTransformer()" in html(ours) and "converged" in html(ours)
+    assert "1,048,576" in html(ours[0]) and "WestonWatkinsSVC" in html(theirs)
+    assert "coef_" in dir(ours[1]) and "idf_" in dir(ours[0])
+    assert not built
 
 
 def test_labels_stay_text_and_credentials_stay_out():

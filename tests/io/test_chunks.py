@@ -8,7 +8,9 @@ import pytest
 import scipy.sparse as sp
 import sparse
 
+from tests.conftest import needs_graph_arrays
 from xcdask._io.chunks import aligned, as_csr, row_chunks
+from xcdask._io.lazy import delayed_chunks
 
 DENSE = np.array([[0, 2, 0, 0.5], [0, 0, 0, 0], [-1, 0, 3, 0], [0, 0, 0, 4], [5, 6, 0, 0]])
 
@@ -41,7 +43,7 @@ FORMS = {
 
 
 def assert_rows(X, expected):
-    chunks = dask.compute(*X.to_delayed().ravel())
+    chunks = dask.compute(*delayed_chunks(X))
     assert [chunk.shape[0] for chunk in chunks] == list(X.chunks[0])
     assert all(type(chunk) is sp.csr_array and chunk.dtype == np.float32 for chunk in chunks)
     np.testing.assert_array_equal(X.compute().toarray(), expected)
@@ -68,7 +70,7 @@ def test_untidy_input_is_tidied_and_left_as_it_was():
 
 def test_canonical_input_is_not_copied():
     matrix = sp.csr_array(DENSE, dtype=np.float32)
-    for rows in (as_csr(matrix), row_chunks(matrix, 2).to_delayed()[0, 0].compute()):
+    for rows in (as_csr(matrix), delayed_chunks(row_chunks(matrix, 2))[0].compute()):
         assert np.shares_memory(rows.data, matrix.data)
         assert np.shares_memory(rows.indices, matrix.indices)
 
@@ -88,12 +90,19 @@ def test_wrong_dimensions_and_indices_are_refused():
         as_csr(sp.csr_array(([1.0], [5], [0, 1]), shape=(1, 2)))
 
 
+def test_a_matrix_that_is_backed_by_a_file_gets_advice():
+    backed = type("_CSRDataset", (), {"shape": (5, 4), "to_memory": None})()  # as anndata's
+    with pytest.raises(TypeError, match=r"_CSRDataset.*adata.X.to_memory\(\)"):
+        row_chunks(backed)
+
+
 def test_hashed_ids_need_little_memory():
     matrix = sp.coo_array(([1.0, 2, 3], ([0, 1, 1], [2**62 - 1, 7, 7])), shape=(2, 2**62))
     rows = row_chunks(matrix, 1).compute()
     assert (rows.indices.tolist(), rows.data.tolist()) == ([2**62 - 1, 7], [1, 5])
 
 
+@needs_graph_arrays
 def test_dask_input_of_unknown_empty_and_column_chunks():
     whole = da.from_array(DENSE, chunks=(2, 3))
     keep = np.array([True, True, False, False, True])
@@ -111,6 +120,7 @@ def test_the_graph_holds_the_matrix_once():
     assert len(pickle.dumps(dict(X.dask))) < 1.1 * len(pickle.dumps(matrix))
 
 
+@needs_graph_arrays
 def test_labels_follow_the_row_chunks():
     import dask.dataframe as dd
 
@@ -124,7 +134,7 @@ def test_labels_follow_the_row_chunks():
         dd.from_pandas(pd.Series(words), npartitions=2),
         dd.from_pandas(pd.Series(words, dtype="category"), npartitions=2),
     ):
-        chunks = dask.compute(*aligned(y, X, "y").to_delayed())
+        chunks = dask.compute(*delayed_chunks(aligned(y, X, "y")))
         assert all(type(chunk) is np.ndarray for chunk in chunks)
         assert [chunk.tolist() for chunk in chunks] == [words[:2], [], words[2:]]
 

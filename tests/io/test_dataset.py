@@ -1,4 +1,5 @@
 import gc
+import shutil
 
 import dask
 import dask.array as da
@@ -12,6 +13,7 @@ from distributed import Client
 from xcdask._io import anndata, dataset
 from xcdask._io.dataset import from_zarr, to_zarr
 from xcdask._io.folders import DamagedStoreError
+from xcdask._io.lazy import delayed_chunks
 from xcdask._io.readers.svmlight import read_svmlight
 
 ROWS = sp.random_array((60, 40), density=0.2, format="csr", dtype=np.float32, rng=0)
@@ -53,7 +55,7 @@ def test_large_and_empty_chunks_become_small_parts_that_open_lazily(tmp_path):
     with dask.config.set(scheduler=lambda *_, **__: pytest.fail("computed early")):
         X, y = from_zarr(tmp_path)
     assert X.shape == (60, 40) and X.chunks[0] == y.chunks[0]
-    chunks = dask.compute(*X.to_delayed().ravel())
+    chunks = dask.compute(*delayed_chunks(X))
     assert len(chunks) == 4
     assert all(type(chunk) is sp.csr_array and 0 < chunk.nnz <= 200 for chunk in chunks)
     assert_holds(tmp_path, ROWS, LABELS)
@@ -70,6 +72,16 @@ def test_plain_zarr_reads_the_documented_layout(tmp_path):
     rows = sp.csr_array(buffers, shape=tuple(part.attrs["shape"]))
     assert (rows != ROWS[: rows.shape[0]]).nnz == 0
     assert part["labels"][:].tolist() == LABELS[: rows.shape[0]].tolist()
+
+
+def test_a_store_in_a_zip_archive(tmp_path):
+    to_zarr(ROWS, LABELS, tmp_path / "folder" / "s.zarr")
+    archive = shutil.make_archive(tmp_path / "a", "zip", tmp_path / "folder")
+    assert_holds(f"zip://s.zarr::{archive}", ROWS, LABELS)
+    bare = shutil.make_archive(tmp_path / "b", "zip", tmp_path / "folder" / "s.zarr")
+    assert_holds(f"zip://::{bare}", ROWS, LABELS)
+    with pytest.raises(ValueError, match="An archive can only be read"):
+        to_zarr(ROWS, LABELS, f"zip://new.zarr::{archive}")
 
 
 def test_a_store_can_be_overwritten_from_itself(tmp_path):

@@ -12,8 +12,9 @@ import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
 import xcdask
-from tests.conftest import ESTIMATORS
+from tests.conftest import ESTIMATORS, wait_until
 from tests.problems import same_weights, text_like
+from xcdask._runtime import keeping
 
 X, y = text_like(n_classes=200)
 
@@ -42,9 +43,15 @@ def test_threads_and_two_processes_give_equal_weights(cluster, tmp_path):
     del model
     gc.collect()
     assert not folder.exists()
-    persisted = estimator(random_state=0).fit(rows, labels).predict(rows).persist()
+    persisted = estimator(random_state=0, work_dir=folder.parent).fit(rows, labels)
+    persisted = persisted.predict(rows).persist()
     gc.collect()
     assert persisted.compute().tolist() == expected.predict(X).tolist()
+    # The files stay while a lost chunk might have to be made again, and no longer.
+    assert not any(map(keeping._is_unused, keeping._KEPT.values())) and any(folder.parent.iterdir())
+    del persisted
+    gc.collect()
+    wait_until(lambda: not any(folder.parent.iterdir()))
 
 
 def test_a_worker_is_killed_mid_round_and_another_joins(cluster):

@@ -26,7 +26,7 @@ def main(context: typer.Context) -> None:
 
 @app.command()
 def convert(
-    files: Annotated[list[str], Argument(metavar="FILES", help="LIBSVM files, globs or URLs.")],
+    files: Annotated[list[str], Argument(metavar="FILES", help="LIBSVM files, globs, URLs or -.")],
     store: Annotated[str, Argument(metavar="STORE", help="The data store: a path or a URL.")],
     n_features: Annotated[
         int | None, Option(min=1, help="The number of columns; later ones are dropped.")

@@ -1,6 +1,8 @@
 """DATA, which is LIBSVM files or a store, as Dask arrays."""
 
+import sys
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any, Literal
 
 import dask
@@ -10,6 +12,7 @@ import numpy as np
 from .._io.chunks import select_columns
 from .._io.dataset import from_zarr
 from .._io.folders import METADATA, Folder
+from .._io.lazy import mapped
 from .._io.readers.svmlight import read_svmlight
 from .options import Labels
 
@@ -46,7 +49,7 @@ def read_data(
     stores = [address for address in addresses if is_store(address)]
     if not stores:
         return read_svmlight(
-            addresses,
+            [sys.stdin.buffer if address == "-" else address for address in addresses],
             n_features=n_features,
             ignore_features=ignore_features,
             multilabel=multilabel,
@@ -63,7 +66,6 @@ def read_data(
             "convert its files again with --text-labels"
         )
     width, ignored = n_features or X.shape[1], np.array(ignore_features, "i8")
-    X = X.map_blocks(
-        select_columns, width, ignored=ignored, chunks=(X.chunks[0], (width,)), meta=X._meta
-    )
+    select = partial(select_columns, width=width, ignored=ignored)
+    X = mapped("select-columns", select, X, X._meta, [width])
     return X, y if labels else None

@@ -55,7 +55,7 @@ def shows_progress(choice: bool | None) -> bool:
 Labels = bool | Literal["text"]
 
 Data = Annotated[
-    list[str], Argument(metavar="DATA", help="LIBSVM files, globs or URLs; or one store.")
+    list[str], Argument(metavar="DATA", help="LIBSVM files, globs, URLs or -; or one store.")
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="The model store: a path or a URL.")]
 IgnoreFeatures = Annotated[

@@ -8,7 +8,10 @@ import numpy as np
 import typer
 from tqdm import tqdm
 
+from .._io.chunks import as_array
+from .._io.lazy import delayed_chunks
 from .._runtime.workers import current_client, total_threads
+from .._utils.labels import coded
 from .messages import one_line
 
 
@@ -25,10 +28,10 @@ def print_predictions(
 
 def as_text(labels: da.Array, scores: da.Array, with_scores: bool) -> Iterator[tuple[int, str]]:
     """Yield the number of rows in each chunk and their lines, in order. Tabs part the fields."""
+    labels = as_array(labels)
     if current_client():  # or each batch would send the model again
         labels, scores = dask.persist(labels, scores, optimize_graph=False)
-    # Optimising the two apart would predict every chunk twice.
-    chunks = [array.to_delayed(optimize_graph=False).ravel() for array in (labels, scores)]
+    chunks = map(delayed_chunks, (labels, scores))
     pairs, step = list(zip(*chunks, strict=True)), total_threads()
     for start in range(0, len(pairs), step):
         for best, values in dask.compute(*pairs[start : start + step]):
@@ -36,9 +39,10 @@ def as_text(labels: da.Array, scores: da.Array, with_scores: bool) -> Iterator[t
 
 
 def _lines(labels: np.ndarray, scores: np.ndarray | None) -> str:
-    distinct, codes = np.unique(labels, return_inverse=True)
-    names = np.array([one_line(str(label)) for label in distinct.tolist()], object)
-    fields = names[codes].reshape(labels.shape)
+    distinct, codes = coded(labels)
+    # A backslash is doubled, so that an escape can be told from the same letters in a label.
+    names = [one_line(str(label).replace("\\", "\\\\")) for label in distinct.tolist()]
+    fields = np.array(names, object)[codes]
     if scores is not None:
         fields = fields + np.char.mod("\t%.6g", scores).astype(object)
     return "".join("\t".join(row) + "\n" for row in fields.tolist())

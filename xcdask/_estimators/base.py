@@ -8,6 +8,7 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple, Self, TypeVar, dataclass_transform
 
+import dask
 import dask.array as da
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -18,6 +19,7 @@ from .._display.progress import Progress
 from .._io.checkpoint import Checkpoint
 from .._io.chunks import aligned, row_chunks
 from .._io.folders import Address, Options
+from .._io.lazy import lazy_array, unique
 from .._io.temporary import TemporaryFolder
 from .._planning.plan import Plan
 from .._planning.planner import make_plan, reading_concurrency
@@ -29,8 +31,10 @@ from .._solvers.prepare.survey import survey
 from .._solvers.training import Solution, Training, WarmStart, warn_of_cold_start
 from .._utils.checks import check_not_empty, check_positive
 from .._utils.interrupts import interruptible
+from .._utils.labels import label_array
 from .._utils.messages import Argument, Either, Message
 from .docstrings import list_parameters
+from .feature_names import column_names, keep_names
 from .predictor import Predictor
 from .saving import parameters_to_save, save
 from .view import View
@@ -114,6 +118,7 @@ class BaseSVC(View, Predictor):
         with interruptible(), self._training(X, y, sample_weight) as training:
             solution = self._solve(training, checkpoint, start)
             start = training.hand_over(solution.model, self.warm_start)
+        keep_names(self, column_names(X))
         self._warm = start and _Warm(self._problem(), start)
         self._warn_of_shortfall(solution)
         return self
@@ -179,7 +184,9 @@ class BaseSVC(View, Predictor):
             workers = find_workers(self.memory_limit, work.folder)
             concurrency = reading_concurrency(workers)
             data = in_chunks(X, y, sample_weight)
-            source = survey(*data, self.class_weight, self.fit_intercept, concurrency)
+            source = survey(
+                *data, self.class_weight, self.fit_intercept, concurrency, workers.memory_limit
+            )
             needs = self._solver(source.classes).needs(source.shape)
             n_blocks = None if self.n_blocks == "auto" else int(self.n_blocks)
             plan = make_plan(source.shape, needs, workers, n_blocks)
@@ -250,8 +257,10 @@ def in_chunks(X: Any, y: Any, sample_weight: Any) -> tuple[da.Array, da.Array, d
         raise ValueError("fit requires y to be passed, but the target y is None")
     rows = row_chunks(X)
     check_not_empty(rows.shape)
-    if not hasattr(y, "dask"):
-        y = column_or_1d(y, warn=True)
-    if sample_weight is None:
-        return rows, aligned(y, rows, "y"), da.ones(rows.shape[0], chunks=rows.chunks[:1])
-    return rows, aligned(y, rows, "y"), aligned(sample_weight, rows, "sample_weight")
+    if not dask.is_dask_collection(y):  # as an array, or pandas' own integers would become floats
+        y = column_or_1d(label_array(y), warn=True)
+    if sample_weight is not None:
+        return rows, aligned(y, rows, "y"), aligned(sample_weight, rows, "sample_weight")
+    calls = [(np.ones, size) for size in rows.chunks[0]]
+    ones = lazy_array(unique("ones"), calls, rows.chunks[0], np.empty(0))
+    return rows, aligned(y, rows, "y"), ones

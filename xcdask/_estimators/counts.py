@@ -6,8 +6,9 @@ import dask.array as da
 import numpy as np
 
 from .._io.chunks import aligned, as_array
+from .._io.lazy import lazy_array, unique
 from .._runtime.reductions import reduce_chunks
-from .._utils.labels import check_comparable, class_labels
+from .._utils.labels import coded_classes, coded_together, comparable
 from .._utils.tally import Tally
 
 _CHUNK_ROWS = 2**17
@@ -32,11 +33,11 @@ class Counts(NamedTuple):
         return float(np.mean(2 * self.right / (self.true + self.predicted)))
 
     def coverage(self, classes: Any) -> float:
-        classes = np.unique(class_labels(np.asarray(classes)))
+        classes = coded_classes(np.asarray(classes)).names
         if not len(classes):
             raise ValueError("There are no classes to cover")
-        check_comparable(classes, self.labels)
-        return float(np.isin(classes, self.labels[self.predicted > 0]).mean())
+        classes, predicted = comparable(classes, self.labels[self.predicted > 0])
+        return float(np.isin(classes, predicted).mean())
 
 
 def count(
@@ -49,8 +50,10 @@ def count(
     if not guesses.size:
         raise ValueError("There are no predictions to score")
     if not isinstance(guesses, da.Array):
-        guesses = da.from_array(guesses, chunks=_CHUNK_ROWS, name=False)
-    guesses = guesses[:, None] if ndim == 1 else guesses.rechunk({1: -1}, method="tasks")
+        pieces = np.split(guesses, range(_CHUNK_ROWS, len(guesses), _CHUNK_ROWS))
+        calls, sizes = [(np.asarray, piece) for piece in pieces], map(len, pieces)
+        meta = np.empty((0,) * ndim, guesses.dtype)
+        guesses = lazy_array(unique("guesses"), calls, sizes, meta, widths=guesses.shape[1:])
     arrays = [aligned(truth, guesses, *names), guesses]
     tally = reduce_chunks("count-labels", _count_chunk, Tally.plus, arrays)
     return Counts(tally.keys, *tally.sums)
@@ -59,11 +62,9 @@ def count(
 def _count_chunk(truth: np.ndarray, guesses: np.ndarray) -> Tally:
     if not len(truth):
         return Tally(np.empty(0), np.empty((4, 0), "i8"))
-    truth = class_labels(truth)
-    guesses = class_labels(np.ravel(guesses)).reshape(len(truth), -1)
-    check_comparable(truth, guesses)
-    labels, codes = np.unique(np.concatenate([truth, guesses[:, 0]]), return_inverse=True)
-    true, predicted = codes.reshape(2, -1)
-    hits = guesses == truth[:, None]
-    counted = true, predicted, true[hits[:, 0]], true[hits.any(axis=1)]
-    return Tally(labels, np.array([np.bincount(each, minlength=len(labels)) for each in counted]))
+    (labels, true), (_, guessed) = coded_together(truth, guesses.reshape(len(truth), -1))
+    hits = guessed == true[:, None]
+    counted = true, guessed[:, 0], true[hits[:, 0]], true[hits.any(axis=1)]
+    sums = np.array([np.bincount(each, minlength=len(labels)) for each in counted])
+    occurs = sums.any(axis=0)  # and not only as a later guess
+    return Tally(labels[occurs], sums[:, occurs])

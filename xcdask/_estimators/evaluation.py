@@ -7,8 +7,10 @@ from typing import Any
 
 import sklearn.pipeline
 
+from .._io.chunks import row_chunks
 from .counts import count
-from .pipeline import Pipeline
+from .feature_names import check_names
+from .predictor import Predictor
 
 _FIGURE = re.compile(r"accuracy|macro_f1|micro_f1|coverage|top_(?P<k>[1-9][0-9]*)_accuracy")
 
@@ -18,8 +20,12 @@ def evaluate(model: Any, X: Any, y: Any, *, k: int = 5) -> dict[str, float]:
 
     The keys are `accuracy`, `macro_f1`, `micro_f1`, `coverage` and `top_5_accuracy` (for k = 5).
     """
-    if isinstance(model, sklearn.pipeline.Pipeline):
-        model = Pipeline(model.steps)
+    while isinstance(model, sklearn.pipeline.Pipeline):
+        model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
+    model = getattr(model, "best_estimator_", model)
+    if isinstance(model, Predictor):  # in chunks of known sizes, so that results are small
+        check_names(model, X)
+        X = row_chunks(X)
     counts = count(y, model.predict_top_k(X, k=k)[0], 2, ("y", "X"))
     return {
         "accuracy": counts.accuracy(),

@@ -1,28 +1,26 @@
 """Hold rows out for validation, lazily, and leave every class a row to train on."""
 
-import uuid
 from functools import partial
-from itertools import pairwise
+from itertools import compress, pairwise, repeat
 from operator import getitem
 from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
-from dask.task_spec import TaskRef
 
-from .._io.chunks import lazy_rows, lazy_values
-from .._runtime.reductions import reduce_chunks
-from .._runtime.workers import at_most
+from .._io.lazy import chunk_refs, lazy_array, lazy_rows, unique
+from .._runtime.reductions import each_chunk, reduce_chunks
+from .._runtime.repeatable import in_one_order
 from .._utils.hashing import row_hashes
-from .._utils.labels import class_labels
+from .._utils.labels import alike, coded_classes
 
 
 class HeldOut(NamedTuple):
-    """The weights of all rows, zero where they are held out; and those rows."""
+    """Some rows, and their labels; and all the rows, with weights that are zero for those."""
 
-    training_weights: da.Array
     X: da.Array
     y: da.Array
+    training: tuple[da.Array, da.Array, da.Array]
 
 
 class _Drawn(NamedTuple):
@@ -43,47 +41,51 @@ def hold_out(
     X: da.Array, y: da.Array, weights: da.Array, fraction: float, seed: int, concurrency: int
 ) -> HeldOut:
     """Hold out each row with this probability, unless it has no weight or wins its class's draw."""
-    token, numbers = uuid.uuid4().hex, da.arange(X.shape[0], chunks=y.chunks)
+    X, y, weights = in_one_order([X, y, weights], concurrency)  # rows are chosen by their numbers
+    heights, bounds = y.chunks[0], np.cumsum((0, *y.chunks[0]))
+    ranges = [(np.arange, *pair) for pair in pairwise(bounds)]
+    numbers = lazy_array(unique("arange"), ranges, heights, np.empty(0, "i8"))
     draw = partial(_draw, seed=seed)
     kept = np.sort(reduce_chunks("draw", draw, _merge, [y, weights, numbers], concurrency).numbers)
-    cuts = np.searchsorted(kept, np.cumsum((0, *y.chunks[0])))
     choose = partial(_choose, fraction=fraction, seed=seed)
-    calls = [
-        (choose, TaskRef((weights.name, i)), TaskRef((numbers.name, i)), kept[begin:end])
-        for i, (begin, end) in enumerate(pairwise(cuts))
-    ]
-    held = lazy_values(f"held-out-{token}", calls, y.chunks[0], np.dtype(bool), [weights, numbers])
-    counts = held.map_blocks(np.sum, keepdims=True, chunks=(1,), dtype="i8")
-    sizes = counts.compute(**at_most(concurrency))
+    winners = np.split(kept, np.searchsorted(kept, bounds[1:-1]))
+    calls = zip(repeat(choose), chunk_refs(weights), chunk_refs(numbers), winners)
+    held = lazy_array(unique("held-out"), calls, heights, np.empty(0, bool), [weights, numbers])
+    sizes = np.array(each_chunk("count-held-out", np.sum, [held], concurrency))
     if not sizes.any():
         raise ValueError(
             "No row could be held out for validation: every class keeps one sample for training, "
             f"and too few others have a weight above zero for validation_fraction={fraction:g}"
         )
-    chunks = np.flatnonzero(sizes).tolist()
-    rows = [(getitem, TaskRef((X.name, i, 0)), TaskRef((held.name, i))) for i in chunks]
-    labels = [(getitem, TaskRef((y.name, i)), TaskRef((held.name, i))) for i in chunks]
+    masks, used = chunk_refs(held), sizes > 0
+    rows, labels = (compress(zip(repeat(getitem), chunk_refs(a), masks), used) for a in (X, y))
+    zeroed = zip(repeat(np.where), masks, repeat(0), chunk_refs(weights))
+    weights = lazy_array(
+        unique("training-weights"), zeroed, heights, weights._meta, [held, weights]
+    )
     return HeldOut(
-        da.where(held, 0, weights),
-        lazy_rows(f"validation-rows-{token}", rows, sizes[chunks], X.shape[1], [X, held]),
-        lazy_values(f"validation-labels-{token}", labels, sizes[chunks], y.dtype, [y, held]),
+        lazy_rows(unique("validation-rows"), rows, sizes[used], X.shape[1], [X, held]),
+        lazy_array(unique("validation-labels"), labels, sizes[used], y._meta, [y, held]),
+        (X, y, weights),
     )
 
 
 def _draw(y: np.ndarray, weights: np.ndarray, numbers: np.ndarray, seed: int) -> _Drawn:
-    return _Drawn(
-        class_labels(y), np.where(weights > 0, row_hashes(numbers, seed), -1), numbers
-    ).winners()
+    names, codes = coded_classes(y)
+    hashes = np.where(weights.astype("f8") > 0, row_hashes(numbers, seed), -1)
+    return _Drawn(codes, hashes, numbers).winners()._replace(labels=names)
 
 
 def _merge(one: _Drawn, other: _Drawn) -> _Drawn:
     if not len(one.labels) or not len(other.labels):  # an empty chunk's type means nothing
         return one if len(one.labels) else other
-    return _Drawn(*map(np.concatenate, zip(one, other, strict=True))).winners()
+    pairs = alike(one.labels, other.labels), *zip(one[1:], other[1:], strict=True)
+    return _Drawn(*map(np.concatenate, pairs)).winners()
 
 
 def _choose(
     weights: np.ndarray, numbers: np.ndarray, kept: np.ndarray, fraction: float, seed: int
 ) -> np.ndarray:
+    weights = weights.astype("f8")
     held = (row_hashes(numbers, seed) < fraction * 2**32) & (weights > 0) & np.isfinite(weights)
     return held & ~np.isin(numbers, kept)

@@ -11,9 +11,10 @@ from .._planning.planner import scoring_concurrency
 from .._planning.taxonomy import Taxonomy
 from .._runtime.workers import local_workers
 from . import hierarchical, svc
+from .feature_names import keep_names
 from .pipeline import Pipeline
 from .predictor import Predictor
-from .saving import MAPPINGS, RESULTS, TAXONOMY
+from .saving import FEATURE_NAMES, MAPPINGS, RESULTS, TAXONOMY
 from .tfidf import IdfTable, TfidfTransformer
 
 
@@ -54,6 +55,7 @@ def load(
         model = Descent.of(model, Taxonomy(*(names[name] for name in TAXONOMY)))
     estimator._set_model(model.in_memory() if roomy else model, facts["n_features"])
     estimator.__dict__.update({name: facts["results"][name] for name in RESULTS})
+    keep_names(estimator, names.get(FEATURE_NAMES[0]))
     if "tfidf" not in facts:
         return estimator
     tfidf = TfidfTransformer(**facts["tfidf"]["parameters"], memory_limit=memory_limit)
@@ -61,4 +63,5 @@ def load(
         names["tfidf_columns"], names["tfidf_idf"], facts["tfidf"]["unseen_idf"]
     )
     tfidf.n_features_in_ = facts["n_features"]
+    keep_names(tfidf, names.get(FEATURE_NAMES[1]))
     return Pipeline([("tfidf", tfidf), ("svc", estimator)])

@@ -4,13 +4,15 @@ from typing import Any
 
 from sklearn import pipeline
 
+from .._display import html
 from .._io.folders import Address, Options
 from .predictor import Predictor
 from .saving import save
 from .tfidf import TfidfTransformer
+from .view import View
 
 
-class Pipeline(pipeline.Pipeline):
+class Pipeline(View, pipeline.Pipeline):
     """scikit-learn's `Pipeline`, with `predict_top_k` and `save`.
 
     `Pipeline(fitted.steps)` gives these methods to one of scikit-learn's, with no new fit.
@@ -32,3 +34,8 @@ class Pipeline(pipeline.Pipeline):
                     "Only xcdask's TfidfTransformer followed by one of its SVMs can be saved, "
                     f"not {steps}. Slice the pipeline, or pickle it."
                 )
+
+    def _fitted_html(self) -> str:
+        """scikit-learn's view would make up a name for each column."""
+        steps = html.table("Pipeline", {name: repr(step) for name, step in self.steps})
+        return steps + (self[-1]._fitted_html() if isinstance(self[-1], View) else "")

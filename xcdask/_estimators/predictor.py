@@ -1,31 +1,36 @@
 """What every fitted estimator can do: predict, from memory or lazily from Dask."""
 
 import math
-import uuid
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Integral
-from operator import itemgetter
+from operator import add, itemgetter
 from typing import Any, Self
 
 import dask
 import dask.array as da
 import numpy as np
 import scipy.sparse as sp
+from dask.task_spec import TaskRef
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from .._io.chunks import aligned, as_csr, row_chunks
+from .._io.chunks import aligned, as_array, as_csr, cut_finer, fixed_width, row_chunks
+from .._io.lazy import chunk_refs, lazy_array, mapped, unique
 from .._model.linear import Model
 from .._runtime.cluster import cancellable
-from .._runtime.workers import at_most, current_client, keep_while_connected, total_threads
+from .._runtime.keeping import keep_for_cluster
+from .._runtime.reductions import reduce_chunks
+from .._runtime.workers import at_most, current_client, total_threads
 from .._utils.checks import check_gamma, check_not_negative, check_width
 from .._utils.interrupts import interruptible
-from .._utils.labels import hits
+from .._utils.labels import coded, hits
+from .feature_names import check_names
 
-_RESULT_VALUES = 2**21  # rows are cut finer where a chunk's result would be larger than this
+_RESULT_BYTES = 2**23  # rows are cut finer where a chunk's result would be larger than this
 _LEAST_SCORES, _MOST_SCORES = 2**22, 2**28  # in a task: to repay it, and to end within a second
+_FEW_CLASSES = 16  # whose scores fit in memory for any chunk, so that its rows need no counting
 _FEW_ROWS = 256  # these are quicker to score than to hand to Dask
 
 
@@ -48,7 +53,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         """The best class of each row: a lazy Dask array for Dask input, else a NumPy array."""
-        return self.predict_top_k(X, k=1)[0][:, 0]
+        return _by_chunk(_first_column, self.predict_top_k(X, k=1)[0])
 
     def predict_top_k(self, X: Any, k: int = 5) -> tuple[Any, Any]:
         """The `k` best classes of each row, best first, and their scores: two (rows, k) arrays.
@@ -58,7 +63,6 @@ class Predictor(ClassifierMixin, BaseEstimator):
         """
         if not isinstance(k, Integral) or k < 1:
             raise ValueError(f"k must be a positive integer, not {k!r}")
-        self._outlast_results(X)
         labels, scores = self._top_k(X, int(k))
         return labels, scores
 
@@ -68,18 +72,19 @@ class Predictor(ClassifierMixin, BaseEstimator):
         With two classes it is, as in scikit-learn, the second score less the first, (rows,).
         """
         n_classes = len(self._fitted_model().classes)
-        self._outlast_results(X)
-        (scores,) = self._apply("scores", _all_scores, X, n_classes, "f4")
-        return scores[:, 1] - scores[:, 0] if n_classes == 2 else scores
+        count_rows = n_classes > _FEW_CLASSES  # only a chunk of known size can be cut finer
+        (scores,) = self._apply("scores", _all_scores, X, n_classes, "f4", count_rows=count_rows)
+        return _by_chunk(_difference, scores) if n_classes == 2 else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. Labels that training never saw count as errors."""
-        predicted = self._top_k(row_chunks(X), 1)[0][:, 0]
-        right = da.map_blocks(hits, aligned(y, predicted, "y"), predicted, meta=np.empty(0, bool))
+        check_names(self, X)
+        best = as_array(self._top_k(row_chunks(X), 1)[0])
+        arrays = [best, aligned(y, best, "y")]
         if sample_weight is not None:
-            sample_weight = aligned(sample_weight, predicted, "sample_weight")
-        with interruptible():
-            return float(da.average(right, weights=sample_weight).compute(**self._threads()))
+            arrays.append(aligned(sample_weight, best, "sample_weight"))
+        right, total = reduce_chunks("score", _weigh_hits, add, arrays, self._model.concurrency)
+        return float(right / total)
 
     def prune(self, threshold: float) -> Self:
         """A copy without the weights that are smaller in size than `threshold`.
@@ -130,54 +135,47 @@ class Predictor(ClassifierMixin, BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
         return self._model
 
-    def _outlast_results(self, X: Any) -> None:
-        """A persisted result forgets its graph, and so the model, while workers still read it."""
-        if dask.is_dask_collection(X):
-            keep_while_connected(self._fitted_model().owner)
-
     def _top_k(self, X: Any, k: int) -> Any:
         classes = self._fitted_model().classes
         k = min(k, len(classes))
         return self._apply("top-k", partial(Model.top_k, k=k), X, k, classes.dtype, "f4")
 
     def _apply(
-        self, name: str, function: Callable[..., Any], X: Any, width: int, *dtypes: Any
+        self,
+        name: str,
+        function: Callable[..., Any],
+        X: Any,
+        width: int,
+        *dtypes: Any,
+        count_rows: bool = False,
     ) -> Any:
         """The (rows, width) arrays that `function(model, rows)` gives, for all of X."""
+        check_names(self, X)
         lazy = dask.is_dask_collection(X)
         if not lazy and 0 < getattr(X, "shape", (0,))[0] <= _FEW_ROWS:
             return function(self._model, self._checked(as_csr(X)))
-        rows = self._checked(row_chunks(X, count_rows=False))
-        step, token = self._rows_a_task(rows.shape[0], width), uuid.uuid4().hex
-        if rows.shape[0] > step and max(rows.chunks[0]) > step:  # not so if sizes are unknown
-            sizes = [min(step, n - at) for n in rows.chunks[0] for at in range(0, max(n, 1), step)]
-            rows = rows.rechunk({0: tuple(sizes)}, method="tasks")
+        rows = self._checked(row_chunks(X, count_rows=count_rows))
+        row_bytes = width * sum(np.dtype(dtype).itemsize for dtype in dtypes)
+        rows = cut_finer(rows, self._rows_a_task(rows.shape[0], row_bytes))
         # One key for the model, so that a cluster gets it once and not with every chunk.
-        model = dask.delayed(self._model, name=f"model-{token}", traverse=False)
+        model = dask.delayed(self._model, name=unique("model"), traverse=False)
+        if lazy:
+            keep_for_cluster(self._model.owner, self._model, model.key)
         if self._model.keeps_panels and not current_client():  # a worker builds its own
-            prepare = dask.delayed(Model.prepare, name=f"panels-{token}")
+            prepare = dask.delayed(Model.prepare, name=unique("panels"))
             prepared = [prepare(model, number) for number in range(len(self._model.blocks))]
             model = dask.delayed(_first)(model, *prepared)
-        chunks = (rows.chunks[0], (width,))
-        results = da.map_blocks(
-            partial(cancellable, function),
-            model,
-            rows,
-            name=f"{name}-{token}",
-            chunks=chunks,
-            meta=np.empty((0, 0)),
-        )
-        arrays = [
-            results.map_blocks(itemgetter(i), meta=np.empty((0, 0), dtype))
-            for i, dtype in enumerate(dtypes)
-        ]
+        task = partial(cancellable, _compactly, function)
+        calls = [(task, TaskRef(model.key), chunk) for chunk in chunk_refs(rows)]
+        results = lazy_array(unique(name), calls, rows.chunks[0], np.empty(0), [model, rows])
+        arrays = [_result(results, i, np.dtype(dtype), width) for i, dtype in enumerate(dtypes)]
         if lazy:
             return arrays
         with interruptible():
             return dask.compute(*arrays, **self._threads())
 
-    def _rows_a_task(self, n_rows: float, width: int) -> int:
-        most = max(_RESULT_VALUES // width, 1)
+    def _rows_a_task(self, n_rows: float, row_bytes: int) -> int:
+        most = max(_RESULT_BYTES // row_bytes, 1)
         if not self._model.keeps_panels or math.isnan(n_rows):  # each task would build them anew
             return most
         n_classes = len(self._model.classes)
@@ -194,6 +192,37 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
 def _first(value: Any, *after: Any) -> Any:
     return value
+
+
+def _compactly(function: Callable[..., Any], model: Model, rows: sp.csr_array) -> list[np.ndarray]:
+    """Results may have to wait for their readers, so text in them is kept as shared objects."""
+    return [coded(a).compact() if a.dtype.kind == "U" else a for a in function(model, rows)]
+
+
+def _result(results: da.Array, number: int, dtype: np.dtype, width: int) -> da.Array:
+    meta = np.empty((0, 0), object if dtype.kind == "U" else dtype)
+    array = mapped("getitem", itemgetter(number), results, meta, [width])
+    return fixed_width(array, dtype) if dtype.kind == "U" else array
+
+
+def _by_chunk(function: Callable[[np.ndarray], np.ndarray], table: Any) -> Any:
+    """One value for each row of a table, which is lazy if that is."""
+    if isinstance(table, np.ndarray):
+        return function(table)
+    return mapped("getitem", function, table, np.empty(0, table.dtype))
+
+
+def _first_column(labels: np.ndarray) -> np.ndarray:
+    return labels[:, 0]
+
+
+def _difference(scores: np.ndarray) -> np.ndarray:
+    return scores[:, 1] - scores[:, 0]
+
+
+def _weigh_hits(best: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    weights = np.ones(len(y)) if weights is None else weights.astype("f8")
+    return np.array([weights[hits(y, best[:, 0])].sum(), weights.sum()])
 
 
 def _all_scores(model: Model, X: sp.csr_array) -> tuple[np.ndarray]:

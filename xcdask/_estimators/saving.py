@@ -12,12 +12,12 @@ from .._model.descent import Descent
 from .._planning.taxonomy import is_missing
 from .predictor import Predictor
 from .tfidf import TfidfTransformer
+from .view import NOT_SAVED
 
 RESULTS = ("n_iter_", "history_", "primal_objective_", "dual_objective_", "duality_gap_")
-# These belong to the process that trained, and may hold credentials.
-NOT_SAVED = {"checkpoint", "work_dir", "storage_options", "memory_limit", "callbacks"}
 MAPPINGS = ("class_weight", "hierarchy")  # saved as pairs, since JSON's keys could only be text
 TAXONOMY = ("nodes", "node_parents", "class_nodes")
+FEATURE_NAMES = ("feature_names", "tfidf_feature_names")
 
 
 def parameters_to_save(estimator: Predictor) -> dict[str, Any]:
@@ -50,6 +50,9 @@ def save(
     }
     names = {"classes": model.classes, "columns": model.columns.originals, "shared": model.shared}
     names["scale"] = model.scale
+    for key, each in zip(FEATURE_NAMES, (estimator, tfidf), strict=True):
+        if hasattr(each, "feature_names_in_"):
+            names[key] = np.array(each.feature_names_in_, str)  # type: ignore[union-attr]
     if isinstance(model, Descent):
         names.update(zip(TAXONOMY, model.taxonomy, strict=True))
     if tfidf is not None:

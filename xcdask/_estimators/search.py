@@ -16,6 +16,7 @@ from .._utils.checks import check_gamma, check_positive
 from .._utils.interrupts import interruptible
 from .base import BaseSVC, in_chunks, parameters
 from .evaluation import scorer
+from .feature_names import column_names, keep_names
 from .holdout import hold_out
 
 
@@ -56,6 +57,7 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         values, gammas = self._checked_grid()
         score = self.scoring if callable(self.scoring) else scorer(self.scoring)
         model = clone(self.estimator)
+        names = column_names(X)
         X, y, sample_weight = in_chunks(X, y, sample_weight)
         # Not a seed that a fit could draw, or the slabs would follow the same hashes.
         seed = 2**40 * int(check_random_state(self.random_state).randint(1, 2**20))
@@ -64,7 +66,7 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         concurrency = reading_threads(model.memory_limit)
         held = hold_out(X, y, sample_weight, self.validation_fraction, seed, concurrency)
         results, began = [], time.perf_counter()
-        with interruptible(), closing(model._path(values, X, y, held.training_weights)) as fits:
+        with interruptible(), closing(model._path(values, *held.training)) as fits:
             for model in fits:
                 facts = {"n_iter": model.n_iter_, "seconds": time.perf_counter() - began}
                 for gamma in gammas:
@@ -75,11 +77,13 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.results_, self.best_score_ = results, best["score"]
         self.best_params_ = {"C": best["C"], "gamma": best["gamma"]}
         self.classes_, self.n_features_in_ = model.classes_, model.n_features_in_
+        keep_names(self, names)
         self.__dict__.pop("best_estimator_", None)
         if self.refit:
             place = model.checkpoint and f"{model.checkpoint}/refit"
             final = clone(self.estimator).set_params(C=best["C"], checkpoint=place)
             self.best_estimator_ = _normalized(final.fit(X, y, sample_weight), best["gamma"])
+            keep_names(self.best_estimator_, names)
         return self
 
     def predict(self, X: Any) -> Any:

@@ -1,6 +1,6 @@
 """TF-IDF weights and row scaling, a chunk of rows at a time."""
 
-import uuid
+import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -8,16 +8,23 @@ import dask
 import dask.array as da
 import numpy as np
 import scipy.sparse as sp
+from dask.task_spec import TaskRef
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from .._display import html
 from .._io.chunks import as_csr, csr_view, row_chunks
+from .._io.lazy import chunk_refs, lazy_rows, unique
 from .._runtime.reductions import reduce_chunks
-from .._runtime.workers import reading_threads
+from .._runtime.workers import local_workers, reading_threads
 from .._utils.checks import check_not_empty, check_width
 from .._utils.messages import Argument, Either, Message
-from .._utils.tally import Tally
+from .._utils.tally import Tally, lack_of_room
+from .feature_names import check_names, column_names, keep_names
+from .view import View, changed_parameters
+
+_MOST_MADE_UP = 2**24  # names of columns: more would take gigabytes
 
 
 class IdfTable(NamedTuple):
@@ -37,7 +44,7 @@ class IdfTable(NamedTuple):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class TfidfTransformer(  # type: ignore[call-arg]
-    OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
+    View, OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 ):
     """scikit-learn's `TfidfTransformer`, out of core, in float32.
 
@@ -77,26 +84,45 @@ class TfidfTransformer(  # type: ignore[call-arg]
         ones = IdfTable(np.empty(0, "i8"), np.empty(0), 1.0)
         self._table = self._learn_table(rows) if self.use_idf else ones
         self.n_features_in_ = rows.shape[1]
+        keep_names(self, column_names(X))
         return self
 
     def transform(self, X: Any) -> Any:
         """The weighted rows: a lazy Dask array for Dask input, else a SciPy `csr_array`."""
         table, lazy = self._fitted_table(), dask.is_dask_collection(X)
+        check_names(self, X)
         rows = row_chunks(X, count_rows=False) if lazy else as_csr(X)
         check_width(rows, self)
         if not lazy:
             return _weigh(rows, table, self.sublinear_tf, self.norm)
-        token = uuid.uuid4().hex
         # One key for the table, so that a cluster gets it once and not with every chunk.
-        shared = dask.delayed(table, name=f"idf-{token}", traverse=False)
-        return rows.map_blocks(
-            _weigh, shared, self.sublinear_tf, self.norm, name=f"tfidf-{token}", meta=rows._meta
-        )
+        shared = dask.delayed(table, name=unique("idf"), traverse=False)
+        settings = TaskRef(shared.key), self.sublinear_tf, self.norm
+        calls = [(_weigh, chunk, *settings) for chunk in chunk_refs(rows)]
+        return lazy_rows(unique("tfidf"), calls, rows.chunks[0], rows.shape[1], [rows, shared])
 
     @property
     def idf_(self) -> np.ndarray:
         """The IDF of every column, used or not. Built at each use, as wide as X."""
         return self._fitted_table().look_up(np.arange(self.n_features_in_))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the columns, which are x0, x1 and so on if they have none."""
+        check_is_fitted(self)
+        unnamed = input_features is None and not hasattr(self, "feature_names_in_")
+        if unnamed and self.n_features_in_ > _MOST_MADE_UP:  # scikit-learn asks, just to show them
+            raise ValueError(f"{self.n_features_in_:,} columns are too many to make up names for")
+        return super().get_feature_names_out(input_features)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_table")
+
+    def _fitted_html(self) -> str:
+        facts = {
+            "parameters": changed_parameters(self) or "as by default",
+            "columns": f"{self.n_features_in_:,}",
+        }
+        return html.table(type(self).__name__, facts)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -113,6 +139,8 @@ class TfidfTransformer(  # type: ignore[call-arg]
         n_rows, used = reduce_chunks("count-columns", _count, _merge, [rows], concurrency)
         if n_rows == 0:
             raise ValueError("X has no rows")
+        if excess := lack_of_room(used, local_workers(self.memory_limit).memory_limit):
+            warnings.warn(excess, stacklevel=3)
         idf = 1 + np.log((n_rows + self.smooth_idf) / (used.sums[0] + self.smooth_idf))
         keeps_unseen = self.smooth_idf and not self.drop_unseen
         return IdfTable(used.keys, idf, float(1 + np.log(n_rows + 1)) if keeps_unseen else 0.0)

@@ -2,14 +2,19 @@
 
 import reprlib
 from inspect import signature
+from types import SimpleNamespace
 from typing import Any
 
 from sklearn import get_config
+from sklearn.base import BaseEstimator
 from sklearn.utils import estimator_html_repr
 
 from .._display import html, svg
 from .._display.status import Point, duration, thinned
-from .saving import NOT_SAVED
+
+# These belong to the process that trained, and may hold credentials.
+NOT_SAVED = {"checkpoint", "work_dir", "storage_options", "memory_limit", "callbacks"}
+_BUILT_ON_USE = {"coef_", "idf_"}  # as large as the whole model, or as wide as X
 
 
 class View:
@@ -17,19 +22,31 @@ class View:
 
     def _repr_html_inner(self: Any) -> str:
         """What scikit-learn's `_repr_html_` calls, unless it is set to display text."""
-        return _fitted(self) if self.__sklearn_is_fitted__() else estimator_html_repr(self)
+        return self._fitted_html() if self.__sklearn_is_fitted__() else estimator_html_repr(self)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if get_config()["display"] != "diagram":
             return {"text/plain": repr(self)}
         return {"text/plain": repr(self), "text/html": self._repr_html_inner()}
 
+    def _fitted_html(self) -> str:
+        return _fitted(self)
+
+    def _get_fitted_attr_html(self, doc_link: str = "") -> Any:
+        """For scikit-learn's view of what holds this estimator, which reads every attribute."""
+        stored = {name: value for name, value in vars(self).items() if name not in _BUILT_ON_USE}
+        return BaseEstimator._get_fitted_attr_html(SimpleNamespace(**stored), doc_link)
+
+    def __dir__(self) -> list[str]:
+        """scikit-learn's reads every attribute too, and completion in a notebook calls it."""
+        return [n for n in object.__dir__(self) if n in _BUILT_ON_USE or hasattr(self, n)]
+
 
 def _fitted(model: Any) -> str:
     labels = ", ".join(map(reprlib.repr, model.classes_[:3].tolist()))
     seconds = model.history_[-1]["seconds"]
     facts = {
-        "parameters": _parameters(model),
+        "parameters": changed_parameters(model),
         "classes": f"{len(model.classes_):,}: {labels}{', …' * (len(model.classes_) > 3)}",
         "columns": f"{model.n_features_in_:,}",
         "passes": f"{model.n_iter_:,} in {duration(seconds)}",
@@ -44,7 +61,7 @@ def _fitted(model: Any) -> str:
     return html.table(type(model).__name__, facts, note=note, pictures=[curve])
 
 
-def _parameters(model: Any) -> str:
+def changed_parameters(model: Any) -> str:
     """C, and whatever is not as by default. A notebook is saved too, so no credentials."""
     defaults = signature(type(model)).parameters
     return ", ".join(

@@ -1,6 +1,5 @@
 """Read the CSR matrix of a store that anndata wrote."""
 
-import uuid
 from itertools import pairwise
 from typing import Any
 
@@ -9,9 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 import zarr
 
-from .chunks import CHUNK_VALUES, as_csr, csr_view, lazy_rows, row_cuts
+from .chunks import CHUNK_VALUES, as_csr, csr_view, row_cuts
 from .folders import DamagedStoreError, Folder
 from .groups import CSR_ARRAYS
+from .lazy import lazy_rows, unique
 
 _INDPTR_WINDOW = 2**22
 
@@ -45,7 +45,7 @@ def lazy_matrix(folder: Folder) -> da.Array:
         indptr = group["indptr"][first : first + _INDPTR_WINDOW + 1]
         cuts += [first + cut for cut in row_cuts(indptr, CHUNK_VALUES)[1:]]
     calls = [(_read_rows, folder, start, stop, width) for start, stop in pairwise(cuts)]
-    return lazy_rows(f"read-rows-{uuid.uuid4().hex}", calls, np.diff(cuts), width)
+    return lazy_rows(unique("read-rows"), calls, np.diff(cuts), width)
 
 
 def _check_no_chunk_is_missing(folder: Folder, array: zarr.Array) -> None:

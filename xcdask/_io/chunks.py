@@ -1,20 +1,21 @@
 """Rows and labels, in whatever form they come, as Dask arrays of one plain kind of chunk."""
 
 import sys
-import uuid
-import warnings
-from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from operator import methodcaller
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 import scipy.sparse as sp
-from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Task, TaskRef
+
+from .._utils.labels import label_array
+from .frames import as_dask_array, warn_if_shuffled_apart
+from .lazy import Call, chunk_refs, delayed_chunks, lazy_array, lazy_rows, mapped, unique
 
 CHUNK_VALUES = 500_000  # the most in a chunk that we cut, and in a part of a data store
+_COMPACT = "_xcdask_compact"
 
 
 def as_csr(chunk: Any) -> sp.csr_array:
@@ -97,10 +98,9 @@ def row_chunks(X: Any, max_values: int = CHUNK_VALUES, *, count_rows: bool = Tru
     Anything else is cut, without a copy of CSR or NumPy input, into chunks of about `max_values`.
     """
     if dask.is_dask_collection(X):
-        return _from_dask(X if isinstance(X, da.Array) else X.to_dask_array(), count_rows)
+        return _from_dask(as_dask_array(X), count_rows)
     matrix = _plain(X)
     n_rows, width = matrix.shape
-    name = f"rows-{uuid.uuid4().hex}"
     if sp.issparse(matrix):
         if matrix.format != "csr":
             matrix = as_csr(matrix)
@@ -109,18 +109,49 @@ def row_chunks(X: Any, max_values: int = CHUNK_VALUES, *, count_rows: bool = Tru
     else:
         cuts = [*range(0, max(n_rows, 1), max(max_values // max(width, 1), 1)), n_rows]
         calls = [(as_csr, matrix[start:stop]) for start, stop in pairwise(cuts)]
-    return lazy_rows(name, calls, np.diff(cuts), width)
+    return lazy_rows(unique("rows"), calls, np.diff(cuts), width)
+
+
+def cut_finer(rows: da.Array, most: int) -> da.Array:
+    """Return `row_chunks` with at most so many rows in each, or as they are at unknown sizes."""
+    if np.isnan(rows.shape[0]) or max(rows.chunks[0]) <= most:
+        return rows
+    calls = [
+        (row_slice, chunk, start, min(start + most, height))
+        for chunk, height in zip(chunk_refs(rows), rows.chunks[0], strict=True)
+        for start in range(0, max(height, 1), most)
+    ]
+    sizes = [stop - start for *_, start, stop in calls]
+    return lazy_rows(unique("rows"), calls, sizes, rows.shape[1], [rows])
+
+
+def fixed_width(text: da.Array, dtype: np.dtype) -> da.Array:
+    """Return labels that are objects as NumPy's text, in which each has the longest one's width.
+
+    That is for the user. `as_array` goes back to the objects, which equal labels share.
+    """
+    meta = np.empty((0,) * text.ndim, dtype)
+    wide = mapped("fixed-width", methodcaller("astype", dtype), text, meta, text.shape[1:])
+    vars(wide)[_COMPACT] = {wide.name: text}  # an array that is changed in place gets a new name
+    return wide
 
 
 def as_array(values: Any) -> Any:
-    """Return a Dask collection as a Dask array of known chunk sizes, and anything else as NumPy."""
+    """Return a Dask collection as a Dask array, cut along rows only and at known sizes.
+
+    Anything else becomes a NumPy array.
+    """
     if not dask.is_dask_collection(values):
-        return np.asarray(values)
-    if not isinstance(values, da.Array):
-        with warnings.catch_warnings():  # objects are just what strings should become
-            warnings.filterwarnings("ignore", "Dask currently has limited support")
-            values = values.to_dask_array()
-    return da.Array(values.dask, values.name, _known_chunks(values), meta=values._meta)
+        return label_array(values)
+    values = as_dask_array(values)
+    values = vars(values).get(_COMPACT, {}).get(values.name, values)
+    if not values.ndim:
+        return values
+    heights, *others = _known_chunks(values)
+    grid = _chunk_grid(values)
+    calls = [(_join_values, height, *row) for height, row in zip(heights, grid, strict=True)]
+    meta, widths = np.empty((0,) * values.ndim, values.dtype), [*map(sum, others)]
+    return lazy_array(unique("values"), calls, heights, meta, [values], widths)
 
 
 def aligned(values: Any, X: da.Array, name: str, x_name: str = "X") -> da.Array:
@@ -135,8 +166,9 @@ def aligned(values: Any, X: da.Array, name: str, x_name: str = "X") -> da.Array:
             f"{x_name} and {name} have inconsistent numbers of samples: "
             f"{x_name} has {X.shape[0]} rows, but {name} has {sum(sizes)} values"
         )
-    bounds = np.cumsum((0, *sizes))
-    calls: list[tuple[Any, ...]] = []
+    warn_if_shuffled_apart(X, values, x_name, name)
+    bounds, chunks = np.cumsum((0, *sizes)), chunk_refs(values) if lazy else []
+    calls: list[Call] = []
     for start, stop in pairwise(np.cumsum((0, *X.chunks[0]))):
         if not lazy:
             calls.append((np.asarray, values[start:stop]))
@@ -145,45 +177,21 @@ def aligned(values: Any, X: da.Array, name: str, x_name: str = "X") -> da.Array:
         else:
             first = int(np.searchsorted(bounds, start, side="right")) - 1
             last = int(np.searchsorted(bounds, stop, side="left"))
-            sources = [TaskRef((values.name, i)) for i in range(first, last) if sizes[i]]
-            calls.append((_join_values, start - bounds[first], stop - bounds[first], *sources))
-    key = f"{name}-{uuid.uuid4().hex}"
-    return lazy_values(key, calls, X.chunks[0], values.dtype, [values] if lazy else [])
-
-
-def lazy_rows(
-    name: str,
-    calls: Iterable[tuple[Any, ...]],
-    sizes: Iterable[float],
-    width: int,
-    sources: Sequence[Any] = (),
-) -> da.Array:
-    """Return the Dask array whose CSR chunks are the results of `(function, *arguments)` calls."""
-    tasks: dict[Any, Task] = {
-        (name, i, 0): Task((name, i, 0), *call) for i, call in enumerate(calls)
-    }
-    graph = HighLevelGraph.from_collections(name, tasks, dependencies=sources)
-    chunks = (tuple(size if np.isnan(size) else int(size) for size in sizes), (int(width),))
-    return da.Array(graph, name, chunks, meta=sp.csr_array((0, 0), dtype=np.float32))
-
-
-def lazy_values(
-    name: str,
-    calls: Iterable[tuple[Any, ...]],
-    sizes: Iterable[int],
-    dtype: np.dtype,
-    sources: Sequence[Any] = (),
-) -> da.Array:
-    """Return the 1-D Dask array whose chunks are the results of `(function, *arguments)` calls."""
-    tasks: dict[Any, Task] = {(name, i): Task((name, i), *call) for i, call in enumerate(calls)}
-    graph = HighLevelGraph.from_collections(name, tasks, dependencies=sources)
-    return da.Array(graph, name, (tuple(map(int, sizes)),), meta=np.empty(0, dtype))
+            sources = [chunks[i] for i in range(first, last) if sizes[i]]
+            calls.append((_cut_values, start - bounds[first], stop - bounds[first], *sources))
+    meta = np.empty(0, values.dtype)
+    return lazy_array(unique(name), calls, X.chunks[0], meta, [values] if lazy else [])
 
 
 def _plain(matrix: Any) -> Any:
     """Return a real 2-D matrix as SciPy or NumPy, on the same buffers where that is possible."""
     pydata = sys.modules.get("sparse")  # slow to import, and loaded already if this is its array
     is_pydata = pydata is not None and isinstance(matrix, pydata.SparseArray)
+    if hasattr(matrix, "to_memory"):
+        raise TypeError(
+            f"X is a {type(matrix).__name__}, not a matrix. Of a backed AnnData, pass "
+            "adata.X.to_memory(); or, to stay out of core, anndata's read_elem_lazy(file['X'])."
+        )
     if not (is_pydata or sp.issparse(matrix)):
         matrix = np.asarray(matrix)
         if matrix.dtype.kind in "OSU":
@@ -226,7 +234,10 @@ def _known_chunks(array: da.Array) -> tuple[tuple[int, ...], ...]:
     """Return the chunk sizes, computing those that are unknown and leaving the array as it is."""
     if not np.isnan(sum(array.shape, 0.0)):
         return array.chunks
-    blocks = array.to_delayed()
+    blocks = np.empty(np.prod(array.numblocks), object)
+    for at, block in enumerate(delayed_chunks(array)):
+        blocks[at] = block
+    blocks = blocks.reshape(array.numblocks)
     edges = [
         np.moveaxis(blocks, axis, 0).reshape(n, -1)[:, 0] for axis, n in enumerate(blocks.shape)
     ]
@@ -237,12 +248,18 @@ def _known_chunks(array: da.Array) -> tuple[tuple[int, ...], ...]:
 def _from_dask(X: da.Array, count_rows: bool) -> da.Array:
     _check_dimensions(X.shape)
     heights, widths = _known_chunks(X) if count_rows or np.isnan(X.shape[1]) else X.chunks
-    columns = range(len(widths))
     calls = [
-        (_join_columns, (height, sum(widths)), *(TaskRef((X.name, i, j)) for j in columns))
-        for i, height in enumerate(heights)
+        (_join_columns, (height, sum(widths)), *row)
+        for height, row in zip(heights, _chunk_grid(X), strict=True)
     ]
-    return lazy_rows(f"rows-{uuid.uuid4().hex}", calls, heights, sum(widths), [X])
+    return lazy_rows(unique("rows"), calls, heights, sum(widths), [X])
+
+
+def _chunk_grid(array: da.Array) -> list[list[Any]]:
+    """For each chunk of rows, the chunks that lie side by side in it."""
+    chunks = chunk_refs(array)
+    step = len(chunks) // array.numblocks[0]
+    return [chunks[at : at + step] for at in range(0, len(chunks), step)]
 
 
 def _join_columns(shape: tuple[float, int], *chunks: Any) -> sp.csr_array:
@@ -253,6 +270,15 @@ def _join_columns(shape: tuple[float, int], *chunks: Any) -> sp.csr_array:
     return rows
 
 
-def _join_values(start: int, stop: int, *chunks: Any) -> np.ndarray:
-    values = np.asarray(chunks[0]) if len(chunks) == 1 else np.concatenate(chunks)
-    return values[start:stop]
+def _join_values(height: int, *chunks: Any) -> np.ndarray:
+    values = np.asarray(chunks[0]) if len(chunks) == 1 else np.hstack(chunks)
+    if len(values) != height:
+        raise ValueError(f"A chunk has {len(values)} values, but its Dask array says {height}")
+    return values
+
+
+def _cut_values(start: int, stop: int, *chunks: np.ndarray) -> np.ndarray:
+    if len(chunks) == 1:
+        return chunks[0][start:stop]
+    mixed = len({chunk.dtype.kind for chunk in chunks}) > 1  # NumPy might round them to join them
+    return np.concatenate(chunks, dtype=object if mixed else None)[start:stop]

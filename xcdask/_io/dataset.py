@@ -9,20 +9,12 @@ import dask.array as da
 import numpy as np
 import scipy.sparse as sp
 
-from .._utils.labels import plain_labels
+from .._utils.labels import coded
 from . import anndata
-from .chunks import (
-    CHUNK_VALUES,
-    aligned,
-    csr_view,
-    lazy_rows,
-    lazy_values,
-    row_chunks,
-    row_cuts,
-    row_slice,
-)
+from .chunks import CHUNK_VALUES, aligned, csr_view, fixed_width, row_chunks, row_cuts, row_slice
 from .folders import Address, Folder, Options
 from .groups import Record, read_csr, read_group, write_csr
+from .lazy import delayed_chunks, lazy_array, lazy_rows
 from .stores import Store, create_store, open_store, read_manifest
 
 KIND = "data"
@@ -53,11 +45,8 @@ def to_zarr(
         X = row_chunks(X, CHUNK_VALUES)
         if X.shape[0] == 0:
             raise ValueError("X has no rows")
-        # Optimising X and y apart would compute what they share twice.
-        chunks = X.to_delayed(optimize_graph=False).ravel()
-        labels = [None] * len(chunks)
-        if y is not None:
-            labels = aligned(y, X, "y").to_delayed(optimize_graph=False)
+        chunks = delayed_chunks(X)
+        labels = [None] * len(chunks) if y is None else delayed_chunks(aligned(y, X, "y"))
         write = dask.delayed(write_parts)
         written = dask.compute(
             *(write(new.folder, *pair) for pair in zip(chunks, labels, strict=True))
@@ -85,15 +74,14 @@ def write_parts(folder: Folder, rows: sp.csr_array, labels: np.ndarray | None) -
     """Write canonical rows as the fewest parts, of like size, and return their records."""
     if rows.shape[0] == 0:
         return []
-    if labels is not None:
-        labels = plain_labels(labels)
+    values = None if labels is None else coded(labels).compact()
     n_parts = max(-(-rows.nnz // CHUNK_VALUES), 1)
     # The slack of one row keeps a last part from being left with a few rows only.
     even_share = rows.nnz // n_parts + int(np.diff(rows.indptr).max())
     limit = CHUNK_VALUES if n_parts == 1 else min(even_share, CHUNK_VALUES)
     records = []
     for start, stop in pairwise(row_cuts(rows.indptr, limit)):
-        others = {} if labels is None else {"labels": labels[start:stop]}
+        others = {} if values is None else {"labels": values[start:stop]}
         records.append(write_csr(folder, "part", row_slice(rows, start, stop), **others))
     return records
 
@@ -105,6 +93,8 @@ def describe(parts: Sequence[Record], width: int) -> dict[str, Any]:
         types = {np.dtype(part["arrays"]["labels"]["dtype"]) for part in parts}
         if len({dtype.kind == "U" for dtype in types}) > 1:
             raise ValueError("y must hold numbers or strings, not a mixture")
+        if {np.dtype("i8"), np.dtype("u8")} <= types:  # which NumPy would join as floats
+            raise ValueError("y holds int64 in some chunks and uint64 in others: give it one dtype")
         label_type = np.result_type(*types).str
     shape = [sum(part["shape"][0] for part in parts), int(width)]
     return {"shape": shape, "label_dtype": label_type, "parts": list(parts)}
@@ -115,13 +105,16 @@ def lazy_arrays(store: Store) -> tuple[da.Array, Any]:
     folder, contents = store
     parts, width, label_type = contents["parts"], contents["shape"][1], contents["label_dtype"]
     sizes = [part["shape"][0] for part in parts]
-    token = folder.url.rpartition("-")[2]  # a generation never changes
+    token = folder.path.rpartition("-")[2]  # a generation never changes
     calls = [(_read_rows, folder, part, width) for part in parts]
     X = lazy_rows(f"read-rows-{token}", calls, sizes, width)
     if label_type is None:
         return X, None
-    label_calls = [(_read_labels, folder, part, label_type) for part in parts]
-    return X, lazy_values(f"read-labels-{token}", label_calls, sizes, np.dtype(label_type))
+    is_text = np.dtype(label_type).kind == "U"
+    meta = np.empty(0, object if is_text else label_type)
+    label_calls = [(_read_labels, folder, part, meta.dtype) for part in parts]
+    y = lazy_array(f"read-labels-{token}", label_calls, sizes, meta)
+    return X, fixed_width(y, np.dtype(label_type)) if is_text else y
 
 
 def _read_rows(folder: Folder, part: Record, width: int) -> sp.csr_array:
@@ -129,5 +122,6 @@ def _read_rows(folder: Folder, part: Record, width: int) -> sp.csr_array:
     return csr_view(rows.data, rows.indices, rows.indptr, width)
 
 
-def _read_labels(folder: Folder, part: Record, label_type: str) -> np.ndarray:
-    return read_group(folder, part, ["labels"])["labels"].astype(label_type, copy=False)
+def _read_labels(folder: Folder, part: Record, dtype: np.dtype) -> np.ndarray:
+    labels = read_group(folder, part, ["labels"], text_as_objects=True)["labels"]
+    return labels.astype(dtype, copy=False)

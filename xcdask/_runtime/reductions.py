@@ -2,6 +2,8 @@
 
 import uuid
 from collections.abc import Callable, Sequence
+from functools import partial
+from operator import add
 from typing import Any
 
 import dask.array as da
@@ -12,6 +14,16 @@ from .._io.retries import retried
 from .._utils.interrupts import interruptible
 from .cluster import cancellable
 from .workers import at_most, reading_threads, scheduler
+
+
+def each_chunk(
+    name: str,
+    function: Callable[..., Any],
+    arrays: Sequence[da.Array],
+    concurrency: int | None = None,
+) -> list[Any]:
+    """A small result for each of the arrays' matching chunks, in order."""
+    return reduce_chunks(name, partial(_listed, function), add, arrays, concurrency)
 
 
 def reduce_chunks(
@@ -40,3 +52,7 @@ def reduce_chunks(
             keys.insert(at, key)
     with interruptible():
         return retried(scheduler())(graph, keys, **at_most(concurrency or reading_threads()))[0]
+
+
+def _listed(function: Callable[..., Any], *chunks: Any) -> list[Any]:
+    return [function(*chunks)]

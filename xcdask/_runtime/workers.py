@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import dask
 import dask.array as da
@@ -22,7 +21,6 @@ from .._utils.messages import Argument, Message
 
 _AUTO_SHARE = 0.5  # of a process's memory: Dask's workers begin to spill and pause above this
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-_KEPT: WeakKeyDictionary[Any, set[Any]] = WeakKeyDictionary()
 
 
 def scheduler() -> Any:
@@ -40,12 +38,6 @@ def at_most(concurrency: int) -> dict[str, int]:
     if scheduler() not in (dask.threaded.get, dask.multiprocessing.get):
         return {}
     return {"num_workers": min(concurrency, local_threads())}
-
-
-def keep_while_connected(owner: Any) -> None:
-    """Keep an object from being collected while the current client, if there is one, lives."""
-    if owner is not None and (client := current_client()):
-        _KEPT.setdefault(client, set()).add(owner)
 
 
 def local_threads() -> int:

@@ -1,4 +1,12 @@
-"""Labels as plain arrays of numbers or text, and their comparison."""
+"""Labels as plain arrays of numbers or text, and their comparison.
+
+NumPy's text has the width of its longest item, so only distinct labels are ever put in that form.
+A label for each row is an object that equal labels share, or a code.
+"""
+
+from collections import defaultdict
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,19 +16,111 @@ _CONTINUOUS = Either(
     "y is continuous, but must hold classes",
     "some labels are fractions; if they name classes, read the files with --text-labels",
 )
+_MIXTURE = "Unknown label type: y must hold numbers or strings, not a mixture or missing values"
+_INEXACT = "No one type of number holds all the labels exactly: pass them as strings"
+_STEP = 2**13  # rows that are Python objects at once
 
 
-def plain_labels(labels: np.ndarray) -> np.ndarray:
-    """Labels as numbers or fixed-width text, whatever held them."""
-    if labels.dtype.kind in "OT":
-        values = labels.tolist()
-        labels = np.array(values)
-        texts = sum(isinstance(value, str) for value in values)
-        if labels.dtype.kind == "O" or labels.ndim > 1 or 0 < texts < len(values):
-            raise ValueError(
-                "Unknown label type: y must hold numbers or strings, "
-                "not a mixture or missing values"
-            )
+class Coded(NamedTuple):
+    """The labels `names[codes]`."""
+
+    names: np.ndarray  # sorted and distinct: numbers, or text of fixed width
+    codes: np.ndarray
+
+    def compact(self) -> np.ndarray:
+        """A label for each row, with text as shared objects."""
+        names = self.names.astype(object) if self.names.dtype.kind == "U" else self.names
+        return names[self.codes]
+
+
+def label_array(labels: Any) -> np.ndarray:
+    """Labels in memory as an array. Those of a list stay objects if NumPy would widen or round."""
+    if not isinstance(labels, list | tuple):
+        return np.asarray(labels)
+    if labels and all(isinstance(label, str) for label in labels):
+        return np.array(labels, object)
+    array = np.asarray(labels)
+    rounded = array.dtype.kind == "f" and (abs(array) >= 2**53).any()
+    return np.array(labels, object) if rounded else array
+
+
+def coded(labels: np.ndarray) -> Coded:
+    """Labels of any shape, whatever held them. Raises unless they are all numbers or all text."""
+    if labels.dtype.kind not in "OTU":
+        names, codes = np.unique(_checked(labels), return_inverse=True)
+        return Coded(names, codes.reshape(labels.shape))
+    places: dict[Any, int] = defaultdict(count().__next__)
+    flat, codes = labels.reshape(-1), np.empty(labels.size, np.intp)
+    try:
+        for at in range(0, len(flat), _STEP):
+            codes[at : at + _STEP] = [*map(places.__getitem__, flat[at : at + _STEP].tolist())]
+    except TypeError:  # such as a list for a row
+        raise ValueError(_MIXTURE) from None
+    names, ranks = np.unique(_checked(_plain(list(places))), return_inverse=True)
+    return Coded(names, ranks[codes].reshape(labels.shape))
+
+
+def coded_classes(labels: np.ndarray) -> Coded:
+    """The same, for labels that must name classes."""
+    names, codes = coded(labels)
+    if names.dtype.kind == "f" and (names % 1).any():
+        raise ValueError(Message("Unknown label type: ", _CONTINUOUS))
+    return Coded(names, codes)
+
+
+def alike(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """In types that NumPy joins exactly: it would make floats of int64 beside uint64."""
+    common = np.result_type(one, other)
+    if common.kind != "f" or one.dtype.kind == other.dtype.kind:
+        return one, other
+    both = _plain(one.tolist() + other.tolist())
+    return both[: len(one)], both[len(one) :]
+
+
+def comparable(truth: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Distinct labels, made `alike`. Text would equal no number, and pass for a score of 0."""
+    one, other = ("text" if each.dtype.kind == "U" else "numbers" for each in (truth, predicted))
+    if len(truth) and one != other:  # an empty chunk's type means nothing
+        raise ValueError(f"The true labels are {one}, but the predicted ones are {other}")
+    return alike(truth, predicted)
+
+
+def coded_together(truth: np.ndarray, predicted: np.ndarray) -> tuple[Coded, Coded]:
+    """True and predicted labels, as codes for the same names."""
+    one, other = coded_classes(truth), coded_classes(predicted)
+    both = np.concatenate(comparable(one.names, other.names))
+    names, places = np.unique(both, return_inverse=True)
+    return Coded(names, places[one.codes]), Coded(names, places[len(one.names) :][other.codes])
+
+
+def hits(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Whether each row is predicted rightly."""
+    one, other = coded_together(truth, predicted)
+    return one.codes == other.codes
+
+
+def _plain(values: list[Any]) -> np.ndarray:
+    texts = sum(isinstance(value, str) for value in values)
+    if 0 < texts < len(values) or any(isinstance(value, tuple) for value in values):
+        raise ValueError(_MIXTURE)
+    labels = np.array(values)
+    if labels.dtype.kind == "f" and np.isfinite(labels).all():
+        exact = [int(value) if value % 1 == 0 else value for value in values]
+        if labels.tolist() != exact:
+            return _integers(exact)
+    if labels.dtype.kind == "O":
+        raise ValueError(_INEXACT if all(type(value) is int for value in values) else _MIXTURE)
+    return labels
+
+
+def _integers(values: list[Any]) -> np.ndarray:
+    for limits in (np.iinfo("i8"), np.iinfo("u8")):
+        if all(type(value) is int and limits.min <= value <= limits.max for value in values):
+            return np.array(values, limits.dtype)
+    raise ValueError(_INEXACT)
+
+
+def _checked(labels: np.ndarray) -> np.ndarray:
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise ValueError("Input y contains NaN or infinity")
     if labels.dtype.kind == "c":
@@ -28,25 +128,3 @@ def plain_labels(labels: np.ndarray) -> np.ndarray:
     if labels.dtype.kind not in "biufU":
         raise ValueError(f"Unknown label type: y must hold numbers or strings, not {labels.dtype}")
     return labels
-
-
-def class_labels(labels: np.ndarray) -> np.ndarray:
-    """The same, for labels that must name classes."""
-    labels = plain_labels(labels)
-    if labels.dtype.kind == "f" and (labels % 1).any():
-        raise ValueError(Message("Unknown label type: ", _CONTINUOUS))
-    return labels
-
-
-def check_comparable(truth: np.ndarray, predicted: np.ndarray) -> None:
-    """NumPy would find every pair unequal, which would pass for a score of 0."""
-    one, other = ("text" if each.dtype.kind == "U" else "numbers" for each in (truth, predicted))
-    if len(truth) and one != other:  # an empty chunk's type means nothing
-        raise ValueError(f"The true labels are {one}, but the predicted ones are {other}")
-
-
-def hits(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Whether each row is predicted rightly."""
-    truth = class_labels(truth)
-    check_comparable(truth, predicted)
-    return predicted == truth

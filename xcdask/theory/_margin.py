@@ -16,8 +16,9 @@ from typing import Any
 
 import numpy as np
 
+from .._estimators.feature_names import check_names
 from .._estimators.predictor import Predictor
-from .._io.chunks import aligned
+from .._io.chunks import aligned, as_array
 from .._model.descent import Descent
 from .._runtime.reductions import reduce_chunks
 from .._utils.checks import check_positive
@@ -89,11 +90,12 @@ def margin_bound(
         raise TypeError("margin_bound needs scores that are linear, and a TopDownSVC's are not")
     check_positive(margin, "margin")
     check_positive(delta, "delta", below=1)
+    check_names(estimator, X)
     sample = Sample.of(X)
     n_rows = sample.n_rows
 
     best, scores = estimator.predict_top_k(sample.rows, k=2)
-    arrays = [best, scores, aligned(y, best, "y")]
+    arrays = [as_array(best), scores, aligned(y, best, "y")]
     loss = reduce_chunks("margins", partial(_ramp_loss, margin), add, arrays, model.concurrency)
 
     norm = lp_norm(model.class_norms(), p)

@@ -4,10 +4,8 @@ import gzip
 import lzma
 import re
 import warnings
-import zipfile
 
 import dask
-import fsspec
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -94,6 +92,8 @@ REFUSED = [
     (b"label;a;b\n7;1;2\n", ":1: 'label;a;b' has no index:value pair"),
     (b"Export\n" + CLEAN, ":1: 'Export' is a lone word"),
     (b" 1:1 3:2\n2:1\n", ":1: '1:1 3:2' has no label; pass labels=False"),
+    (b"+1:0.5 3:1\n-1:2 4:1\n", ":1: '+1:0.5 3:1' starts with what looks like label:weight"),
+    (b"01 1:1\n001 1:1\n0101 1:1\n", ":2: the label '001' is the same number as '01' at "),
     (b"7 1:1\nqid:1 2:1\n", ":2: 'qid:1 2:1' has no label"),
     (b"7\xc2\xa01:1 2:1\n", ":1: '7\\xa01:1 2:1' has a label that is empty or holds an invisible"),
     (b"7 1:1\ncaf\xe9 1:1\n", ":2: 'caf\ufffd 1:1' is not UTF-8"),
@@ -160,37 +160,47 @@ def test_several_labels_and_none(read):
     assert (X.toarray().tolist(), y) == ([[0, 1], [2, 0], [0, 3]], None)
 
 
+def test_labels_that_numbers_would_merge(read, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_LENGTH", 1)
+    codes = b"01 1:1\n0101 1:1\n\n1 1:1\n"
+    with pytest.raises(ValueError, match='svm:4: .* at .*svm:1. .* pass labels="text"'):
+        read(codes)
+    assert read(codes, labels="text")[1].tolist() == ["01", "0101", "1"]
+    assert read(b"01 1:1\n02 1:1\n+3 1:1\n3.0 1:1\n3 1:1\n")[1].tolist() == [1, 2, 3, 3, 3]
+    for one, other in [("1E2", "100"), ("1.1", "1.10"), ("9007199254740993", "9007199254740992")]:
+        with pytest.warns(UserWarning, match=f"{other!r} is the same number as {one!r}"):
+            read(f"{one} 1:1\n{other} 1:1\n0.5 1:1\n".encode())
+
+
+def test_row_weights_are_taken_neither_for_labels_nor_for_values(read):
+    weighted = b"1:0.5 3:1\n-1:2 4:1\n"
+    for options in {}, {"labels": False}, {"multilabel": "first"}:
+        with pytest.raises(ValueError, match="label:weight, as XGBoost .* sample_weight"):
+            read(weighted, **options)
+    assert read(b"+" + weighted, labels=False)[0].indices.tolist() == [3, 4]
+    assert read(b"+" + weighted, labels="text")[1].tolist() == ["+1:0.5", "-1:2"]
+
+
+@pytest.mark.parametrize("length", [1, 100])
+def test_lines_that_give_no_row_are_counted(read, monkeypatch, length):
+    monkeypatch.setattr(pieces, "PIECE_LENGTH", length)
+    with pytest.warns(UserWarning, match="Skipped 2 blank line.* at .*rows.svm:2, so later"):
+        read(b"0:1\n\n2:1\n \n1:1\n\n", labels=False)
+    assert read(b"# rows\n0:1\n0:0\n2:1\n\n", labels=False)[0].indptr.tolist() == [0, 1, 1, 2]
+    monkeypatch.setattr(pieces, "PIECE_LENGTH", length + 6)  # which holds the header
+    with pytest.warns(UserWarning, match="Skipped 1 row.* with no label, .*rows.svm:3"):
+        X, y = read(b"4 6 3\n0,2 1:1\n 2:1 3:1\n1 4:1\n2 5:1\n", multilabel="first")
+    assert (X.indices.tolist(), y.tolist()) == ([1, 4, 5], [0, 1, 2])
+    with pytest.raises(ValueError, match="rows.svm:1: this row, like all, has no label"):
+        read(b" 2:1\n 3:1\n", multilabel="first")
+
+
 def test_a_column_of_row_numbers_gets_a_warning(read):
     content = "".join(f"7 {row % 5 + 1}:1 0:{100 + 3 * row}\n" for row in range(40)).encode()
     with pytest.warns(UserWarning, match=r"Column 0 looks like a row.*ignore_features=\[0\]"):
         read(content)
     assert read(content, ignore_features=[0])[0].sum() == 40
     read("".join(f"7 0:{row}.5 1:1\n" for row in range(40)).encode())
-
-
-def test_lists_globs_and_urls(tmp_path):
-    (tmp_path / "part-1.svm.gz").write_bytes(gzip.compress(b"2 2:1\n"))
-    (tmp_path / "part-0.svm").write_bytes(b"1 1:1")
-    fsspec.filesystem("memory").pipe(f"{tmp_path}/last.svm", b"3 5:1\n")
-    X, y = read_svmlight([tmp_path / "part-*", f"memory:/{tmp_path}/last.svm"])
-    assert X.shape == (3, 6)
-    assert (X.compute().indices.tolist(), y.compute().tolist()) == ([1, 2, 5], [1, 2, 3])
-    with pytest.raises(FileNotFoundError, match="No file matches"):
-        read_svmlight(tmp_path / "*.txt")
-    with pytest.raises(IsADirectoryError, match="name its files"):
-        read_svmlight(tmp_path)
-
-
-def test_no_member_of_an_archive_is_silently_left_out(tmp_path):
-    path = tmp_path / "rows.zip"
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("a.svm", "1 1:1")
-    assert read_svmlight(path)[1].compute().tolist() == [1]
-    with zipfile.ZipFile(path, "a") as archive:
-        archive.writestr("b.svm", "2 1:1")
-    with pytest.raises(ValueError, match="2 members; name those to read"):
-        read_svmlight(path)
-    assert read_svmlight(f"zip://*.svm::{path}")[1].compute().tolist() == [1, 2]
 
 
 def test_rows_and_line_numbers_are_right_in_every_piece(read, monkeypatch):

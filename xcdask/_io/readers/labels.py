@@ -1,11 +1,13 @@
 """Labels as they are written in text, and the type that they turn out to have."""
 
 import re
-from collections.abc import Iterable
+import warnings
+from collections.abc import Mapping
 from decimal import Decimal
 
 import numpy as np
 
+from ..._utils.labels import coded
 from ..._utils.messages import Argument, Either, Message
 
 MAX_LABEL_BYTES = 1000
@@ -14,17 +16,38 @@ MAX_LABEL_BYTES = 1000
 INTEGER, REAL, WORD = range(3)
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
+_WEIGHTED = re.compile(f"{_NUMBER.pattern}:{_NUMBER.pattern}".encode())
+_DECORATION = re.compile(r"^\+|\.0*$")  # with or without it, a number is plainly the same label
+_PADDED = re.compile(r"[+-]?0\d")
 _INVISIBLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ufeff\udc80-\udcff]")
-_WITHOUT_LABELS = Either(
-    "pass labels=False to read rows for prediction",
-    "only predict and convert --no-labels take such rows",
+_AS_TEXT = Either('labels="text"', "--text-labels")
+_NO_WEIGHTS = Either(
+    "take the weights out, and give them to fit as sample_weight", "take the weights out"
 )
+NO_LABEL = Message(
+    "has no label; ",
+    Either(
+        "pass labels=False to read rows for prediction",
+        "only predict and convert --no-labels take such rows",
+    ),
+    ". If it starts with label:weight, as XGBoost writes rows, ",
+    _NO_WEIGHTS,
+)
+WEIGHTED = Message(
+    "starts with what looks like label:weight, as XGBoost writes rows; ",
+    _NO_WEIGHTS,
+    ". If that is all a label, pass ",
+    _AS_TEXT,
+)
+
+
+def looks_weighted(written: bytes) -> bool:
+    """Whether what stands for a label is two numbers with a colon between them."""
+    return b":" in written and bool(_WEIGHTED.fullmatch(written))
 
 
 def read_label(written: bytes, multilabel: str) -> str:
     """Return a row's one label, or raise a `ValueError` that gives the cause."""
-    if not written:
-        raise ValueError(Message("has no label; ", _WITHOUT_LABELS))
     if len(written) > MAX_LABEL_BYTES:
         raise ValueError(f"has a label longer than the limit of {MAX_LABEL_BYTES:,} bytes")
     if written.isdigit():
@@ -59,6 +82,24 @@ def kind_of(label: str) -> int:
 
 def as_numbers(labels: np.ndarray, number_type: type) -> np.ndarray:
     """Convert labels of the kind INTEGER to `int`, or those of the kind REAL to `float`."""
-    written: Iterable[str] = labels.tolist()
-    numbers = {label: number_type(Decimal(label)) for label in set(written)}
-    return np.array([numbers[label] for label in written], dtype=number_type)
+    names, codes = coded(labels)
+    return np.array([number_type(Decimal(name)) for name in names.tolist()], number_type)[codes]
+
+
+def check_distinct(places: Mapping[str, str], number_type: type) -> None:
+    """Object if labels, each given with its place, would be merged by becoming numbers."""
+    firsts: dict[float, str] = {}
+    merged = None
+    for label in places:
+        first = firsts.setdefault(number_type(Decimal(label)), label)
+        if first != label and _DECORATION.sub("", first) != _DECORATION.sub("", label):
+            merged = Message(
+                f"{places[label]}: the label {label!r} is the same number as {first!r} at "
+                f"{places[first]}. If they are different classes, pass ",
+                _AS_TEXT,
+                "; if not, write them alike.",
+            )
+            if _PADDED.match(first) or _PADDED.match(label):  # codes, and hardly numbers
+                raise ValueError(merged)
+    if merged:
+        warnings.warn(merged, stacklevel=3)

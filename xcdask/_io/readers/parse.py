@@ -1,7 +1,7 @@
 """One piece of LIBSVM text as rows and labels, or an error that names the line and the cause."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from ..._utils.messages import Message
 from ..chunks import as_csr, csr_view, select_columns
 from . import scanner
-from .labels import INTEGER, WORD, kind_of, read_label
+from .labels import INTEGER, NO_LABEL, WEIGHTED, WORD, kind_of, looks_weighted, read_label
 from .pieces import Piece
 
 _CAUSES = {
@@ -20,6 +20,7 @@ _CAUSES = {
 }
 _WORD = re.compile(rb"[^ \t\n]*")
 _LINE = re.compile(rb"[^\n]*")
+_BLANK_LINE = re.compile(rb"^[ \t]*\n", re.MULTILINE)
 _SHOWN_BYTES = 60
 _ROWS_TO_SUSPECT = 20
 
@@ -30,7 +31,18 @@ class Settings(NamedTuple):
     n_features: int | None
     ignore_features: np.ndarray
     multilabel: str
-    labels: bool
+    labels: bool | Literal["text"]
+
+
+class Skipped(NamedTuple):
+    """Lines that gave no row."""
+
+    n_lines: int = 0
+    first: str = ""  # its place
+
+    def plus(self, later: "Skipped") -> "Skipped":
+        """These, and some that come after them."""
+        return Skipped(self.n_lines + later.n_lines, self.first or later.first)
 
 
 class Summary(NamedTuple):
@@ -43,10 +55,22 @@ class Summary(NamedTuple):
     first_row: str  # quoted, with its place
     bare_word: str  # likewise, the first row that is only a word; "" if there is none
     row_number_column: int | None
+    unlabelled: Skipped  # rows that `multilabel="first"` leaves out
+    blank: Skipped  # where rows are read for prediction: the blank lines before the last row
+    blank_after: Skipped  # and those after it
 
 
-def parse(piece: Piece, settings: Settings) -> tuple[sp.csr_array, np.ndarray | None, Summary]:
-    """Return canonical rows, their labels as strings, and a summary."""
+class Parsed(NamedTuple):
+    """A piece's canonical rows, and their labels as text."""
+
+    rows: sp.csr_array
+    labels: np.ndarray | None
+    label_lines: dict[str, int]  # where each label is first
+    summary: Summary
+
+
+def parse(piece: Piece, settings: Settings) -> Parsed:
+    """Raises a `ValueError` for the first malformed line."""
     text = np.frombuffer(piece.text, np.uint8)
     n_lines, n_colons = scanner.count_lines_and_colons(text)
     out = scanner.Scanned(
@@ -54,8 +78,7 @@ def parse(piece: Piece, settings: Settings) -> tuple[sp.csr_array, np.ndarray | 
         *(np.empty(size, np.int64) for size in (n_colons, n_lines + 1, n_lines, n_lines)),
     )
     n_rows, fault, position = scanner.scan(text, out)
-    starts = out.label_starts[:n_rows].tolist()
-    stops = out.label_stops[:n_rows].tolist()
+    starts, stops = out.label_starts[:n_rows], out.label_stops[:n_rows]
     names, codes = _read_labels(piece, starts, stops, settings)  # on the lines before any fault
     if fault:
         raise _refusal(piece, position, _WORD, _CAUSES[fault])
@@ -65,43 +88,73 @@ def parse(piece: Piece, settings: Settings) -> tuple[sp.csr_array, np.ndarray | 
     width = int(indices.max(initial=-1)) + 1
     rows = _select_columns(piece, csr_view(data, indices, indptr, width), starts, settings)
 
+    is_bare, unlabelled, blanks = np.diff(indptr) == 0, Skipped(), (Skipped(), Skipped())
+    if not settings.labels and n_rows < n_lines:
+        blanks = _blank_lines(piece, starts[-1] if n_rows else 0)
+    if settings.labels and "" in names:
+        kept = codes != names.index("")
+        unlabelled = Skipped(int((~kept).sum()), piece.place(starts[kept.argmin()]))
+        rows, codes, starts, is_bare = rows[kept], codes[kept], starts[kept], is_bare[kept]
+
     row_kinds = np.array([kind_of(name) if name else INTEGER for name in names], np.int8)[codes]
-    is_bare = np.diff(indptr) == 0
     bare_words = np.flatnonzero(is_bare & (row_kinds == WORD))
     summary = Summary(
-        n_rows,
+        len(codes),
         width,
         label_kind=int(row_kinds[~is_bare].max(initial=INTEGER)),
         bare_kind=int(row_kinds[is_bare].max(initial=INTEGER)),
-        first_row=_quote(piece, starts[0], _LINE) if n_rows else "",
+        first_row=_quote(piece, starts[0], _LINE) if len(codes) else "",
         bare_word=_quote(piece, starts[bare_words[0]], _LINE) if len(bare_words) else "",
         row_number_column=_row_number_column(rows),
+        unlabelled=unlabelled,
+        blank=blanks[0],
+        blank_after=blanks[1],
     )
-    return rows, np.array(names, str)[codes] if settings.labels else None, summary
+    if not settings.labels:
+        return Parsed(rows, None, {}, summary)
+    used, firsts = np.unique(codes, return_index=True)
+    lines = piece.first_line + np.searchsorted(np.flatnonzero(text == ord("\n")), starts[firsts])
+    label_lines = {names[code]: line for code, line in zip(used, lines.tolist(), strict=True)}
+    return Parsed(rows, np.array(names, object)[codes], label_lines, summary)
 
 
 def _read_labels(
-    piece: Piece, starts: list[int], stops: list[int], settings: Settings
+    piece: Piece, starts: np.ndarray, stops: np.ndarray, settings: Settings
 ) -> tuple[list[str], np.ndarray]:
-    """Return the label of each distinct text, and each row's position in that list."""
+    """Return the label of each distinct text, or "" for none, and each row's place in that list."""
     text = piece.text
     distinct: dict[bytes, int] = {}
-    codes = [
-        distinct.setdefault(text[start:stop], len(distinct))
-        for start, stop in zip(starts, stops, strict=True)
-    ]
+    spans = zip(starts.data, stops.data, strict=True)
+    places = (distinct.setdefault(text[start:stop], len(distinct)) for start, stop in spans)
+    codes = np.fromiter(places, np.intp, len(starts))
     multilabel = settings.multilabel if settings.labels else "first"
+    # For prediction, weights matter only beside a row such as `1:0.5 3:1`, which has no sign.
+    minds_weights = settings.labels != "text" and (settings.labels or b"" in distinct)
     names = []
     for code, written in enumerate(distinct):
         try:
-            names.append(read_label(written, multilabel) if written or settings.labels else "")
+            if minds_weights and looks_weighted(written):
+                raise ValueError(WEIGHTED)
+            if not written and multilabel != "first":
+                raise ValueError(NO_LABEL)
+            names.append(read_label(written, multilabel) if written else "")
         except ValueError as cause:
-            raise _refusal(piece, starts[codes.index(code)], _LINE, cause.args[0]) from None
-    return names, np.array(codes, np.intp)
+            raise _refusal(piece, starts[(codes == code).argmax()], _LINE, cause.args[0]) from None
+    return names, codes
+
+
+def _blank_lines(piece: Piece, last_row: int) -> tuple[Skipped, Skipped]:
+    """Those before a position, and those from it on."""
+    found = []
+    for span in (0, last_row), (last_row, len(piece.text)):
+        first = _BLANK_LINE.search(piece.text, *span)
+        n_lines = len(_BLANK_LINE.findall(piece.text, *span))
+        found.append(Skipped(n_lines, piece.place(first.start()) if first else ""))
+    return found[0], found[1]
 
 
 def _select_columns(
-    piece: Piece, rows: sp.csr_array, starts: list[int], settings: Settings
+    piece: Piece, rows: sp.csr_array, starts: np.ndarray, settings: Settings
 ) -> sp.csr_array:
     """Drop the unwanted values, and return the rest as canonical rows with narrow indices."""
     width = rows.shape[1] if settings.n_features is None else settings.n_features
@@ -145,6 +198,6 @@ def _refusal(piece: Piece, position: int, extent: re.Pattern[bytes], cause: str)
     if re.search("[\x00\udc80-\udcff]", text[: _SHOWN_BYTES - 3]):
         cause = (
             "is not UTF-8 text; convert a UTF-16 or Latin-1 file to UTF-8, "
-            "and give a compressed one its extension"
+            "and give a compressed one its extension, or inflate it"
         )
     return ValueError(Message(_quote(piece, position, extent), " ", cause))

@@ -2,51 +2,42 @@
 
 import operator
 import re
-import warnings
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Any, Literal
 
 import dask
 import dask.array as da
 import numpy as np
 from dask.system import CPU_COUNT
-from fsspec.core import OpenFile
 
 from ..._utils.messages import Argument, Message
 from .. import dataset
-from ..folders import Address, Folder, Options
-from ..groups import Record
+from ..chunks import as_array
+from ..folders import Folder, Options
+from ..lazy import mapped
 from ..stores import Store, create_store
 from ..temporary import TemporaryFolder
-from .labels import INTEGER, WORD, as_numbers
-from .parse import Settings, Summary, parse
-from .pieces import Piece, find_files, read_pieces
+from .files import Readable, TextFile, find_files
+from .findings import Findings, Header, StoredPiece
+from .labels import INTEGER, WORD, as_numbers, check_distinct
+from .parse import Settings, parse
+from .pieces import Piece, read_pieces
 from .scanner import MAX_INDEX
 
-# "rows columns labels", as the Extreme Classification Repository's files begin.
 _HEADER = re.compile(
     rb"(?:[ \t]*(?:#[^\n]*)?\n)*+[ \t]*(?P<header>(?P<rows>\d{1,18})[ \t]+(?P<columns>\d{1,18})"
     rb"[ \t]+\d+)[ \t]*(?:#[^\n]*)?\n"
 )
+_PAIR = re.compile(rb"^[ \t]*+(?!#).*?\d:", re.MULTILINE)
+_MOST_BEFORE_A_PAIR = 2**22  # bytes
 _MAX_THREADS = 8  # one thread reads, and cannot feed more
 
 
-class _Header(NamedTuple):
-    quoted: str
-    n_rows: int
-    width: int
-
-
-class _File(NamedTuple):
-    path: str
-    header: _Header | None
-    pieces: list[Future[tuple[list[Record], Summary]]]
-
-
 def read_svmlight(
-    paths: Address | Iterable[Address],
+    paths: Readable | Iterable[Readable],
     *,
     n_features: int | None = None,
     ignore_features: Iterable[int] | None = None,
@@ -61,14 +52,14 @@ def read_svmlight(
 
     Parameters
     ----------
-    paths : path, fsspec URL or glob, or a list of them
-        Compression is told by the extension.
+    paths : path, fsspec URL, glob or open file, or a list of them
+        Compression is told by the extension. A path may be a pipe, or a folder of `part-*` files.
     n_features : int, optional
         The number of columns; values in later ones are dropped. By default, the largest index + 1.
     ignore_features : list of int, optional
         Columns to leave empty.
     multilabel : "error" or "first"
-        What to do with a row that has several labels.
+        What to do with a row that has several labels. "first" also skips rows that have none.
     labels : bool or "text"
         If false, rows need no labels and y is None. If "text", numbers too stay as written.
     storage_options : dict, optional
@@ -93,27 +84,21 @@ def read_svmlight(
         with create_store(
             (temporary.folder / "rows.zarr").url, dataset.KIND, dataset.VERSION
         ) as store:
-            parts, summaries, width = _gather(_parse_files(files, store.folder, settings))
-            label_kind = _label_kind(summaries)
-            store.contents.update(dataset.describe(parts, settings.n_features or width))
+            found = _parse_files(files, store.folder, settings)
+            found.check_rows([file.name for file in files])
+            label_kind = found.label_kind()
+            number_type = int if label_kind == INTEGER else float
+            if has_numbers := labels and labels != "text" and label_kind != WORD:
+                check_distinct(found.label_places, number_type)
+            store.contents.update(dataset.describe(found.parts, settings.n_features or found.width))
     except BaseException:
         temporary.close()
         raise
-    column = max(summaries, key=lambda summary: summary.n_rows).row_number_column
-    if column is not None:
-        warnings.warn(
-            Message(
-                f"Column {column} looks like a row number, not a feature: it gives nearly every "
-                "row a whole number of its own. Pass ",
-                Argument("ignore_features", [column]),
-                " to drop it.",
-            ),
-            stacklevel=2,
-        )
+    found.warn()
     X, y = dataset.lazy_arrays(Store(temporary.kept_by(store.folder), store.contents))
-    if labels and labels != "text" and label_kind != WORD:
-        number_type = int if label_kind == INTEGER else float
-        y = y.map_blocks(as_numbers, number_type, meta=np.empty(0, number_type))
+    if has_numbers:
+        convert = partial(as_numbers, number_type=number_type)
+        y = mapped("as-numbers", convert, as_array(y), np.empty(0, number_type))
     return X, y
 
 
@@ -132,73 +117,62 @@ def _settings(
     if labels not in (True, False, "text"):
         raise ValueError(f'labels must be True, False or "text", not {labels!r}')
     width = n_features and int(n_features)
-    return Settings(width, np.array(ignored, np.int64), multilabel, bool(labels))
+    return Settings(width, np.array(ignored, np.int64), multilabel, labels)
 
 
-def _parse_files(files: list[OpenFile], folder: Folder, settings: Settings) -> list[_File]:
+def _parse_files(files: list[TextFile], folder: Folder, settings: Settings) -> Findings:
     """Read the files in this thread, while others parse and store a few pieces at a time."""
     n_threads = min(dask.config.get("num_workers", None) or CPU_COUNT, _MAX_THREADS)
-    parsed = []
-    running: deque[Future[Any]] = deque()
+    found = Findings()
+    waiting: deque[Future[StoredPiece] | Header | None] = deque()  # a file's header comes last
+
+    def take_all_but(count: int) -> None:
+        while len(waiting) > count:
+            if isinstance(first := waiting.popleft(), Future):
+                found.add(first.result())
+            else:
+                found.end_file(first)
+
     with ThreadPoolExecutor(n_threads) as pool:
         for file in files:
-            header, pieces = None, []
-            for piece in read_pieces(file):
+            header = None
+            for piece in _unless_pairless(read_pieces(file)):
                 if piece.first_line == 1:
                     header, piece = _split_header(piece)
-                pieces.append(pool.submit(_store_piece, piece, folder, settings))
-                running.append(pieces[-1])
-                if len(running) > n_threads + 1:
-                    running.popleft().result()
-            parsed.append(_File(file.path, header, pieces))
-    return parsed
+                waiting.append(pool.submit(_store_piece, piece, folder, settings))
+                take_all_but(n_threads + 1)
+            waiting.append(header)
+        take_all_but(0)
+    return found
 
 
-def _split_header(piece: Piece) -> tuple[_Header | None, Piece]:
+def _unless_pairless(pieces: Iterator[Piece]) -> Iterator[Piece]:
+    """Give up early on a file that has no values, which may inflate to any size."""
+    held: list[Piece] = []
+    for piece in pieces:
+        held.append(piece)
+        if _PAIR.search(piece.text):
+            break
+        if (size := sum(len(each.text) for each in held)) > _MOST_BEFORE_A_PAIR:
+            start = held[0].text[:20].decode("utf-8", "replace")
+            raise ValueError(
+                f"{held[0].place(0)}: it starts {start!r}, and has no index:value pair in its "
+                f"first {size / 1e6:.0f} MB; this is not LIBSVM's `label index:value ...` in UTF-8"
+            )
+    while held:
+        yield held.pop(0)
+    yield from pieces
+
+
+def _split_header(piece: Piece) -> tuple[Header | None, Piece]:
     match = _HEADER.match(piece.text)
     if match is None:
         return None, piece
     quoted = f"{piece.place(match.start('header'))}: {match['header'].decode()!r}"
     rest = Piece(piece.file, 1 + match.group().count(b"\n"), piece.text[match.end() :])
-    return _Header(quoted, int(match["rows"]), int(match["columns"])), rest
+    return Header(quoted, int(match["rows"]), int(match["columns"])), rest
 
 
-def _store_piece(piece: Piece, folder: Folder, settings: Settings) -> tuple[list[Record], Summary]:
-    rows, labels, summary = parse(piece, settings)
-    return dataset.write_parts(folder, rows, labels), summary
-
-
-def _gather(files: list[_File]) -> tuple[list[Record], list[Summary], int]:
-    """Check each file as a whole; return all the parts, their summaries and the width."""
-    parts, summaries, width = [], [], 0
-    for path, header, pieces in files:
-        results = [piece.result() for piece in pieces]
-        n_rows = sum(summary.n_rows for _, summary in results)
-        if header and header.n_rows != n_rows:
-            raise ValueError(
-                f"{header.quoted} is a header that promises {header.n_rows} rows, "
-                f"but the file has {n_rows}"
-            )
-        if n_rows == 0:
-            raise ValueError(f"{path}: the file is empty: it has no rows")
-        parts += [part for records, _ in results for part in records]
-        summaries += [summary for _, summary in results if summary.n_rows]
-        width = max(width, header.width if header else 0)
-    if not any(summary.width for summary in summaries):
-        raise ValueError(
-            f"{summaries[0].first_row} has no index:value pair, and nor has any other row; "
-            "this is not LIBSVM's `label index:value ...`"
-        )
-    return parts, summaries, max(width, *(summary.width for summary in summaries))
-
-
-def _label_kind(summaries: list[Summary]) -> int:
-    kind = max(summary.label_kind for summary in summaries)
-    for summary in summaries:
-        # A title or a footer would otherwise be an empty row, and turn all labels into strings.
-        if summary.bare_word and kind != WORD:
-            raise ValueError(
-                f"{summary.bare_word} is a lone word among rows that have no words as labels; "
-                "start the line with # if it is a comment"
-            )
-    return max(kind, *(summary.bare_kind for summary in summaries))
+def _store_piece(piece: Piece, folder: Folder, settings: Settings) -> StoredPiece:
+    rows, labels, label_lines, summary = parse(piece, settings)
+    return StoredPiece(piece.file, dataset.write_parts(folder, rows, labels), label_lines, summary)

@@ -24,13 +24,14 @@ from ..._runtime.fit_state import FitState, Job
 from ..._runtime.keys import Key, Kind
 from ..._runtime.task_state import TaskState
 from ..._utils.hashing import row_hashes
-from ..._utils.labels import class_labels
+from ..._utils.labels import alike, coded_classes
 from ..._utils.sizes import ENTRY_BYTES
 from ..fit import RowFacts
 from ..state import SLAB
 from .survey import Source
 
 _FAN_OUT = 16
+_CHANGED = "changed between two computations: store the data with to_zarr"
 
 
 class _Codes(NamedTuple):
@@ -60,7 +61,7 @@ class _Shard(NamedTuple):
 class _Sums(NamedTuple):
     """What a chunk adds to `RowFacts`."""
 
-    totals: np.ndarray  # the mass, the faint rows, the squares, and the count of those
+    totals: np.ndarray  # the mass, the faint rows, the squares, their count, and the values
     empty_masses: dict[int, float]
 
 
@@ -96,7 +97,9 @@ def shuffle(state: FitState, source: Source, plan: Plan, seed: int) -> RowFacts:
     state.anchor()  # X is not read again, whatever worker is lost
     if plan.keeps_slabs and not plan.shared_memory:
         state.cache(SLAB)
-    mass, faint, squares, n_rows = np.sum([each.totals for each in sums], axis=0).tolist()
+    mass, faint, squares, n_rows, n_values = np.sum([each.totals for each in sums], axis=0).tolist()
+    if n_values != source.shape.class_values.sum():  # their order may change, but nothing else
+        raise ValueError(f"X {_CHANGED}")
     empty_masses = np.zeros(plan.n_classes)
     for _, empty in sums:
         empty_masses[list(empty)] += list(empty.values())
@@ -133,19 +136,21 @@ def _send_chunk(
 ) -> _Sums:
     classes, class_weight, originals, table = state[_CODES()]
     columns = ColumnMap(originals, table, plan.n_columns > len(originals))
-    totals, empty = np.zeros(4), np.zeros(len(classes))
+    totals, empty = np.zeros(5), np.zeros(len(classes))
     for begin, end in pairwise(row_cuts(X.indptr, plan.slab_entries) if len(y) else []):
-        names = class_labels(y[begin:end])
-        labels = np.searchsorted(classes, names).astype("i4")
-        if (classes.take(labels, mode="clip") != names).any():
-            raise ValueError("y changed between two computations: store the data with to_zarr")
+        names, codes = coded_classes(y[begin:end])
+        known, names = alike(classes, names)
+        places = np.searchsorted(known, names).astype("i4")
+        if (known.take(places, mode="clip") != names).any():
+            raise ValueError(f"y {_CHANGED}")
+        labels = places[codes]
         rows = columns.encode(row_slice(X, begin, end))
         weights = (sample_weight[begin:end].astype("f8") * class_weight[labels]).astype("f4")
         squares = squared_lengths(rows)
         kept, left_out = (weights > 0) & (squares > 0), np.flatnonzero(squares == 0)
         np.add.at(empty, labels[left_out], weights[left_out])
         faint = (weights[left_out].astype("f8") @ abs(rows.matrix(plan.n_columns)[left_out])).sum()
-        totals += [weights.sum(dtype="f8"), faint, squares[kept].sum(), kept.sum()]
+        totals += [weights.sum(dtype="f8"), faint, squares[kept].sum(), kept.sum(), rows.indptr[-1]]
         numbers = np.arange(start + begin, start + end)
         destinations = np.where(kept, _slab_numbers(plan.teams, labels, numbers, seed), -1)
         _send(

@@ -1,5 +1,6 @@
 """The first look at the data: check it, and count its classes and columns."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import dask.array as da
@@ -10,9 +11,9 @@ from ..._io.parcels import checksum
 from ..._kernels.columns import ColumnMap
 from ..._planning.plan import Shape
 from ..._runtime.reductions import reduce_chunks
-from ..._utils.labels import class_labels
+from ..._utils.labels import coded_classes
 from ..._utils.messages import Argument, Either, Message
-from ..._utils.tally import Tally
+from ..._utils.tally import Tally, lack_of_room
 
 _LONGEST_ROW = 1e15  # its square, times a dual, must stay far inside float32
 
@@ -41,10 +42,11 @@ def survey(
     class_weight: Any,
     intercept: bool,
     concurrency: int,
+    memory_limit: int,
 ) -> Source:
     """Read the data once. Raises ValueError if it cannot be trained on."""
     classes, columns, longest = reduce_chunks(
-        "survey", _summarise, _merge, [X, y, weights], concurrency
+        "survey", _summarise, partial(_merge, memory_limit), [X, y, weights], concurrency
     )
     if len(classes.keys) < 2:
         needs = Either(
@@ -60,7 +62,9 @@ def survey(
         len(columns.keys) + intercept,
         longest + intercept,
     )
-    used = ColumnMap.of(columns.keys[np.argsort(-columns.sums[0], kind="stable")], intercept)
+    commonest = columns.keys[np.argsort(-columns.sums[0], kind="stable")]
+    del columns  # before the map takes as much again
+    used = ColumnMap.of(commonest, intercept)
     factors = _class_weights(class_weight, classes.keys.tolist(), mass)
     return Source(X, y, weights, classes.keys, factors, used, shape)
 
@@ -88,7 +92,7 @@ def _summarise(X: csr_array, y: np.ndarray, weights: np.ndarray) -> tuple[Tally,
         raise ValueError("sample_weight must be finite, and not negative")
     if max(X.data.max(initial=0), -X.data.min(initial=0)) > _LONGEST_ROW:
         raise ValueError(f"X has a value beyond ±{_LONGEST_ROW:g}: scale its rows")
-    classes, codes = np.unique(class_labels(y), return_inverse=True)
+    classes, codes = coded_classes(y)
     lengths = np.diff(X.indptr)
     sums = [np.bincount(codes, each, len(classes)) for each in (None, lengths, weights)]
     return (
@@ -99,6 +103,9 @@ def _summarise(X: csr_array, y: np.ndarray, weights: np.ndarray) -> tuple[Tally,
 
 
 def _merge(
-    one: tuple[Tally, Tally, int], other: tuple[Tally, Tally, int]
+    memory_limit: int, one: tuple[Tally, Tally, int], other: tuple[Tally, Tally, int]
 ) -> tuple[Tally, Tally, int]:
-    return one[0].plus(other[0]), one[1].plus(other[1]), max(one[2], other[2])
+    columns = one[1].plus(other[1])
+    if refusal := lack_of_room(columns, memory_limit):  # now, as the plan would do it too late
+        raise ValueError(refusal)
+    return one[0].plus(other[0]), columns, max(one[2], other[2])
