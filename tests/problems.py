@@ -21,6 +21,15 @@ def awkward(seed=0, n_classes=7, n_rows=45, n_columns=12):
     return sp.csr_array(X.astype("f4")), y
 
 
+def tagged(seed=0, n_classes=7):
+    """`awkward` with an indicator matrix, in which some rows have no label and some have all."""
+    X, y = awkward(seed, n_classes)
+    rng = np.random.default_rng(seed)
+    Y = (X @ rng.normal(size=(X.shape[1], n_classes)) > 0.7) | np.eye(n_classes, dtype=bool)[y]
+    Y[[5, 10, 20]], Y[[6, 21]] = False, True
+    return X, sp.csr_array(Y, dtype="i1")
+
+
 def text_like(n_rows=1500, n_classes=120, n_columns=4000, length=20, seed=0, giant=0.0):
     """Rows of length 1: half common words, half their class's. Class 0 gets a `giant` share."""
     rng = np.random.default_rng(seed)

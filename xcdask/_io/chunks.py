@@ -159,7 +159,13 @@ def aligned(values: Any, X: da.Array, name: str, x_name: str = "X") -> da.Array:
     values = as_array(values)
     if values.ndim != 1:
         raise ValueError(f"{name} should be a 1d array, one value a row, not shape {values.shape}")
-    lazy = isinstance(values, da.Array)
+    return recut(values, X, name, x_name)
+
+
+def recut(values: Any, X: da.Array, name: str, x_name: str) -> da.Array:
+    """Return what `as_array` or `row_chunks` gave in chunks that match the row chunks of X."""
+    lazy, widths = isinstance(values, da.Array), values.shape[1:]
+    meta = sp.csr_array((0, *widths), dtype="f4") if widths else np.empty(0, values.dtype)
     sizes = values.chunks[0] if lazy else values.shape
     if sum(sizes) != X.shape[0]:
         raise ValueError(
@@ -173,14 +179,13 @@ def aligned(values: Any, X: da.Array, name: str, x_name: str = "X") -> da.Array:
         if not lazy:
             calls.append((np.asarray, values[start:stop]))
         elif start == stop:
-            calls.append((np.asarray, np.empty(0, values.dtype)))
+            calls.append((_cut_values, 0, 0, meta))
         else:
             first = int(np.searchsorted(bounds, start, side="right")) - 1
             last = int(np.searchsorted(bounds, stop, side="left"))
             sources = [chunks[i] for i in range(first, last) if sizes[i]]
             calls.append((_cut_values, start - bounds[first], stop - bounds[first], *sources))
-    meta = np.empty(0, values.dtype)
-    return lazy_array(unique(name), calls, X.chunks[0], meta, [values] if lazy else [])
+    return lazy_array(unique(name), calls, X.chunks[0], meta, [values] if lazy else [], widths)
 
 
 def _plain(matrix: Any) -> Any:
@@ -277,8 +282,10 @@ def _join_values(height: int, *chunks: Any) -> np.ndarray:
     return values
 
 
-def _cut_values(start: int, stop: int, *chunks: np.ndarray) -> np.ndarray:
+def _cut_values(start: int, stop: int, *chunks: Any) -> Any:
     if len(chunks) == 1:
         return chunks[0][start:stop]
+    if sp.issparse(chunks[0]):
+        return sp.vstack(chunks, format="csr")[start:stop]
     mixed = len({chunk.dtype.kind for chunk in chunks}) > 1  # NumPy might round them to join them
     return np.concatenate(chunks, dtype=object if mixed else None)[start:stop]

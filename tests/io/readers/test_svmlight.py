@@ -129,7 +129,7 @@ def test_columns_can_be_added_cut_off_and_ignored(read):
 
 
 @pytest.mark.parametrize(
-    "options", [{"n_features": 0}, {"ignore_features": [-1]}, {"multilabel": "all"}]
+    "options", [{"n_features": 0}, {"ignore_features": [-1]}, {"multilabel": "last"}]
 )
 def test_bad_options_are_refused(read, options):
     with pytest.raises(ValueError, match=next(iter(options))):

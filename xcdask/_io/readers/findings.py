@@ -65,8 +65,8 @@ class Findings:
             )
         self.width = max(self.width, header.width if header else 0)
 
-    def check_rows(self, files: list[str]) -> None:
-        """Raise unless some row has a value."""
+    def check_rows(self, files: list[str], needs_labels: bool) -> None:
+        """Raise unless some row has a value, and if need be a label."""
         if not self.summaries and self.unlabelled.n_lines:
             raise ValueError(Message(f"{self.unlabelled.first}: this row, like all, ", NO_LABEL))
         if not self.summaries:
@@ -77,6 +77,8 @@ class Findings:
                 f"{self.summaries[0].first_row} has no index:value pair, and nor has any other "
                 "row; this is not LIBSVM's `label index:value ...`"
             )
+        if needs_labels and not self.label_places:
+            raise ValueError(Message(f"{self.summaries[0].first_row}, like all rows, ", NO_LABEL))
 
     def label_kind(self) -> int:
         """The widest kind of any label."""

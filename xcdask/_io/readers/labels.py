@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 
+from ..._utils.label_sets import LabelSets, form_of
 from ..._utils.labels import coded
 from ..._utils.messages import Argument, Either, Message
 
@@ -30,42 +31,49 @@ NO_LABEL = Message(
         "pass labels=False to read rows for prediction",
         "only predict and convert --no-labels take such rows",
     ),
+    ". Where only some rows have none, ",
+    Argument("multilabel", "all"),
+    " keeps them",
     ". If it starts with label:weight, as XGBoost writes rows, ",
     _NO_WEIGHTS,
 )
-WEIGHTED = Message(
+_HAS_WEIGHT = Message(
     "starts with what looks like label:weight, as XGBoost writes rows; ",
     _NO_WEIGHTS,
     ". If that is all a label, pass ",
     _AS_TEXT,
 )
+_EMPTY = "has a label that is empty or holds an invisible character"
+_SEVERAL = Message(
+    "has several labels (",
+    Argument("multilabel", "first"),
+    " keeps the first, and ",
+    Argument("multilabel", "all"),
+    " all of them), or is a row of a CSV table, which is not LIBSVM's `label index:value ...`",
+)
 
 
-def looks_weighted(written: bytes) -> bool:
-    """Whether what stands for a label is two numbers with a colon between them."""
-    return b":" in written and bool(_WEIGHTED.fullmatch(written))
+def read_labels(written: bytes, multilabel: str, minds_weights: bool) -> tuple[str, ...]:
+    """Return those of a row's labels that are kept, or raise a `ValueError` with the cause."""
+    parts = [name for part in written.split(b",") if (name := part.strip(b" \t"))]
+    if written and not parts:
+        raise ValueError(_EMPTY)
+    kept = tuple(_name(part, minds_weights) for part in parts[: None if multilabel == "all" else 1])
+    if multilabel == "error" and len(parts) != 1:
+        raise ValueError(_SEVERAL if parts else NO_LABEL)
+    return kept
 
 
-def read_label(written: bytes, multilabel: str) -> str:
-    """Return a row's one label, or raise a `ValueError` that gives the cause."""
+def _name(written: bytes, minds_weights: bool) -> str:
     if len(written) > MAX_LABEL_BYTES:
         raise ValueError(f"has a label longer than the limit of {MAX_LABEL_BYTES:,} bytes")
     if written.isdigit():
         return written.decode()
-    names = (name.strip(" \t") for name in written.decode("utf-8", "surrogateescape").split(","))
-    first, *others = [name for name in names if name] or [""]
-    if not first or _INVISIBLE.search(first):
-        raise ValueError("has a label that is empty or holds an invisible character")
-    if others and multilabel != "first":
-        raise ValueError(
-            Message(
-                "has several labels (",
-                Argument("multilabel", "first"),
-                " keeps the first), "
-                "or is a row of a CSV table, which is not LIBSVM's `label index:value ...`",
-            )
-        )
-    return first
+    if minds_weights and _WEIGHTED.fullmatch(written):
+        raise ValueError(_HAS_WEIGHT)
+    if _INVISIBLE.search(name := written.decode("utf-8", "surrogateescape")):
+        raise ValueError(_EMPTY)
+    return name
 
 
 def kind_of(label: str) -> int:
@@ -82,6 +90,11 @@ def kind_of(label: str) -> int:
 
 def as_numbers(labels: np.ndarray, number_type: type) -> np.ndarray:
     """Convert labels of the kind INTEGER to `int`, or those of the kind REAL to `float`."""
+    if form_of(labels):
+        sets = LabelSets.of(labels)
+        return LabelSets.of_flat(
+            as_numbers(sets.names, number_type)[sets.codes], sets.sizes
+        ).lists()
     names, codes = coded(labels)
     return np.array([number_type(Decimal(name)) for name in names.tolist()], number_type)[codes]
 

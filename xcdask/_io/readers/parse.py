@@ -1,6 +1,7 @@
 """One piece of LIBSVM text as rows and labels, or an error that names the line and the cause."""
 
 import re
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import scipy.sparse as sp
 from ..._utils.messages import Message
 from ..chunks import as_csr, csr_view, select_columns
 from . import scanner
-from .labels import INTEGER, NO_LABEL, WEIGHTED, WORD, kind_of, looks_weighted, read_label
+from .labels import INTEGER, WORD, kind_of, read_labels
 from .pieces import Piece
 
 _CAUSES = {
@@ -56,12 +57,12 @@ class Summary(NamedTuple):
     bare_word: str  # likewise, the first row that is only a word; "" if there is none
     row_number_column: int | None
     unlabelled: Skipped  # rows that `multilabel="first"` leaves out
-    blank: Skipped  # where rows are read for prediction: the blank lines before the last row
+    blank: Skipped  # where rows need no label: the blank lines before the last row
     blank_after: Skipped  # and those after it
 
 
 class Parsed(NamedTuple):
-    """A piece's canonical rows, and their labels as text."""
+    """A piece's canonical rows, and their labels as text: one each, or a tuple."""
 
     rows: sp.csr_array
     labels: np.ndarray | None
@@ -79,7 +80,7 @@ def parse(piece: Piece, settings: Settings) -> Parsed:
     )
     n_rows, fault, position = scanner.scan(text, out)
     starts, stops = out.label_starts[:n_rows], out.label_stops[:n_rows]
-    names, codes = _read_labels(piece, starts, stops, settings)  # on the lines before any fault
+    sets, codes = _read_labels(piece, starts, stops, settings)  # on the lines before any fault
     if fault:
         raise _refusal(piece, position, _WORD, _CAUSES[fault])
 
@@ -89,14 +90,16 @@ def parse(piece: Piece, settings: Settings) -> Parsed:
     rows = _select_columns(piece, csr_view(data, indices, indptr, width), starts, settings)
 
     is_bare, unlabelled, blanks = np.diff(indptr) == 0, Skipped(), (Skipped(), Skipped())
-    if not settings.labels and n_rows < n_lines:
+    keeps_all = settings.multilabel == "all"
+    if (keeps_all or not settings.labels) and n_rows < n_lines:
         blanks = _blank_lines(piece, starts[-1] if n_rows else 0)
-    if settings.labels and "" in names:
-        kept = codes != names.index("")
+    if settings.labels and not keeps_all and () in sets:
+        kept = codes != sets.index(())
         unlabelled = Skipped(int((~kept).sum()), piece.place(starts[kept.argmin()]))
         rows, codes, starts, is_bare = rows[kept], codes[kept], starts[kept], is_bare[kept]
 
-    row_kinds = np.array([kind_of(name) if name else INTEGER for name in names], np.int8)[codes]
+    kind = cache(kind_of)
+    row_kinds = np.array([max(map(kind, each), default=INTEGER) for each in sets], np.int8)[codes]
     bare_words = np.flatnonzero(is_bare & (row_kinds == WORD))
     summary = Summary(
         len(codes),
@@ -114,14 +117,18 @@ def parse(piece: Piece, settings: Settings) -> Parsed:
         return Parsed(rows, None, {}, summary)
     used, firsts = np.unique(codes, return_index=True)
     lines = piece.first_line + np.searchsorted(np.flatnonzero(text == ord("\n")), starts[firsts])
-    label_lines = {names[code]: line for code, line in zip(used, lines.tolist(), strict=True)}
-    return Parsed(rows, np.array(names, object)[codes], label_lines, summary)
+    label_lines: dict[str, int] = {}
+    for code, line in zip(used, lines.tolist(), strict=True):
+        for name in sets[code]:
+            label_lines.setdefault(name, line)
+    labels = np.fromiter(sets if keeps_all else map("".join, sets), object, len(sets))
+    return Parsed(rows, labels[codes], label_lines, summary)
 
 
 def _read_labels(
     piece: Piece, starts: np.ndarray, stops: np.ndarray, settings: Settings
-) -> tuple[list[str], np.ndarray]:
-    """Return the label of each distinct text, or "" for none, and each row's place in that list."""
+) -> tuple[list[tuple[str, ...]], np.ndarray]:
+    """Return the labels of each distinct text, and each row's place in that list."""
     text = piece.text
     distinct: dict[bytes, int] = {}
     spans = zip(starts.data, stops.data, strict=True)
@@ -129,18 +136,14 @@ def _read_labels(
     codes = np.fromiter(places, np.intp, len(starts))
     multilabel = settings.multilabel if settings.labels else "first"
     # For prediction, weights matter only beside a row such as `1:0.5 3:1`, which has no sign.
-    minds_weights = settings.labels != "text" and (settings.labels or b"" in distinct)
-    names = []
+    minds_weights = settings.labels != "text" and bool(settings.labels or b"" in distinct)
+    sets = []
     for code, written in enumerate(distinct):
         try:
-            if minds_weights and looks_weighted(written):
-                raise ValueError(WEIGHTED)
-            if not written and multilabel != "first":
-                raise ValueError(NO_LABEL)
-            names.append(read_label(written, multilabel) if written else "")
+            sets.append(read_labels(written, multilabel, minds_weights))
         except ValueError as cause:
             raise _refusal(piece, starts[(codes == code).argmax()], _LINE, cause.args[0]) from None
-    return names, codes
+    return sets, codes
 
 
 def _blank_lines(piece: Piece, last_row: int) -> tuple[Skipped, Skipped]:

@@ -41,7 +41,7 @@ def read_svmlight(
     *,
     n_features: int | None = None,
     ignore_features: Iterable[int] | None = None,
-    multilabel: Literal["error", "first"] = "error",
+    multilabel: Literal["error", "first", "all"] = "error",
     labels: bool | Literal["text"] = True,
     storage_options: Options = None,
 ) -> tuple[da.Array, Any]:
@@ -58,8 +58,8 @@ def read_svmlight(
         The number of columns; values in later ones are dropped. By default, the largest index + 1.
     ignore_features : list of int, optional
         Columns to leave empty.
-    multilabel : "error" or "first"
-        What to do with a row that has several labels. "first" also skips rows that have none.
+    multilabel : "error", "first" or "all"
+        What to do with a row that has several labels, or none. "first" skips those that have none.
     labels : bool or "text"
         If false, rows need no labels and y is None. If "text", numbers too stay as written.
     storage_options : dict, optional
@@ -71,6 +71,7 @@ def read_svmlight(
         Its chunks are float32 `scipy.sparse.csr_array`.
     y : Dask array of shape (n_rows,), or None
         Integers if every label is a whole number, floats if every one is a number, else strings.
+        With `multilabel="all"`, each row has a sorted tuple of those.
 
     Raises
     ------
@@ -85,7 +86,7 @@ def read_svmlight(
             (temporary.folder / "rows.zarr").url, dataset.KIND, dataset.VERSION
         ) as store:
             found = _parse_files(files, store.folder, settings)
-            found.check_rows([file.name for file in files])
+            found.check_rows([file.name for file in files], bool(labels))
             label_kind = found.label_kind()
             number_type = int if label_kind == INTEGER else float
             if has_numbers := labels and labels != "text" and label_kind != WORD:
@@ -98,7 +99,8 @@ def read_svmlight(
     X, y = dataset.lazy_arrays(Store(temporary.kept_by(store.folder), store.contents))
     if has_numbers:
         convert = partial(as_numbers, number_type=number_type)
-        y = mapped("as-numbers", convert, as_array(y), np.empty(0, number_type))
+        meta = np.empty(0, object if multilabel == "all" else number_type)
+        y = mapped("as-numbers", convert, as_array(y), meta)
     return X, y
 
 
@@ -112,8 +114,8 @@ def _settings(
     ignored = [] if ignore_features is None else [*map(operator.index, ignore_features)]
     if not all(0 <= column <= MAX_INDEX for column in ignored):
         raise ValueError("ignore_features must hold column indices, from 0 to 2**62 - 1")
-    if multilabel not in ("error", "first"):
-        raise ValueError(f'multilabel must be "error" or "first", not {multilabel!r}')
+    if multilabel not in ("error", "first", "all"):
+        raise ValueError(f'multilabel must be "error", "first" or "all", not {multilabel!r}')
     if labels not in (True, False, "text"):
         raise ValueError(f'labels must be True, False or "text", not {labels!r}')
     width = n_features and int(n_features)
