@@ -25,6 +25,7 @@ def test_lists_globs_and_urls(tmp_path):
     assert (X.compute().indices.tolist(), y.compute().tolist()) == ([1, 2, 5], [1, 2, 3])
     with pytest.raises(FileNotFoundError, match="No file matches"):
         read_svmlight(tmp_path / "*.txt")
+    (tmp_path / "test.svm").write_bytes(b"4 1:1")
     with pytest.raises(IsADirectoryError, match="name its files"):
         read_svmlight(tmp_path)
 
