@@ -17,6 +17,7 @@ from ._estimators.svc import OneVsRestSVC as OneVsRestSVC
 from ._estimators.svc import SchattenSVC as SchattenSVC
 from ._estimators.svc import TopKSVC as TopKSVC
 from ._estimators.svc import WestonWatkinsSVC as WestonWatkinsSVC
+from ._estimators.text import TextVectorizer as TextVectorizer
 from ._estimators.tfidf import TfidfTransformer as TfidfTransformer
 from ._io.dataset import from_zarr as from_zarr
 from ._io.dataset import to_zarr as to_zarr

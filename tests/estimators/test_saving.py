@@ -46,7 +46,7 @@ def test_nothing_is_overwritten_unasked_and_no_secret_is_saved(tmp_path):
         model.save(tmp_path)
     model.fit(X, y).save(tmp_path)
     assert "hunter2" not in (manifest := (tmp_path / "zarr.json").read_text())
-    assert json.loads(manifest)["attributes"]["xcdask"]["version"] == 1
+    assert json.loads(manifest)["attributes"]["xcdask"]["version"] == 2
     with pytest.raises(FileExistsError):
         model.save(tmp_path)
     model.set_params(C=3).fit(X, y).save(tmp_path, overwrite=True)

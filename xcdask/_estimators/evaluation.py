@@ -5,11 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import sklearn.pipeline
-
 from .._io.chunks import row_chunks
 from .counts import count
 from .feature_names import check_names
+from .pipeline import last_step
 from .predictor import Predictor
 
 _FIGURE = re.compile(r"accuracy|macro_f1|micro_f1|coverage|top_(?P<k>[1-9][0-9]*)_accuracy")
@@ -20,9 +19,7 @@ def evaluate(model: Any, X: Any, y: Any, *, k: int = 5) -> dict[str, float]:
 
     The keys are `accuracy`, `macro_f1`, `micro_f1`, `coverage` and `top_5_accuracy` (for k = 5).
     """
-    while isinstance(model, sklearn.pipeline.Pipeline):
-        model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
-    model = getattr(model, "best_estimator_", model)
+    model, X = last_step(model, X)
     if isinstance(model, Predictor):  # in chunks of known sizes, so that results are small
         check_names(model, X)
         X = row_chunks(X)

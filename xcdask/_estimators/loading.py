@@ -4,6 +4,8 @@ from typing import Any
 
 from .._io.folders import Address, Options
 from .._io.saved_model import read_model
+from .._io.tables.layout import Layout
+from .._io.tables.roles import Roles
 from .._kernels.columns import ColumnMap
 from .._model.descent import Descent
 from .._model.linear import Model, panels_fit
@@ -15,6 +17,8 @@ from .feature_names import keep_names
 from .pipeline import Pipeline
 from .predictor import Predictor
 from .saving import FEATURE_NAMES, MAPPINGS, RESULTS, TAXONOMY
+from .scaling import Scaling
+from .text import TextVectorizer
 from .tfidf import IdfTable, TfidfTransformer
 
 
@@ -24,7 +28,7 @@ def load(
     """Open a model that `save` wrote, from a path or an fsspec URL.
 
     Weights too large for `memory_limit` stay in the store, and are read a block at a time.
-    A model that was saved with its TF-IDF comes back as a `Pipeline`, which takes raw counts.
+    A `Pipeline` comes back as one, which takes texts or raw counts as it did.
     """
     facts, names, blocks = read_model(store, storage_options)
     kind = (vars(svc) | vars(hierarchical)).get(facts["estimator"])
@@ -56,12 +60,15 @@ def load(
     estimator._set_model(model.in_memory() if roomy else model, facts["n_features"])
     estimator.__dict__.update({name: facts["results"][name] for name in RESULTS})
     keep_names(estimator, names.get(FEATURE_NAMES[0]))
-    if "tfidf" not in facts:
+    if not (first := facts.get("text") or facts.get("tfidf")):
         return estimator
-    tfidf = TfidfTransformer(**facts["tfidf"]["parameters"], memory_limit=memory_limit)
-    tfidf._table = IdfTable(
-        names["tfidf_columns"], names["tfidf_idf"], facts["tfidf"]["unseen_idf"]
-    )
-    tfidf.n_features_in_ = facts["n_features"]
+    table = IdfTable(names["tfidf_columns"], names["tfidf_idf"], first["unseen_idf"])
+    if "text" in facts:
+        text = TextVectorizer(**first["parameters"], memory_limit=memory_limit)
+        scaling = Scaling(table, names["number_centres"], names["number_factors"])
+        text._keep(Layout.from_json(first["layout"]), scaling, Roles(**first["roles"]))
+        return Pipeline([("text", text), ("svc", estimator)])
+    tfidf = TfidfTransformer(**first["parameters"], memory_limit=memory_limit)
+    tfidf._table, tfidf.n_features_in_ = table, facts["n_features"]
     keep_names(tfidf, names.get(FEATURE_NAMES[1]))
     return Pipeline([("tfidf", tfidf), ("svc", estimator)])

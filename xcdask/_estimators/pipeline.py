@@ -1,13 +1,21 @@
-"""A pipeline that ends in one of our SVMs."""
+"""A pipeline that ends in one of our SVMs, or in a search for one."""
 
 from typing import Any
 
+import dask
+import numpy as np
 from sklearn import pipeline
 
 from .._display import html
 from .._io.folders import Address, Options
+from .._io.lazy import unique
+from .._io.tables.layout import Layout
+from .._model.linear import Model
+from .._runtime.keeping import keep_for_cluster
 from .predictor import Predictor
 from .saving import save
+from .scaling import Scaling
+from .text import TextVectorizer, columns_of, row_batches
 from .tfidf import TfidfTransformer
 from .view import View
 
@@ -18,24 +26,71 @@ class Pipeline(View, pipeline.Pipeline):
     `Pipeline(fitted.steps)` gives these methods to one of scikit-learn's, with no new fit.
     """
 
+    def predict(self, X: Any, **params: Any) -> Any:
+        """The best class of each row. A Dask series of texts gives a series with its index."""
+        match steps_of(self):
+            case [TextVectorizer() as text, Predictor() as svc] if hasattr(X, "map_partitions"):
+                return _predict_partitions(text, svc, X)
+        return super().predict(X, **params)
+
     def predict_top_k(self, X: Any, k: int = 5) -> tuple[Any, Any]:
         """Transform the rows, and return the last step's `k` best classes and their scores."""
-        return self[-1].predict_top_k(self[:-1].transform(X) if len(self) > 1 else X, k=k)
+        last, X = last_step(self, X)
+        return last.predict_top_k(X, k=k)
 
     def save(
         self, store: Address, *, overwrite: bool = False, storage_options: Options = None
     ) -> None:
-        """Write a fitted `TfidfTransformer` and its SVM as one store, for `xcdask.load`."""
-        match [step for _, step in self.steps]:
-            case [TfidfTransformer() as tfidf, Predictor() as svc]:
-                save(svc, store, overwrite, storage_options, tfidf)
+        """Write a fitted `TextVectorizer` or `TfidfTransformer` and its SVM, for `xcdask.load`."""
+        match steps_of(self):
+            case [TextVectorizer() | TfidfTransformer() as first, Predictor() as svc]:
+                save(svc, store, overwrite, storage_options, first)
             case steps:
                 raise ValueError(
-                    "Only xcdask's TfidfTransformer followed by one of its SVMs can be saved, "
-                    f"not {steps}. Slice the pipeline, or pickle it."
+                    "Only xcdask's TfidfTransformer or TextVectorizer, followed by one of its SVMs "
+                    f"or a search that has refitted one, can be saved, not {steps}. "
+                    "Slice the pipeline, or pickle it."
                 )
 
     def _fitted_html(self) -> str:
         """scikit-learn's view would make up a name for each column."""
         steps = html.table("Pipeline", {name: repr(step) for name, step in self.steps})
         return steps + (self[-1]._fitted_html() if isinstance(self[-1], View) else "")
+
+
+def steps_of(model: Any) -> list[Any]:
+    """What rows go through in turn, with pipelines opened and searches replaced by their best."""
+    if isinstance(model, pipeline.Pipeline):
+        given = (step for _, step in model.steps if step not in (None, "passthrough"))
+        return [each for step in given for each in steps_of(step)]
+    return steps_of(model.best_estimator_) if hasattr(model, "best_estimator_") else [model]
+
+
+def last_step(model: Any, X: Any) -> tuple[Any, Any]:
+    """A model's classifier, and the rows as it gets them."""
+    *transformers, last = steps_of(model)
+    for transformer in transformers:
+        X = transformer.transform(X)
+    return last, X
+
+
+def _predict_partitions(text: TextVectorizer, svc: Predictor, X: Any) -> Any:
+    """In Dask's own terms: an array would lose its rows if the frame were optimised or shuffled."""
+    model = svc._fitted_model()
+    # One key, so that a cluster gets the model once and not with every partition.
+    name, parts = unique("model"), (text._layout, text._scaling, model)
+    shared = dask.delayed(parts, name=name, traverse=False)
+    keep_for_cluster(model.owner, model, name)
+    dtype = object if model.classes.dtype.kind == "U" else model.classes.dtype
+    columns = columns_of(X, text._layout.names)
+    return columns.map_partitions(_predict_partition, shared, meta=("label", dtype))
+
+
+def _predict_partition(partition: Any, parts: tuple[Layout, Scaling, Model]) -> Any:
+    import pandas as pd  # which only those who use frames have
+
+    layout, scaling, model = parts
+    batches = row_batches(layout, scaling, partition.to_numpy(object))
+    dtype = object if model.classes.dtype.kind == "U" else model.classes.dtype
+    labels = [model.top_k(rows, 1)[0][:, 0].astype(dtype) for rows in batches]
+    return pd.Series(np.concatenate(labels), partition.index, dtype, "label")

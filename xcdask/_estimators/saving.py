@@ -5,12 +5,14 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from .._io.folders import Address, Options
 from .._io.saved_model import write_model
 from .._model.descent import Descent
 from .._planning.taxonomy import is_missing
 from .predictor import Predictor
+from .text import TextVectorizer
 from .tfidf import TfidfTransformer
 from .view import NOT_SAVED
 
@@ -36,7 +38,7 @@ def save(
     store: Address,
     overwrite: bool,
     options: Options,
-    tfidf: TfidfTransformer | None = None,
+    first: TextVectorizer | TfidfTransformer | None = None,
 ) -> None:
     """Write a fitted estimator, and the transformer that its rows go through first."""
     model = estimator._fitted_model()
@@ -50,25 +52,38 @@ def save(
     }
     names = {"classes": model.classes, "columns": model.columns.originals, "shared": model.shared}
     names["scale"] = model.scale
-    for key, each in zip(FEATURE_NAMES, (estimator, tfidf), strict=True):
+    for key, each in zip(FEATURE_NAMES, (estimator, first), strict=True):
         if hasattr(each, "feature_names_in_"):
             names[key] = np.array(each.feature_names_in_, str)  # type: ignore[union-attr]
     if isinstance(model, Descent):
         names.update(zip(TAXONOMY, model.taxonomy, strict=True))
-    if tfidf is not None:
-        table = tfidf._fitted_table()
-        if tfidf.n_features_in_ != estimator.n_features_in_:
-            raise ValueError("The transformer and the SVM were fitted to different widths of X")
-        settings = {k: v for k, v in tfidf.get_params().items() if k not in NOT_SAVED}
-        facts["tfidf"] = {"parameters": _plain(settings), "unseen_idf": table.unseen}
-        names |= {"tfidf_columns": table.columns, "tfidf_idf": table.idf}
+    if first is not None:
+        _add_transformer(first, facts, names)
     write_model(store, facts, names, model.block_matrices(), overwrite, options)
+
+
+def _add_transformer(
+    first: TextVectorizer | TfidfTransformer, facts: dict[str, Any], names: dict[str, np.ndarray]
+) -> None:
+    check_is_fitted(first)
+    settings = {k: v for k, v in first.get_params().items() if k not in NOT_SAVED}
+    described = {"parameters": _plain(settings)}
+    if isinstance(first, TextVectorizer):
+        key, width = "text", first._layout.width
+        table, names["number_centres"], names["number_factors"] = first._scaling
+        described |= {"layout": first._layout.as_json(), "roles": first._roles._asdict()}
+    else:
+        key, width, table = "tfidf", first.n_features_in_, first._fitted_table()
+    if width != facts["n_features"]:
+        raise ValueError("The transformer and the SVM were fitted to different widths of X")
+    facts[key] = described | {"unseen_idf": table.unseen}
+    names |= {"tfidf_columns": table.columns, "tfidf_idf": table.idf}
 
 
 def _plain(value: Any) -> Any:
     """With NumPy's scalars as Python's."""
     if isinstance(value, dict):
         return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple) or np.ndim(value):
         return [_plain(each) for each in value]
     return value.item() if isinstance(value, np.generic) else value

@@ -1,5 +1,6 @@
 """Choose C, and how far to normalise the classes, on rows that are held out of training."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -7,10 +8,12 @@ from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
+import sklearn.pipeline
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state, get_tags
 
+from .._io.folders import Address, Options
 from .._runtime.workers import reading_threads
 from .._utils.checks import check_gamma, check_positive
 from .._utils.interrupts import interruptible
@@ -18,6 +21,7 @@ from .base import BaseSVC, in_chunks, parameters
 from .evaluation import scorer
 from .feature_names import column_names, keep_names
 from .holdout import hold_out
+from .pipeline import Pipeline
 
 
 @parameters
@@ -28,8 +32,8 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     Parameters
     ----------
-    estimator : one of xcdask's SVMs
-        Its other parameters hold for every fit.
+    estimator : one of xcdask's SVMs, or a pipeline that ends in one
+        Its other parameters hold for every fit. Earlier steps are fitted once, to all the rows.
     C : sequence of float
         The values to try.
     gamma : sequence of float
@@ -44,7 +48,7 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         Chooses the rows that are held out.
     """
 
-    estimator: BaseSVC = field(kw_only=False)
+    estimator: BaseSVC | sklearn.pipeline.Pipeline = field(kw_only=False)
     C: Sequence[float] = field(default=(0.1, 1.0, 10.0), kw_only=False)
     gamma: Sequence[float] = (0.0,)
     scoring: str | Callable[[Any, Any, Any], float] = "accuracy"
@@ -56,8 +60,10 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Search. `results_` then has a dict for each C and gamma."""
         values, gammas = self._checked_grid()
         score = self.scoring if callable(self.scoring) else scorer(self.scoring)
-        model = clone(self.estimator)
-        names = column_names(X)
+        model, names = clone(self._svc()), column_names(X)
+        steps, shape = getattr(clone(self.estimator), "steps", []), getattr(X, "shape", ())
+        if earlier := Pipeline(steps[:-1]):
+            X = earlier.fit_transform(X, y)
         X, y, sample_weight = in_chunks(X, y, sample_weight)
         # Not a seed that a fit could draw, or the slabs would follow the same hashes.
         seed = 2**40 * int(check_random_state(self.random_state).randint(1, 2**20))
@@ -77,13 +83,18 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.results_, self.best_score_ = results, best["score"]
         self.best_params_ = {"C": best["C"], "gamma": best["gamma"]}
         self.classes_, self.n_features_in_ = model.classes_, model.n_features_in_
+        if earlier:  # which takes other columns than the SVM does
+            self.n_features_in_ = math.prod(shape[1:])
         keep_names(self, names)
         self.__dict__.pop("best_estimator_", None)
         if self.refit:
             place = model.checkpoint and f"{model.checkpoint}/refit"
-            final = clone(self.estimator).set_params(C=best["C"], checkpoint=place)
-            self.best_estimator_ = _normalized(final.fit(X, y, sample_weight), best["gamma"])
-            keep_names(self.best_estimator_, names)
+            final = clone(self._svc()).set_params(C=best["C"], checkpoint=place)
+            final = _normalized(final.fit(X, y, sample_weight), best["gamma"])
+            keep_names(final, None if earlier else names)
+            self.best_estimator_ = (
+                Pipeline([*earlier.steps, (steps[-1][0], final)]) if earlier else final
+            )
         return self
 
     def predict(self, X: Any) -> Any:
@@ -100,26 +111,39 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `best_estimator_`."""
-        return self._best().score(X, y, sample_weight)
+        return self._best().score(X, y, sample_weight=sample_weight)
+
+    def save(
+        self, store: Address, *, overwrite: bool = False, storage_options: Options = None
+    ) -> None:
+        """Write `best_estimator_`, for `xcdask.load`."""
+        self._best().save(store, overwrite=overwrite, storage_options=storage_options)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
 
-    def _best(self) -> BaseSVC:
+    def _svc(self) -> BaseSVC:
+        is_pipeline = isinstance(self.estimator, sklearn.pipeline.Pipeline)
+        if not isinstance(svc := self.estimator[-1] if is_pipeline else self.estimator, BaseSVC):
+            raise TypeError(
+                "estimator must be one of xcdask's SVMs, or a pipeline that ends in one, "
+                f"not {self.estimator!r}"
+            )
+        return svc
+
+    def _best(self) -> BaseSVC | Pipeline:
         if not hasattr(self, "best_estimator_"):
             raise NotFittedError("This ValidationSearch has no model: fit it, with refit=True.")
         return self.best_estimator_
 
     def _checked_grid(self) -> tuple[list[float], list[float]]:
         """Ascending, since duals that were feasible stay so, and ties then go to the simplest."""
-        if not isinstance(self.estimator, BaseSVC):
-            raise TypeError(f"estimator must be one of xcdask's SVMs, not {self.estimator!r}")
         check_positive(self.validation_fraction, "validation_fraction", below=1)
         values, gammas = _ascending(self.C, "C"), _ascending(self.gamma, "gamma")
         for C in values:
-            clone(self.estimator).set_params(C=C)._check_parameters()
+            clone(self._svc()).set_params(C=C)._check_parameters()
         for gamma in gammas:
             check_gamma(gamma)
         return values, gammas

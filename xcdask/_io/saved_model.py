@@ -12,7 +12,7 @@ from .folders import Address, Folder, Options
 from .groups import Record, read_csr, read_group, write_csr, write_group
 from .stores import create_store, open_store
 
-KIND, VERSION = "model", 1
+KIND, VERSION = "model", 2
 
 
 class SavedBlock(NamedTuple):

@@ -1,0 +1,1 @@
+"""Tables of texts: files to cells, cells to rows of counts, and answers back to a file."""

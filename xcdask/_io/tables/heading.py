@@ -1,0 +1,32 @@
+"""A table's columns, found by their names as people type them."""
+
+from collections.abc import Sequence
+
+_MOST_LISTED = 30
+
+
+def spelling(name: str) -> str:
+    """What is left of a name without its case and its stray spaces."""
+    return " ".join(name.replace("\ufeff", "").casefold().split())
+
+
+def find_columns(wanted: Sequence[str], heading: Sequence[str], table: str) -> list[int]:
+    """The place of each wanted name in the heading. A name that is exactly right comes first."""
+    places = []
+    for name in wanted:
+        found = [at for at, each in enumerate(heading) if each == name] or [
+            at for at, each in enumerate(heading) if spelling(each) == spelling(name)
+        ]
+        if not found:
+            raise ValueError(f"{table} has no column {name!r}. Its columns are {listed(heading)}.")
+        if len(found) > 1:
+            raise ValueError(f"{table} has {len(found)} columns named {name!r}: rename all but one")
+        places += found
+    return places
+
+
+def listed(heading: Sequence[str]) -> str:
+    """The names, for a message."""
+    names = [repr(name.strip()[:60]) for name in heading if name.strip()]
+    more = f" and {len(names) - _MOST_LISTED:,} more" * (len(names) > _MOST_LISTED)
+    return ", ".join(names[:_MOST_LISTED]) + more

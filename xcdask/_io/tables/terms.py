@@ -1,0 +1,180 @@
+"""Texts as counts of their terms, in hashed columns: words, pairs of them, and n-grams.
+
+The loops are compiled, so that threads cut texts side by side.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._kernels.jit import kernel
+
+_GAP, _LETTER, _SIGN = range(3)  # a sign, such as + or an emoji, is a word by itself
+_SPACE, _NEWLINE = b" \n"
+_FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+# Thai, Lao, Myanmar, Khmer, kana and Han are written without spaces.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+    "\U00020000-\U0003ffff]+"
+)
+
+
+def _kind(character: str) -> int:
+    category = unicodedata.category(character)
+    if category[0] in "LMN" or character == "_":  # marks are the vowels of Indic scripts
+        return _LETTER
+    return _SIGN if category[0] == "S" or character == "#" else _GAP
+
+
+class _Spacing(dict[int, str]):
+    """For `str.translate`: what stands for each character, worked out when it is first met."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        is_format = unicodedata.category(character) == "Cf" and character != "\u200b"
+        if is_format or "\ufe00" <= character <= "\ufe0f":  # soft hyphens, joiners and the like
+            return self.setdefault(code, "")
+        return self.setdefault(code, (" ", character, f" {character} ")[_kind(character)])
+
+
+_SPACING = _Spacing()
+_KINDS = np.array([_kind(chr(byte)) if byte < 128 else _LETTER for byte in range(256)], "u1")
+_LOWER = np.frombuffer(bytes(range(256)).lower(), "u1")
+
+
+class Terms(NamedTuple):
+    """The terms of some texts, in order and with repeats."""
+
+    text: np.ndarray  # uint8: the words in UTF-8, with a space either side, and a line a text
+    starts: np.ndarray  # where each term is in `text`
+    stops: np.ndarray
+    indptr: np.ndarray  # where each text's terms are in those
+
+    def columns(self, n_buckets: int) -> np.ndarray:
+        """The column of each term, below `n_buckets`."""
+        _hash(self, n_buckets, columns := np.empty(len(self.starts), "i8"))
+        return columns
+
+    def spelled(self) -> list[str]:
+        """Each term as text. With `columns`, this says what a row's columns stand for."""
+        text = self.text.tobytes()
+        return [text[a:b].decode() for a, b in zip(self.starts, self.stops, strict=True)]
+
+
+def words(texts: Sequence[str]) -> Terms:
+    """The runs of letters and digits, and the signs, in one case and one Unicode form."""
+    lines = [text.replace("\n", " ") if text.isascii() else _folded(text) for text in texts]
+    given = np.frombuffer("\n".join([*lines, ""]).encode(), "u1")
+    # Only the pages that are written take memory.
+    terms = _room(np.empty(3 * len(given), "u1"), len(given), len(texts))
+    n_bytes = _cut_words(given, terms)
+    return _trimmed(terms._replace(text=terms.text[:n_bytes]))
+
+
+def with_pairs(words: Terms) -> Terms:
+    """The words, and each with the next. A text's first and last are also paired with a space."""
+    terms = _room(words.text, 3 * len(words.starts), len(words.indptr) - 1)
+    _cut_pairs(words, terms)
+    return _trimmed(terms)
+
+
+def ngrams(words: Terms, shortest: int, longest: int) -> Terms:
+    """The runs of so many characters in each word, with the spaces around it."""
+    most = (len(words.text) + len(words.starts)) * (longest - shortest + 1)
+    terms = _room(words.text, most, len(words.indptr) - 1)
+    _cut_ngrams(words, shortest, longest, terms)
+    return _trimmed(terms)
+
+
+def _folded(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text.translate(_SPACING)).casefold()
+    return _UNSPACED.sub(_singles_and_pairs, text)
+
+
+def _singles_and_pairs(run: re.Match[str]) -> str:
+    return " ".join(["", *run[0], *map(str.__add__, run[0], run[0][1:]), ""])
+
+
+def _room(text: np.ndarray, n_terms: int, n_texts: int) -> Terms:
+    return Terms(
+        text, np.empty(n_terms, "i8"), np.empty(n_terms, "i8"), np.zeros(n_texts + 1, "i8")
+    )
+
+
+def _trimmed(terms: Terms) -> Terms:
+    n_terms = terms.indptr[-1]
+    return terms._replace(starts=terms.starts[:n_terms], stops=terms.stops[:n_terms])
+
+
+@kernel
+def _cut_words(given: np.ndarray, terms: Terms) -> int:
+    text, starts, stops, indptr = terms
+    at = n_terms = row = 0
+    last = _GAP
+    for byte in given:
+        kind = _KINDS[byte]
+        if kind != _GAP:
+            if kind == _SIGN or last != _LETTER:
+                text[at] = _SPACE
+                at += 1
+                starts[n_terms] = at
+                n_terms += 1
+            text[at] = _LOWER[byte]
+            at += 1
+            stops[n_terms - 1] = at
+        elif byte == _NEWLINE:
+            text[at], text[at + 1] = _SPACE, _NEWLINE
+            at += 2
+            row += 1
+            indptr[row] = n_terms
+        last = kind
+    return at
+
+
+@kernel
+def _cut_pairs(words: Terms, terms: Terms) -> None:
+    n_terms = 0
+    for row in range(len(words.indptr) - 1):
+        first, end = words.indptr[row], words.indptr[row + 1]
+        for word in range(first, end):
+            start, stop = words.starts[word], words.stops[word]
+            terms.starts[n_terms], terms.stops[n_terms] = start, stop
+            terms.starts[n_terms + 1] = words.starts[word - 1] if word > first else start - 1
+            terms.stops[n_terms + 1] = stop
+            n_terms += 2
+            if word == end - 1:
+                terms.starts[n_terms], terms.stops[n_terms] = start, stop + 1
+                n_terms += 1
+        terms.indptr[row + 1] = n_terms
+
+
+@kernel
+def _cut_ngrams(words: Terms, shortest: int, longest: int, terms: Terms) -> None:
+    text, n_terms = words.text, 0
+    for row in range(len(words.indptr) - 1):
+        for word in range(words.indptr[row], words.indptr[row + 1]):
+            end = words.stops[word] + 1
+            for start in range(words.starts[word] - 1, end):
+                if text[start] & 0xC0 == 0x80:  # inside a character
+                    continue
+                stop, length = start, 0
+                while stop < end and length < longest:
+                    stop += 1
+                    length += text[stop] & 0xC0 != 0x80
+                    if length >= shortest and text[stop] & 0xC0 != 0x80:
+                        terms.starts[n_terms], terms.stops[n_terms] = start, stop
+                        n_terms += 1
+        terms.indptr[row + 1] = n_terms
+
+
+@kernel
+def _hash(terms: Terms, n_buckets: int, columns: np.ndarray) -> None:
+    """64-bit FNV-1a, with its halves folded together."""
+    for term in range(len(columns)):
+        state = _FNV_START
+        for at in range(terms.starts[term], terms.stops[term]):
+            state = (state ^ np.uint64(terms.text[at])) * _FNV_PRIME
+        columns[term] = (state ^ (state >> np.uint64(32))) % np.uint64(n_buckets)
