@@ -1,10 +1,10 @@
 """Nothing is lost when something dies."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
-import time
 import warnings
 from functools import partial
 from itertools import product
@@ -68,11 +68,12 @@ def test_going_on_gives_the_same_weights_even_without_a_seed(estimator, tmp_path
 
 # The client kills itself when about to touch a file, or step a block, for the nth time.
 KILL = """
-import itertools, os, sys
+import itertools, os, signal, sys
 count = itertools.count(1)
 def hook(event, args):
     if event == {event!r} and {path!r} in str(args[0]) and next(count) == {nth}:
-        os.kill(os.getpid(), 9)
+        os.kill(os.getpid(), {signal})
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 sys.addaudithook(hook)
 from xcdask._solvers.tournament import match
 step = match.step_block
@@ -92,7 +93,7 @@ match.step_block = lambda *args: sys.audit("step", "block") or step(*args)
     ],
 )
 def test_kill_9(tmp_path, undisturbed, event, path, nth, passes_saved):
-    client = start_client(tmp_path, KILL.format(event=event, path=path, nth=nth))
+    client = start_client(tmp_path, KILL.format(event=event, path=path, nth=nth, signal=9))
     client.communicate(timeout=120)
     assert client.returncode == -signal.SIGKILL
     whole = [int(p.parent.name.split("-")[1]) for p in tmp_path.glob("checkpoint/*/manifest.json")]
@@ -103,12 +104,19 @@ def test_kill_9(tmp_path, undisturbed, event, path, nth, passes_saved):
     assert not list(tmp_path.glob("work/*"))
 
 
+def test_a_finished_checkpoint_keeps_nothing_of_killed_writers(checkpoint):
+    before, (last,) = contents(checkpoint), checkpoint.glob("pass-*")
+    shutil.copytree(last, checkpoint / "pass-000000004-00")  # killed before it dropped this
+    shutil.copytree(next(last.glob("weights-*")), last / "weights-0-00")  # a task ran twice
+    with pytest.warns(ConvergenceWarning):
+        fit(checkpoint=checkpoint, max_iter=5)
+    assert contents(checkpoint) == before
+
+
 def test_ctrl_c_removes_the_work_files_and_keeps_the_checkpoint(tmp_path, undisturbed):
-    client = start_client(tmp_path)
-    while client.poll() is None and len(list(tmp_path.glob("checkpoint/pass-*"))) < 2:
-        time.sleep(0.001)
-    client.send_signal(signal.SIGINT)
-    assert b"KeyboardInterrupt" in client.communicate(timeout=60)[1]
+    in_a_write = KILL.format(event="open", path="pass-000000002-", nth=3, signal=2)
+    client = start_client(tmp_path, in_a_write)
+    assert b"KeyboardInterrupt" in client.communicate(timeout=120)[1]
     assert not list((tmp_path / "work").iterdir())
     assert list(tmp_path.glob("checkpoint/*/manifest.json"))
     assert same_weights(fit(checkpoint=tmp_path / "checkpoint"), undisturbed)

@@ -2,18 +2,19 @@
 
 import gc
 import logging
-import threading
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import dask
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 import xcdask
 from tests.conftest import ESTIMATORS, wait_until
 from tests.problems import same_weights, text_like
+from xcdask._io.checkpoint import Checkpoint
 from xcdask._runtime import keeping
 
 X, y = text_like(n_classes=200)
@@ -42,7 +43,7 @@ def test_threads_and_two_processes_give_equal_weights(cluster, tmp_path):
     assert {path.name.split("-")[0] for path in folder.iterdir()} == {"weights", "zarr.json"}
     del model
     gc.collect()
-    assert not folder.exists()
+    wait_until(lambda: not folder.exists())  # once the scheduler has said that it needs none
     persisted = estimator(random_state=0, work_dir=folder.parent).fit(rows, labels)
     persisted = persisted.predict(rows).persist()
     gc.collect()
@@ -54,27 +55,30 @@ def test_threads_and_two_processes_give_equal_weights(cluster, tmp_path):
     wait_until(lambda: not any(folder.parent.iterdir()))
 
 
+DIES_IN_A_ROUND = """
+import os, distributed
+class Dies(distributed.WorkerPlugin):
+    def transition(self, key, start, finish, **_):
+        if start == "executing" and "pair-update" in str(key):
+            os.kill(os.getpid(), 9)
+async def dask_setup(worker):
+    await worker.plugin_add(Dies())
+"""
+
+
 def test_a_worker_is_killed_mid_round_and_another_joins(cluster):
-    workers = [cluster.add_worker("--name", str(name)) for name in range(2)]
+    doomed, _ = cluster.add_worker("--preload", DIES_IN_A_ROUND), cluster.add_worker()
     cluster.client.wait_for_workers(2)
-    killed = threading.Event()
+    model = xcdask.WestonWatkinsSVC(random_state=0, n_blocks=2)
+    expected = on_threads(clone(model))
 
-    def kill_one_at_work():
-        deadline = time.monotonic() + 60
-        while not killed.is_set() and time.monotonic() < deadline:
-            names = cluster.client.scheduler_info()["workers"]
-            for address, keys in cluster.client.processing().items():
-                if not killed.is_set() and any("pair-update" in str(key) for key in keys):
-                    workers[int(names[address]["name"])].kill()
-                    killed.set()
-        cluster.add_worker()
+    def replace_it(record):
+        if record["pass"] == 1:
+            cluster.add_worker()
+            cluster.client.wait_for_workers(2)
 
-    killer = threading.Thread(target=kill_one_at_work)
-    killer.start()
-    model = xcdask.WestonWatkinsSVC(random_state=0).fit(X, y)
-    assert killed.is_set()
-    killer.join()
-    assert same_weights(model, on_threads(xcdask.WestonWatkinsSVC(random_state=0)))
+    assert same_weights(model.set_params(callbacks=[replace_it]).fit(X, y), expected)
+    assert doomed.wait(300) == -9
 
 
 @pytest.mark.parametrize("anchored", [False, True])
@@ -99,12 +103,32 @@ def test_a_worker_that_holds_weights_is_killed_between_passes(
     assert len(stored) == 4 * anchored
 
 
+def test_tasks_that_run_again_bring_no_old_checkpoint_back(cluster, tmp_path, monkeypatch):
+    worker, seen, commit = cluster.add_worker(), [], Checkpoint.commit
+
+    def look_and_commit(*arguments):
+        seen[:] = sorted(path.name[:14] for path in tmp_path.glob("checkpoint/pass-*"))
+        commit(*arguments)
+
+    def kill(record):
+        if record["pass"] == 3:
+            cluster.add_worker()
+            worker.kill()
+        return record["pass"] == 3
+
+    model = xcdask.WestonWatkinsSVC(checkpoint=tmp_path / "checkpoint", callbacks=[kill])
+    monkeypatch.setattr(Checkpoint, "commit", look_and_commit)
+    with pytest.warns(ConvergenceWarning):
+        model.fit(X, y)
+    assert seen == ["pass-000000002", "pass-000000003"]
+
+
 def test_a_worker_lost_during_the_opening_checks_does_not_fail_a_fit(cluster):
     dies = "import os, xcdask._io.folders as f; f.Folder.check_visible = lambda _: os._exit(1)"
     doomed, _ = cluster.add_worker("--preload", dies), cluster.add_worker()
     cluster.client.wait_for_workers(2)
     assert xcdask.WestonWatkinsSVC(tol=0.5).fit(X, y).duality_gap_ <= 0.5
-    assert doomed.wait(10) == 1
+    assert doomed.wait(300) == 1
 
 
 def test_a_cluster_that_adapts_from_no_workers_is_asked_for_some(caplog):

@@ -60,6 +60,7 @@ class Checkpoint:
             except OSError:
                 self._check_held()  # if not, that is why files are missing
                 raise
+            self._remove_remains()
 
     def refusal(self, *reason: Any) -> ValueError:
         """The error for a checkpoint that this fit cannot go on from."""
@@ -105,6 +106,17 @@ class Checkpoint:
         content = {"notes": manifest.notes, "parcels": parcels}
         folder.replace_json(_MANIFEST, {"crc32c": _seal(content), "content": content})
 
+    def _remove_remains(self) -> None:
+        """Of killed clients and of tasks that ran twice, which no later generation will replace."""
+        if not (self._claim and self._claim.stands() and (manifest := self.latest())):
+            return
+        found = generations(self._root, _GENERATION)
+        last = next(folder for folder in reversed(found) if folder.exists(_MANIFEST))
+        named = {parcel.describe()["name"] for parcel in manifest.parcels.values()}
+        unnamed = set(last.entries()) - named - {METADATA, _MANIFEST}
+        for folder in [*(each for each in found if each is not last), *(last / n for n in unnamed)]:
+            folder.remove(_MANIFEST)
+
     def _in_use(self, how: str) -> ValueError:
         return ValueError(
             Message(
@@ -141,6 +153,11 @@ class Checkpoint:
                     Either("=", " "),
                     f"{saved!r}, not {ours.get(name)!r}",
                 )
+
+
+def is_unfinished(generation: Folder) -> bool:
+    """Whether a generation is there, and has not been committed."""
+    return generation.exists(METADATA) and not generation.exists(_MANIFEST)
 
 
 def _seal(content: Any) -> int:

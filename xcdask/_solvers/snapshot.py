@@ -4,7 +4,7 @@ from dataclasses import asdict, astuple, dataclass, fields
 from functools import partial
 from typing import Any, NamedTuple
 
-from .._io.checkpoint import Checkpoint, Manifest
+from .._io.checkpoint import Checkpoint, Manifest, is_unfinished
 from .._io.folders import Folder
 from .._io.parcels import Parcel, Stored, store_as_array
 from .._planning.teams import Block, Run, Team
@@ -74,6 +74,8 @@ def save(
             for owner, keys in owned
         ]
         copies = {k.on_disk: p for each in state.run("checkpoint", jobs) for k, p in each.items()}
+        if len(copies) < sum(len(keys) for _, keys in owned):
+            raise FileNotFoundError(f"A worker cannot see {folder.url}, or it has been removed")
         checkpoint.commit(folder, Manifest(notes.to_json(), copies))
 
 
@@ -92,4 +94,6 @@ def latest(checkpoint: Checkpoint, kinds: tuple[Kind[Any], ...]) -> Snapshot | N
 
 
 def _export(state: TaskState, keys: list[Key[Any]], folder: Folder) -> dict[Key[Any], Stored]:
+    if not is_unfinished(folder):  # Dask runs old tasks again, to make a lost worker's state
+        return {}
     return {key: store_as_array(folder, str(key), state.parcel(key).load()) for key in keys}
