@@ -3,12 +3,14 @@
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 import xcdask
 from tests.problems import text_like
+from xcdask._utils.interrupts import interruptible
 
 # Its scan never ends, as if there were no end of classes, and says when it has begun.
 ENDLESS = """
@@ -66,6 +68,18 @@ def test_a_worker_is_free_again(tmp_path, cluster):
     cluster.add_worker("--preload", preload)
     assert interrupted(tmp_path, signal.SIGTERM, scheduler=cluster.file) == 143
     assert cluster.client.submit(abs, -1).result(timeout=60) == 1
+
+
+def test_a_signal_that_falls_in_a_finaliser_is_not_lost():
+    class Parcel:
+        def __del__(self):
+            signal.raise_signal(signal.SIGTERM)
+
+    hook = sys.unraisablehook
+    with pytest.raises(SystemExit, match="143"), interruptible():
+        Parcel()
+        time.sleep(300)
+    assert sys.unraisablehook is hook
 
 
 def test_a_program_s_own_handler_is_left_alone():

@@ -4,12 +4,14 @@ Long loops call `check` between kernels, each of which takes a fraction of a sec
 """
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
+_AFTER_A_FINALISER = 0.1  # seconds
 _CHECK: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
 
 
@@ -48,12 +50,34 @@ def interruptible() -> Iterator[None]:
     if handles := in_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
         signal.signal(signal.SIGTERM, _exit)
     try:
-        with checking(raise_if_over):
+        with checking(raise_if_over), _no_signal_lost() if in_main else nullcontext():
             yield
     finally:
         over.set()
         if handles:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+@contextmanager
+def _no_signal_lost() -> Iterator[None]:
+    """Python ignores what is raised in a finaliser, so a signal that falls in one is sent again."""
+    earlier, main = sys.unraisablehook, threading.get_ident()
+
+    def hook(lost: Any) -> None:
+        if isinstance(lost.exc_value, KeyboardInterrupt):
+            number = signal.SIGINT
+        elif isinstance(lost.exc_value, SystemExit) and lost.exc_value.code == 128 + signal.SIGTERM:
+            number = signal.SIGTERM
+        else:
+            earlier(lost)
+            return
+        threading.Timer(_AFTER_A_FINALISER, signal.pthread_kill, [main, number]).start()
+
+    sys.unraisablehook = hook if hasattr(signal, "pthread_kill") else earlier
+    try:
+        yield
+    finally:
+        sys.unraisablehook = earlier
 
 
 def _exit(number: int, frame: Any) -> None:
