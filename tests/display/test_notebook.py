@@ -12,6 +12,22 @@ PRELUDE = """
 import time, xcdask
 from functools import partial
 from tests.problems import same_weights, text_like
+from xcdask._display import progress, ticker
+
+class Clock:  # of the displays: it moves only when a test says so
+    now = 0
+    monotonic = perf_counter = lambda: Clock.now
+
+progress.time, ticker.time, ticker._PATIENCE = Clock, Clock, 300
+
+def take(seconds, at, then_wait=0):
+    def callback(record):
+        if record["pass"] == at:
+            Clock.now += seconds
+            for _ in range(100 * then_wait):
+                time.sleep(0.01)
+    return callback
+
 X, y = text_like(300, 20)
 svc = partial(xcdask.WestonWatkinsSVC, random_state=0, n_blocks=4, tol=1e-3)
 expected = svc(verbose=False).fit(X, y)
@@ -45,14 +61,14 @@ def run():
 
 
 def test_a_short_fit_shows_only_its_result(run):
-    (output,) = run("svc(tol=0.5).fit(X, y)")
+    (output,) = run("svc(tol=0.5, callbacks=[take(1.5, at=1)]).fit(X, y)")
     assert output["kind"] == "execute_result" and "converged" in output["data"]["text/html"]
 
 
 def test_a_long_fit_is_shown_live_and_an_interrupt_leaves_a_checkpoint(run, tmp_path):
     fit = f"model = svc(checkpoint={str(tmp_path)!r}, callbacks=callbacks).fit(X, y)"
     first, *updates, error = run(
-        f"callbacks = [lambda _: time.sleep(0.2)]; {fit}", until=r"about [\d.]+ s left"
+        f"callbacks = [take(2, at=8, then_wait=200)]; {fit}", until=r"about [\d.]+ \w+ left"
     )
     assert error["ename"] == "KeyboardInterrupt"
     assert first["kind"] == "display_data"

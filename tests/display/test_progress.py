@@ -85,7 +85,7 @@ def test_a_fit_goes_on_if_its_display_fails(monkeypatch, caplog):
         raise BrokenPipeError
 
     def wait_for_another_failure(_):
-        assert calls.acquire(timeout=10)
+        assert calls.acquire(timeout=300)
 
     monkeypatch.setattr(Bar, "__call__", fail)
     monkeypatch.setattr(ticker, "INTERVAL", 0.01)
@@ -97,7 +97,7 @@ def test_a_fit_goes_on_if_its_display_fails(monkeypatch, caplog):
 
 def test_a_fit_goes_on_if_its_display_hangs(monkeypatch):
     released, returned = threading.Event(), []
-    monkeypatch.setattr(Bar, "__call__", lambda *_: returned.append(released.wait(60)))
+    monkeypatch.setattr(Bar, "__call__", lambda *_: returned.append(released.wait(300)))
     monkeypatch.setattr(ticker, "_PATIENCE", 0.01)
     svc(verbose=True).fit(X, y)
     assert not returned

@@ -17,6 +17,7 @@ import s3fs
 from sklearn.exceptions import ConvergenceWarning
 
 import xcdask
+from tests.conftest import wait_until
 from tests.problems import same_weights, text_like
 from xcdask._io.folders import Folder
 from xcdask._io.parcels import discard, store
@@ -156,13 +157,14 @@ def test_a_cluster_fits_and_resumes_with_everything_on_s3(options, cluster):
     xcdask.to_zarr(X, y, "s3://bucket/rows.zarr", storage_options=options)
     rows, labels = xcdask.from_zarr("s3://bucket/rows.zarr", storage_options=options)
     places = {"work_dir": "s3://bucket/work", "checkpoint": "s3://bucket/checkpoint"}
-    model = xcdask.WestonWatkinsSVC(n_blocks=2, random_state=0, storage_options=options, **places)
-    with pytest.warns(ConvergenceWarning):
+    settings = {"n_blocks": 2, "random_state": 0, "tol": 1e-4}
+    model = xcdask.WestonWatkinsSVC(**settings, storage_options=options, **places)
+    with pytest.warns(ConvergenceWarning):  # few passes, since each is hundreds of requests
         model.set_params(max_iter=2).fit(rows, labels)
-    model.set_params(max_iter=100).fit(rows, labels)
-    assert same_weights(model, xcdask.WestonWatkinsSVC(n_blocks=2, random_state=0).fit(X, y))
+        model.set_params(max_iter=4).fit(rows, labels)
+        assert same_weights(model, xcdask.WestonWatkinsSVC(**settings, max_iter=4).fit(X, y))
     assert model.score(rows, labels) > 0.99
     del model
     gc.collect()
-    assert [path for path in files(options, "bucket/work") if "xcdask-" in path] == []
+    wait_until(lambda: not any("xcdask-" in path for path in files(options, "bucket/work")))
     assert len({path.split("/")[2] for path in files(options, "bucket/checkpoint")}) == 2

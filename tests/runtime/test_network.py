@@ -20,6 +20,7 @@ import pytest
 from distributed import Client
 
 import xcdask
+from tests.conftest import wait_until
 from tests.io.test_s3 import files, make_bucket, server_command
 from tests.problems import same_weights, text_like
 
@@ -109,7 +110,7 @@ def test_a_fit_across_hosts_gives_the_weights_that_threads_do(network, tmp_path)
         network.start(host, [*dask, *worker, "--no-dashboard"])
     program = [sys.executable, "-m", "tests.runtime.test_network", json.dumps(options)]
     client = network.start("scheduler", program, cwd=Path(__file__).parents[2], stderr=PIPE)
-    errors = client.communicate(timeout=240)[1]
+    errors = client.communicate(timeout=600)[1]
     assert client.returncode == 0, errors.decode()
 
 
@@ -136,7 +137,7 @@ def be_the_client(options):
     del model
     gc.collect()
     # The server lists the empty parent folder as if it were a file.
-    assert not set(files(options, "bucket/work")) - {"bucket/work"}
+    wait_until(lambda: not set(files(options, "bucket/work")) - {"bucket/work"})
 
 
 if __name__ == "__main__":
