@@ -27,6 +27,8 @@ ESTIMATORS = TOURNAMENTS | {
     "top-down": partial(xcdask.TopDownSVC, hierarchy=FOREST),
 }
 
+FOR_SETS = ["weston-watkins"]
+
 
 needs_graph_arrays = pytest.mark.skipif(
     da.Array is not da.core.Array,

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 import xcdask
 from tests.problems import weights
@@ -40,7 +41,7 @@ def _losses(model, scores, y):
     if isinstance(model, xcdask.TopDownSVC):
         signs = top_down_problems(model, y)
         return cp.sum(cp.multiply(cp.pos(1 - cp.multiply(signs, scores)), abs(signs)), axis=1)
-    own = np.eye(scores.shape[1])[y]
+    own = y.toarray().astype("f8") if sp.issparse(y) else np.eye(scores.shape[1])[y]
     if isinstance(model, xcdask.LeeLinWahbaSVC):
         return cp.sum(cp.multiply(cp.pos(1 + scores), 1 - own), axis=1)
     if isinstance(model, xcdask.HierarchicalLogisticRegression):
@@ -49,6 +50,11 @@ def _losses(model, scores, y):
         hinges = cp.pos(1 - cp.multiply(2 * own - 1, scores))
         squared = getattr(model, "loss", None) == "squared_hinge"
         return cp.sum(cp.square(hinges) if squared else hinges, axis=1)
+    if sp.issparse(y):
+        rows, labels = y.nonzero()
+        hinges = cp.pos(1 - scores[rows, labels][:, None] + scores[rows])
+        means = (rows == np.arange(len(own))[:, None]) / own.sum(axis=1)[rows]
+        return means @ cp.sum(cp.multiply(hinges, 1 - own[rows]), axis=1)
     own_scores = cp.sum(cp.multiply(scores, own), axis=1, keepdims=True)
     hinges = cp.multiply(cp.pos(1 - own_scores + scores), 1 - own)
     if isinstance(model, xcdask.WestonWatkinsSVC):
@@ -96,10 +102,10 @@ def minimum(model, W, X, y, s):
 
 def assert_optimal(model, X, y, s=None):
     """The weights, the primal and the dual are those of cvxpy, to within the certified gap."""
-    s = np.ones(len(y)) if s is None else s
+    s = np.ones(X.shape[0]) if s is None else s
     X, found = X.toarray().astype("f8"), weights(model).astype("f8")
     if model.fit_intercept:
-        X, found = np.c_[X, np.ones(len(y))], np.c_[found, model.intercept_]
+        X, found = np.c_[X, np.ones(len(X))], np.c_[found, model.intercept_]
     W = cp.Variable(found.shape)
     if isinstance(model, xcdask.LeeLinWahbaSVC):
         # Weights are float32 differences of sums over the rows, and keep those sums' rounding.

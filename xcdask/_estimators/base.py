@@ -20,6 +20,7 @@ from .._io.checkpoint import Checkpoint
 from .._io.chunks import aligned, row_chunks
 from .._io.folders import Address, Options
 from .._io.lazy import lazy_array, unique
+from .._io.targets import aligned_labels, is_lists, is_matrix
 from .._io.temporary import TemporaryFolder
 from .._planning.plan import Plan
 from .._planning.planner import make_plan, reading_concurrency
@@ -27,7 +28,7 @@ from .._runtime.cluster import find_workers
 from .._runtime.workers import parse_memory_limit
 from .._solvers.fit import Solver
 from .._solvers.loop import Callback, Stopping
-from .._solvers.prepare.survey import survey
+from .._solvers.prepare.survey import SetFacts, Source, survey
 from .._solvers.training import Solution, Training, WarmStart, warn_of_cold_start
 from .._utils.checks import check_not_empty, check_positive
 from .._utils.interrupts import interruptible
@@ -37,10 +38,15 @@ from .docstrings import list_parameters
 from .feature_names import column_names, keep_names
 from .predictor import Predictor
 from .saving import parameters_to_save, save
+from .sets import TrainedSets
 from .view import View
 
 Location = Address | None
 Estimator = TypeVar("Estimator")
+_FOR_SETS = Either(
+    "For several, use WestonWatkinsSVC.",
+    "For several, use --algorithm weston-watkins.",
+)
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -98,6 +104,15 @@ class BaseSVC(View, Predictor):
     def _solver(self, classes: np.ndarray) -> Solver:
         raise NotImplementedError
 
+    def _set_solver(self, sets: SetFacts) -> Solver | None:
+        """The solver for label sets, if it takes them."""
+        return None
+
+    def _solver_for(self, source: Source) -> Solver:
+        if source.sets and not (solver := self._set_solver(source.sets)):
+            raise ValueError(Message(f"{type(self).__name__} takes one label a row. ", _FOR_SETS))
+        return solver if source.several_labels and solver else self._solver(source.classes)
+
     def plan(self, X: Any, y: Any) -> Plan:
         """Read the data once, and return how `fit` would cut it up. Print the result."""
         self._check_parameters()
@@ -108,7 +123,8 @@ class BaseSVC(View, Predictor):
         """Train on the Dask scheduler in force: local threads, or the current `Client`.
 
         X is a Dask array, or a SciPy, pydata sparse or NumPy matrix. y and `sample_weight` have
-        one value a row, and need not be chunked as X is.
+        one value a row, and need not be chunked as X is. For several labels a row, y is a sparse
+        indicator matrix, or has a list for each row.
         """
         self._check_parameters()
         checkpoint, warm = self._open_checkpoint(self.checkpoint), getattr(self, "_warm", None)
@@ -187,7 +203,7 @@ class BaseSVC(View, Predictor):
             source = survey(
                 *data, self.class_weight, self.fit_intercept, concurrency, workers.memory_limit
             )
-            needs = self._solver(source.classes).needs(source.shape)
+            needs = self._solver_for(source).needs(source.shape)
             n_blocks = None if self.n_blocks == "auto" else int(self.n_blocks)
             plan = make_plan(source.shape, needs, workers, n_blocks)
             seed = int(check_random_state(self.random_state).randint(2**31))
@@ -199,7 +215,7 @@ class BaseSVC(View, Predictor):
     def _solve(
         self, training: Training, checkpoint: Checkpoint | None, warm: WarmStart | None = None
     ) -> Solution:
-        solver, tol = self._solver(training.source.classes), float(self.tol)
+        solver, tol = self._solver_for(training.source), float(self.tol)
         stopping = Stopping(tol, int(self.max_iter), tuple(self.callbacks or ()))
         with (
             training.holding(checkpoint),
@@ -208,6 +224,8 @@ class BaseSVC(View, Predictor):
             solution = training.solve(solver, stopping, progress, checkpoint, warm)
         certificate, history = solution.certificate, solution.history
         self._set_model(solution.model, training.source.X.shape[1])
+        sets = training.source.sets
+        self._sets = sets and TrainedSets(sets.form, sets.class_rows, sets.n_rows)
         self.plan_, self.history_, self.n_iter_ = ShownPlan.of(solution.plan), history, len(history)
         self.primal_objective_, self.dual_objective_ = certificate.primal, certificate.dual
         self.duality_gap_, self._fitted_with = certificate.gap, parameters_to_save(self)
@@ -257,10 +275,12 @@ def in_chunks(X: Any, y: Any, sample_weight: Any) -> tuple[da.Array, da.Array, d
         raise ValueError("fit requires y to be passed, but the target y is None")
     rows = row_chunks(X)
     check_not_empty(rows.shape)
-    if not dask.is_dask_collection(y):  # as an array, or pandas' own integers would become floats
+    if not (dask.is_dask_collection(y) or is_matrix(y) or is_lists(y)):
+        # As an array, or pandas' own integers would become floats.
         y = column_or_1d(label_array(y), warn=True)
+    y = aligned_labels(y, rows)
     if sample_weight is not None:
-        return rows, aligned(y, rows, "y"), aligned(sample_weight, rows, "sample_weight")
+        return rows, y, aligned(sample_weight, rows, "sample_weight")
     calls = [(np.ones, size) for size in rows.chunks[0]]
     ones = lazy_array(unique("ones"), calls, rows.chunks[0], np.empty(0))
-    return rows, aligned(y, rows, "y"), ones
+    return rows, y, ones

@@ -6,41 +6,63 @@ from functools import partial
 from typing import Any
 
 from .._io.chunks import row_chunks
-from .counts import count
+from .counts import Propensities, count_ranked
 from .feature_names import check_names
 from .pipeline import last_step
 from .predictor import Predictor
 
-_FIGURE = re.compile(r"accuracy|macro_f1|micro_f1|coverage|top_(?P<k>[1-9][0-9]*)_accuracy")
+_PLAIN = ("accuracy", "macro_f1", "micro_f1", "coverage")
+_AT_K = ("precision", "recall", "ndcg", "propensity_precision")
+_FIGURE = re.compile(
+    "|".join([*_PLAIN, "top_([1-9][0-9]*)_accuracy", f"(?:{'|'.join(_AT_K)})_at_([1-9][0-9]*)"])
+)
 
 
 def evaluate(model: Any, X: Any, y: Any, *, k: int = 5) -> dict[str, float]:
-    """Predict X once, and return every figure for a fitted SVM, or a pipeline that ends in one.
+    """Read X once, and return every figure for a fitted SVM, or a pipeline that ends in one.
 
     The keys are `accuracy`, `macro_f1`, `micro_f1`, `coverage` and `top_5_accuracy` (for k = 5).
+    A model of label sets also has `precision_at_5`, `recall_at_5`, `ndcg_at_5` and
+    `propensity_precision_at_5`, and the same at 1 and 3.
     """
-    model, X = last_step(model, X)
-    if isinstance(model, Predictor):  # in chunks of known sizes, so that results are small
-        check_names(model, X)
-        X = row_chunks(X)
-    counts = count(y, model.predict_top_k(X, k=k)[0], 2, ("y", "X"))
-    return {
-        "accuracy": counts.accuracy(),
-        "macro_f1": counts.macro_f1(),
-        "micro_f1": counts.accuracy(),
-        "coverage": counts.coverage(model.classes_),
-        f"top_{k}_accuracy": counts.top_k_accuracy(),
-    }
+    return _figures(model, X, y, k, always_at_k=False)
 
 
 def scorer(name: str) -> Callable[[Any, Any, Any], float]:
-    """One figure of `evaluate`, such as "macro_f1" or "top_3_accuracy", for `scoring=`."""
+    """One figure of `evaluate`, such as "macro_f1" or "precision_at_3", for `scoring=`."""
     if not (figure := _FIGURE.fullmatch(name)):
-        raise ValueError(
-            f"{name!r} is not one of accuracy, macro_f1, micro_f1, coverage and top_<k>_accuracy"
-        )
-    return partial(_score, name, int(figure["k"] or 1))
+        known = [*_PLAIN, "top_<k>_accuracy", *(f"{each}_at_<k>" for each in _AT_K)]
+        raise ValueError(f"{name!r} is not one of {', '.join(known)}")
+    return partial(_score, name, int(figure[1] or figure[2] or 1))
 
 
 def _score(name: str, k: int, model: Any, X: Any, y: Any) -> float:
-    return evaluate(model, X, y, k=k)[name]
+    if name not in (figures := _figures(model, X, y, k, always_at_k=True)):
+        raise ValueError(f"{name} needs a model that was fitted to label sets")
+    return figures[name]
+
+
+def _figures(model: Any, X: Any, y: Any, k: int, always_at_k: bool) -> dict[str, float]:
+    model, X = last_step(model, X)
+    sets, propensities = None, None
+    if isinstance(model, Predictor):  # in chunks of known sizes, so that results are small
+        check_names(model, X)
+        X = row_chunks(X)
+        if trained := model._sets:
+            sets = model.predict(X)
+            propensities = Propensities(model.classes_, trained.class_rows, trained.n_rows)
+    counts = count_ranked(y, model.predict_top_k(X, k=k)[0], ("y", "X"), sets, propensities)
+    ranks = counts.ranks
+    figures = {
+        "accuracy": counts.accuracy(),
+        "macro_f1": counts.macro_f1(),
+        "micro_f1": counts.micro_f1(),
+        "coverage": counts.coverage(model.classes_),
+        f"top_{k}_accuracy": float(ranks.any_right[-1]),
+    }
+    curves = [ranks.precision, ranks.recall, ranks.ndcg] if propensities or always_at_k else []
+    curves += [ranks.propensity_precision()] if propensities else []
+    for name, curve in zip(_AT_K, curves, strict=False):
+        for rank in sorted({1, min(3, k), min(5, k), k}):
+            figures[f"{name}_at_{rank}"] = float(curve[:rank][-1])  # there may be fewer classes
+    return figures

@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import compress, pairwise, repeat
 from operator import getitem
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -12,7 +12,8 @@ from .._io.lazy import chunk_refs, lazy_array, lazy_rows, unique
 from .._runtime.reductions import each_chunk, reduce_chunks
 from .._runtime.repeatable import in_one_order
 from .._utils.hashing import row_hashes
-from .._utils.labels import alike, coded_classes
+from .._utils.label_sets import LabelSets
+from .._utils.labels import alike
 
 
 class HeldOut(NamedTuple):
@@ -40,7 +41,7 @@ class _Drawn(NamedTuple):
 def hold_out(
     X: da.Array, y: da.Array, weights: da.Array, fraction: float, seed: int, concurrency: int
 ) -> HeldOut:
-    """Hold out each row with this probability, unless it has no weight or wins its class's draw."""
+    """Hold out each row with this probability, unless it has no weight or wins a class's draw."""
     X, y, weights = in_one_order([X, y, weights], concurrency)  # rows are chosen by their numbers
     heights, bounds = y.chunks[0], np.cumsum((0, *y.chunks[0]))
     ranges = [(np.arange, *pair) for pair in pairwise(bounds)]
@@ -65,15 +66,21 @@ def hold_out(
     )
     return HeldOut(
         lazy_rows(unique("validation-rows"), rows, sizes[used], X.shape[1], [X, held]),
-        lazy_array(unique("validation-labels"), labels, sizes[used], y._meta, [y, held]),
+        lazy_array(
+            unique("validation-labels"), labels, sizes[used], y._meta, [y, held], y.shape[1:]
+        ),
         (X, y, weights),
     )
 
 
-def _draw(y: np.ndarray, weights: np.ndarray, numbers: np.ndarray, seed: int) -> _Drawn:
-    names, codes = coded_classes(y)
+def _draw(y: Any, weights: np.ndarray, numbers: np.ndarray, seed: int) -> _Drawn:
+    sets = LabelSets.of(y)
     hashes = np.where(weights.astype("f8") > 0, row_hashes(numbers, seed), -1)
-    return _Drawn(codes, hashes, numbers).winners()._replace(labels=names)
+    return (
+        _Drawn(sets.codes, hashes[sets.rows], numbers[sets.rows])
+        .winners()
+        ._replace(labels=sets.names)
+    )
 
 
 def _merge(one: _Drawn, other: _Drawn) -> _Drawn:

@@ -18,6 +18,7 @@ from .pipeline import Pipeline
 from .predictor import Predictor
 from .saving import FEATURE_NAMES, MAPPINGS, RESULTS, TAXONOMY
 from .scaling import Scaling
+from .sets import TrainedSets
 from .text import TextVectorizer
 from .tfidf import IdfTable, TfidfTransformer
 
@@ -59,6 +60,8 @@ def load(
         model = Descent.of(model, Taxonomy(*(names[name] for name in TAXONOMY)))
     estimator._set_model(model.in_memory() if roomy else model, facts["n_features"])
     estimator.__dict__.update({name: facts["results"][name] for name in RESULTS})
+    if sets := facts.get("label_sets"):
+        estimator._sets = TrainedSets(sets["form"], names["class_rows"], sets["rows"])
     keep_names(estimator, names.get(FEATURE_NAMES[0]))
     if not (first := facts.get("text") or facts.get("tfidf")):
         return estimator

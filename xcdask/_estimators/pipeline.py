@@ -1,5 +1,7 @@
 """A pipeline that ends in one of our SVMs, or in a search for one."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import dask
@@ -11,6 +13,7 @@ from .._io.folders import Address, Options
 from .._io.lazy import unique
 from .._io.tables.layout import Layout
 from .._model.linear import Model
+from .._model.sets import predicted_sets
 from .._runtime.keeping import keep_for_cluster
 from .predictor import Predictor
 from .saving import save
@@ -78,19 +81,23 @@ def _predict_partitions(text: TextVectorizer, svc: Predictor, X: Any) -> Any:
     """In Dask's own terms: an array would lose its rows if the frame were optimised or shuffled."""
     model = svc._fitted_model()
     # One key, so that a cluster gets the model once and not with every partition.
-    name, parts = unique("model"), (text._layout, text._scaling, model)
+    choose = (
+        partial(predicted_sets, share=svc._set_share) if svc._sets else partial(Model.top_k, k=1)
+    )
+    dtype = object if svc._sets or model.classes.dtype.kind == "U" else model.classes.dtype
+    name, parts = unique("model"), (text._layout, text._scaling, partial(choose, model), dtype)
     shared = dask.delayed(parts, name=name, traverse=False)
     keep_for_cluster(model.owner, model, name)
-    dtype = object if model.classes.dtype.kind == "U" else model.classes.dtype
     columns = columns_of(X, text._layout.names)
     return columns.map_partitions(_predict_partition, shared, meta=("label", dtype))
 
 
-def _predict_partition(partition: Any, parts: tuple[Layout, Scaling, Model]) -> Any:
+def _predict_partition(
+    partition: Any, parts: tuple[Layout, Scaling, Callable[..., Any], Any]
+) -> Any:
     import pandas as pd  # which only those who use frames have
 
-    layout, scaling, model = parts
+    layout, scaling, choose, dtype = parts
     batches = row_batches(layout, scaling, partition.to_numpy(object))
-    dtype = object if model.classes.dtype.kind == "U" else model.classes.dtype
-    labels = [model.top_k(rows, 1)[0][:, 0].astype(dtype) for rows in batches]
+    labels = [choose(rows)[0][:, 0].astype(dtype) for rows in batches]
     return pd.Series(np.concatenate(labels), partition.index, dtype, "label")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Integral
 from operator import add, itemgetter
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import dask
 import dask.array as da
@@ -18,15 +18,19 @@ from sklearn.exceptions import NotFittedError
 
 from .._io.chunks import aligned, as_array, as_csr, cut_finer, fixed_width, row_chunks
 from .._io.lazy import chunk_refs, lazy_array, mapped, unique
+from .._io.targets import aligned_labels
 from .._model.linear import Model
+from .._model.sets import predicted_sets
 from .._runtime.cluster import cancellable
 from .._runtime.keeping import keep_for_cluster
 from .._runtime.reductions import reduce_chunks
 from .._runtime.workers import at_most, current_client, total_threads
 from .._utils.checks import check_gamma, check_not_negative, check_width
 from .._utils.interrupts import interruptible
-from .._utils.labels import coded, hits
+from .._utils.label_sets import LabelSets, hits
+from .._utils.labels import coded
 from .feature_names import check_names
+from .sets import TrainedSets
 
 _RESULT_BYTES = 2**23  # rows are cut finer where a chunk's result would be larger than this
 _LEAST_SCORES, _MOST_SCORES = 2**22, 2**28  # in a task: to repay it, and to end within a second
@@ -39,6 +43,8 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     _model: Model
     _fitted_with: dict[str, Any]  # the parameters to save, whatever has been set since
+    _sets: TrainedSets | None = None  # if it was fitted to label sets
+    _set_share: ClassVar[float] = 0.0  # a set's classes score over this share of the best score
     n_features_in_: int
 
     @cached_property
@@ -52,8 +58,14 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return self._fitted_model().intercepts()
 
     def predict(self, X: Any) -> Any:
-        """The best class of each row: a lazy Dask array for Dask input, else a NumPy array."""
-        return _by_chunk(_first_column, self.predict_top_k(X, k=1)[0])
+        """The best class of each row: a lazy Dask array for Dask input, else a NumPy array.
+
+        After a fit to label sets it gives sets, as tuples or as a sparse matrix, as y did.
+        """
+        if not self._sets:
+            return _by_chunk(_first_column, self.predict_top_k(X, k=1)[0])
+        lists = self._predict_lists(X)
+        return lists if self._sets.form == "lists" else _as_matrix(lists, len(self.classes_))
 
     def predict_top_k(self, X: Any, k: int = 5) -> tuple[Any, Any]:
         """The `k` best classes of each row, best first, and their scores: two (rows, k) arrays.
@@ -69,18 +81,18 @@ class Predictor(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> Any:
         """The score of every class, (rows, classes). Lazy for Dask input.
 
-        With two classes it is, as in scikit-learn, the second score less the first, (rows,).
+        With two classes and one label a row it is the second score less the first, (rows,).
         """
         n_classes = len(self._fitted_model().classes)
         count_rows = n_classes > _FEW_CLASSES  # only a chunk of known size can be cut finer
         (scores,) = self._apply("scores", _all_scores, X, n_classes, "f4", count_rows=count_rows)
-        return _by_chunk(_difference, scores) if n_classes == 2 else scores
+        return _by_chunk(_difference, scores) if n_classes == 2 and not self._sets else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy. Labels that training never saw count as errors."""
+        """The accuracy: the share of rows whose best class is their label, or one of them."""
         check_names(self, X)
         best = as_array(self._top_k(row_chunks(X), 1)[0])
-        arrays = [best, aligned(y, best, "y")]
+        arrays = [best, aligned_labels(y, best)]
         if sample_weight is not None:
             arrays.append(aligned(sample_weight, best, "sample_weight"))
         right, total = reduce_chunks("score", _weigh_hits, add, arrays, self._model.concurrency)
@@ -134,6 +146,10 @@ class Predictor(ClassifierMixin, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
         return self._model
+
+    def _predict_lists(self, X: Any) -> Any:
+        choose = partial(predicted_sets, share=self._set_share)
+        return _by_chunk(_first_column, self._apply("sets", choose, X, 1, object)[0])
 
     def _top_k(self, X: Any, k: int) -> Any:
         classes = self._fitted_model().classes
@@ -212,6 +228,14 @@ def _by_chunk(function: Callable[[np.ndarray], np.ndarray], table: Any) -> Any:
     return mapped("getitem", function, table, np.empty(0, table.dtype))
 
 
+def _as_matrix(lists: Any, width: int) -> Any:
+    if isinstance(lists, da.Array):
+        convert = partial(_as_matrix, width=width)
+        return mapped("indicator", convert, lists, sp.csr_array((0, 0), dtype="f4"), [width])
+    sets = LabelSets.of(lists)
+    return sets.matrix(sets.names, width)
+
+
 def _first_column(labels: np.ndarray) -> np.ndarray:
     return labels[:, 0]
 
@@ -220,9 +244,9 @@ def _difference(scores: np.ndarray) -> np.ndarray:
     return scores[:, 1] - scores[:, 0]
 
 
-def _weigh_hits(best: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    weights = np.ones(len(y)) if weights is None else weights.astype("f8")
-    return np.array([weights[hits(y, best[:, 0])].sum(), weights.sum()])
+def _weigh_hits(best: np.ndarray, y: Any, weights: np.ndarray | None = None) -> np.ndarray:
+    weights = np.ones(len(best)) if weights is None else weights.astype("f8")
+    return np.array([weights[hits(LabelSets.of(y), LabelSets.of(best[:, 0]))].sum(), weights.sum()])
 
 
 def _all_scores(model: Model, X: sp.csr_array) -> tuple[np.ndarray]:

@@ -55,6 +55,9 @@ def save(
     for key, each in zip(FEATURE_NAMES, (estimator, first), strict=True):
         if hasattr(each, "feature_names_in_"):
             names[key] = np.array(each.feature_names_in_, str)  # type: ignore[union-attr]
+    if sets := estimator._sets:
+        facts["label_sets"] = {"form": sets.form, "rows": sets.n_rows}
+        names["class_rows"] = sets.class_rows
     if isinstance(model, Descent):
         names.update(zip(TAXONOMY, model.taxonomy, strict=True))
     if first is not None:

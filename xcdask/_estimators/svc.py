@@ -10,10 +10,12 @@ from sklearn.utils import check_scalar
 from .._kernels.packs import HINGE, SQUARED_HINGE
 from .._solvers.independent.losses import OneVsRest, RivalsOnly
 from .._solvers.independent.solver import Independent
+from .._solvers.prepare.survey import SetFacts
 from .._solvers.regularisers.lp_norm import LpNorm
 from .._solvers.regularisers.schatten import Schatten
 from .._solvers.regularisers.sum_to_zero import SumToZero
 from .._solvers.tournament.losses import AllRivals, WorstRivals
+from .._solvers.tournament.ranking.solver import Ranking
 from .._solvers.tournament.solver import Tournament
 from .._utils.messages import Argument, Message
 from .base import BaseSVC, DenseSVC, parameters
@@ -22,11 +24,17 @@ from .base import BaseSVC, DenseSVC, parameters
 class WestonWatkinsSVC(BaseSVC):
     """The Weston-Watkins SVM: a row pays for every rival class that comes within the margin.
 
-    It minimises ½ Σ_c ‖w_c‖² + C Σ_i s_i Σ_{c ≠ y_i} max(0, 1 − (w_{y_i} − w_c)·x_i).
+    It minimises ½ Σ_c ‖w_c‖² + C Σ_i s_i Σ_{c ≠ y_i} max(0, 1 − (w_{y_i} − w_c)·x_i). With several
+    labels a row, a row's loss is the mean over its labels, and none of them is a rival.
     """
+
+    _set_share = 2 / 3  # its scores add up to zero, and have no threshold of their own
 
     def _solver(self, classes: np.ndarray) -> Tournament:
         return Tournament(AllRivals(float(self.C)))
+
+    def _set_solver(self, sets: SetFacts) -> Ranking:
+        return Ranking(float(self.C), sets.mean_size)
 
 
 class CrammerSingerSVC(BaseSVC):

@@ -7,9 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._utils.label_sets import LIST_TYPES
-from .chunks import aligned, recut, row_chunks
+from .chunks import aligned, as_array, recut, row_chunks
 from .lazy import mapped
 
+_ORDERED = (list, tuple, np.ndarray)
 _NOT_INDICATOR = (
     "A matrix of labels must hold only 0 and 1, with a column for each class, but this has {}. "
     "If each row lists its labels, pass the rows as lists"
@@ -29,27 +30,35 @@ def is_matrix(y: Any) -> bool:
 
 def is_lists(y: Any) -> bool:
     """Whether y is a Python sequence of label lists, and not a column written row by row."""
-    if not (isinstance(y, list | tuple) and any(isinstance(row, LIST_TYPES) for row in y)):
-        return False
-    return not all(isinstance(row, list | tuple | np.ndarray) and len(row) == 1 for row in y)
+    return _has_lists(y) and not all(isinstance(row, _ORDERED) and len(row) == 1 for row in y)
 
 
-def aligned_labels(y: Any, X: da.Array, name: str = "y", x_name: str = "X") -> da.Array:
-    """As `aligned`, but chunks may also be indicator matrices in CSR, or arrays of lists."""
+def as_labels(y: Any, name: str = "y") -> Any:
+    """As `as_array`, but lists become an array of them, and an indicator matrix lazy CSR chunks."""
     if is_matrix(y):
         if getattr(y, "dtype", np.dtype(bool)).kind in "OSUT":
             raise ValueError(_NOT_INDICATOR.format("text or objects"))
         rows = row_chunks(y)
-        return recut(mapped(name, _indicator, rows, rows._meta, rows.shape[1:]), X, name, x_name)
-    if isinstance(y, list | tuple) and any(isinstance(row, LIST_TYPES) for row in y):
+        return mapped(name, _indicator, rows, rows._meta, rows.shape[1:])
+    if _has_lists(y):
         if _may_be_matrix(y):
             raise ValueError(_AMBIGUOUS.format(name, len(y[0])))
-        y = np.fromiter(y, object, len(y))
-    return aligned(y, X, name, x_name)
+        return np.fromiter(y, object, len(y))
+    return as_array(y)
+
+
+def aligned_labels(y: Any, X: da.Array, name: str = "y", x_name: str = "X") -> da.Array:
+    """Return `as_labels` in chunks that match the row chunks of X."""
+    labels = as_labels(y, name)
+    return (recut if is_matrix(labels) else aligned)(labels, X, name, x_name)
+
+
+def _has_lists(y: Any) -> bool:
+    return isinstance(y, list | tuple) and any(isinstance(row, LIST_TYPES) for row in y)
 
 
 def _may_be_matrix(y: Any) -> bool:
-    ordered = all(isinstance(row, list | tuple | np.ndarray) for row in y)
+    ordered = all(isinstance(row, _ORDERED) for row in y)
     if not ordered or len(y[0]) < 2 or any(len(row) != len(y[0]) for row in y):
         return False
     return all(np.isscalar(label) and label in (0, 1) for row in y for label in row)

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from .._io.lazy import chunk_refs, lazy_array, unique
 from .._io.parcels import checksum
-from .._utils.labels import coded
+from .._utils.label_sets import LabelSets
 from .reductions import each_chunk
 
 
@@ -32,7 +32,9 @@ def _fingerprints(*chunks: Any) -> list[int]:
 def _fingerprint(chunk: Any) -> int:
     if sp.issparse(chunk):
         return checksum([chunk.data, chunk.indices, chunk.indptr])
-    return checksum(coded(chunk) if chunk.dtype.kind in "OTU" else [np.ascontiguousarray(chunk)])
+    return checksum(
+        LabelSets.of(chunk) if chunk.dtype.kind in "OTU" else [np.ascontiguousarray(chunk)]
+    )
 
 
 def _unchanged(chunk: Any, expected: int) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .labels import coded
+from .labels import coded, coded_classes, comparable
 
 Form = Literal["lists", "matrix"]
 
@@ -65,8 +65,31 @@ class LabelSets(NamedTuple):
         return sp.csr_array((np.ones(len(self.codes), "f4"), *places), (len(self.sizes), width))
 
 
+def with_same_names(*given: LabelSets) -> list[LabelSets]:
+    """True labels and then predicted ones, as codes for the same names. All must name classes."""
+    names = given[0].names
+    for other in given[1:]:
+        if len(other.names):  # or its type means nothing
+            both = comparable(names, other.names) if len(names) else [other.names]
+            names = np.unique(np.concatenate(both))
+    coded_classes(names)
+    places = (np.searchsorted(names, each.names.astype(names.dtype)) for each in given)
+    return [
+        LabelSets(names, at[each.codes], each.indptr)
+        for at, each in zip(places, given, strict=True)
+    ]
+
+
+def hits(truth: LabelSets, guesses: LabelSets) -> np.ndarray:
+    """For each of the guesses' codes, whether its row has that label."""
+    if truth.names is not guesses.names:
+        truth, guesses = with_same_names(truth, guesses)
+    true, guessed = (each.rows * len(each.names) + each.codes for each in (truth, guesses))
+    return np.append(true, -1)[np.searchsorted(true, guessed)] == guessed
+
+
 def form_of(chunk: Any) -> Form | None:
     """How a chunk holds its sets. None if it has a plain label for each row, or no rows."""
     if sp.issparse(chunk):
         return "matrix"
-    return "lists" if len(chunk) and isinstance(chunk[0], LIST_TYPES) else None
+    return "lists" if chunk.size and isinstance(chunk.flat[0], LIST_TYPES) else None

@@ -85,20 +85,6 @@ def comparable(truth: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np
     return alike(truth, predicted)
 
 
-def coded_together(truth: np.ndarray, predicted: np.ndarray) -> tuple[Coded, Coded]:
-    """True and predicted labels, as codes for the same names."""
-    one, other = coded_classes(truth), coded_classes(predicted)
-    both = np.concatenate(comparable(one.names, other.names))
-    names, places = np.unique(both, return_inverse=True)
-    return Coded(names, places[one.codes]), Coded(names, places[len(one.names) :][other.codes])
-
-
-def hits(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Whether each row is predicted rightly."""
-    one, other = coded_together(truth, predicted)
-    return one.codes == other.codes
-
-
 def _plain(values: list[Any]) -> np.ndarray:
     texts = sum(isinstance(value, str) for value in values)
     if 0 < texts < len(values) or any(isinstance(value, tuple) for value in values):

@@ -22,7 +22,7 @@ from .._io.chunks import aligned, as_array
 from .._model.descent import Descent
 from .._runtime.reductions import reduce_chunks
 from .._utils.checks import check_positive
-from .._utils.labels import hits
+from .._utils.label_sets import LabelSets, hits
 from .._utils.norms import lp_norm
 from ._arguments import dual_exponent
 from ._bounds import moment_factor
@@ -88,6 +88,8 @@ def margin_bound(
     model, dual_p = estimator._fitted_model(), dual_exponent(p)
     if isinstance(model, Descent):
         raise TypeError("margin_bound needs scores that are linear, and a TopDownSVC's are not")
+    if estimator._sets:
+        raise TypeError("margin_bound is for one label a row, but this was fitted to label sets")
     check_positive(margin, "margin")
     check_positive(delta, "delta", below=1)
     check_names(estimator, X)
@@ -118,4 +120,5 @@ def margin_bound(
 def _ramp_loss(margin: float, best: np.ndarray, scores: np.ndarray, y: np.ndarray) -> float:
     """The two best classes suffice: a row whose own class is not the first has the full loss."""
     lead = np.subtract(scores[:, 0], scores[:, 1], dtype="f8")
-    return float(np.where(hits(y, best[:, 0]), np.maximum(1 - lead / margin, 0), 1).sum())
+    right = hits(LabelSets.of(y), LabelSets.of(best[:, 0]))
+    return float(np.where(right, np.maximum(1 - lead / margin, 0), 1).sum())

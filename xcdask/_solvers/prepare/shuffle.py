@@ -3,32 +3,36 @@
 Sending every chunk straight to every slab would make chunks × slabs small files. So rows go to a
 few buckets, and each bucket's to a few more, until every bucket is one slab. A row's slab depends
 on its class, its number and the seed alone: not on how the input was chunked.
+
+Label sets travel as further columns of their rows, one for each class.
 """
 
 from collections import defaultdict
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from ..._io.chunks import row_cuts, row_slice
 from ..._io.parcels import checksum
 from ..._kernels.arrays import Csr, Slab
 from ..._kernels.columns import ColumnMap
 from ..._kernels.rows import interleaved, squared_lengths
+from ..._kernels.slab_sets import SlabSets
 from ..._planning.plan import Plan
 from ..._planning.teams import Team
 from ..._runtime.fit_state import FitState, Job
 from ..._runtime.keys import Key, Kind
 from ..._runtime.task_state import TaskState
 from ..._utils.hashing import row_hashes
-from ..._utils.labels import alike, coded_classes
+from ..._utils.label_sets import LabelSets
+from ..._utils.labels import alike
 from ..._utils.sizes import ENTRY_BYTES
 from ..fit import RowFacts
-from ..state import SLAB
-from .survey import Source
+from ..state import SETS, SLAB
+from .survey import LABEL_VALUES, Source
 
 _FAN_OUT = 16
 _CHANGED = "changed between two computations: store the data with to_zarr"
@@ -79,7 +83,7 @@ def shuffle(state: FitState, source: Source, plan: Plan, seed: int) -> RowFacts:
     state.put(
         _CODES(), _Codes(source.classes, source.class_weight, columns.originals, columns.table)
     )
-    send = partial(_send_chunk, plan=plan, seed=seed, width=width)
+    send = partial(_send_chunk, plan=plan, seed=seed, width=width, several=source.several_labels)
     starts = np.cumsum((0, *source.X.chunks[0]))[:-1]
     jobs = [Job(partial(send, start=int(start)), [_CODES()]) for start in starts]
     sums = state.run("shuffle", jobs, [source.X, source.y, source.sample_weight])
@@ -91,8 +95,8 @@ def shuffle(state: FitState, source: Source, plan: Plan, seed: int) -> RowFacts:
             "shuffle",
             [Job(partial(_send_on, shards=b, width=width, plan=plan), b) for b in batches],
         )
-    stack = partial(_stack, in_memory=plan.keeps_slabs and plan.shared_memory)
-    jobs = [Job(partial(stack, shards=b, slab=slabs[n]), b) for n, b in _buckets(state).items()]
+    stack = partial(_stack, plan=plan, several=source.several_labels)
+    jobs = [Job(partial(stack, shards=b, key=slabs[n]), b) for n, b in _buckets(state).items()]
     checksums = state.run("shuffle", jobs)
     state.anchor()  # X is not read again, whatever worker is lost
     if plan.keeps_slabs and not plan.shared_memory:
@@ -100,7 +104,7 @@ def shuffle(state: FitState, source: Source, plan: Plan, seed: int) -> RowFacts:
     mass, faint, squares, n_rows, n_values = np.sum([each.totals for each in sums], axis=0).tolist()
     if n_values != source.shape.class_values.sum():  # their order may change, but nothing else
         raise ValueError(f"X {_CHANGED}")
-    empty_masses = np.zeros(plan.n_classes)
+    empty_masses = np.zeros(plan.n_classes + source.several_labels)
     for _, empty in sums:
         empty_masses[list(empty)] += list(empty.values())
     return RowFacts(mass, empty_masses, faint, squares / max(n_rows, 1), checksums)
@@ -126,37 +130,47 @@ def _batches(state: FitState, bucket: list[Key[_Shard]], plan: Plan) -> list[lis
 def _send_chunk(
     state: TaskState,
     X: csr_array,
-    y: np.ndarray,
+    y: Any,
     sample_weight: np.ndarray,
     *,
     start: int,
     plan: Plan,
     seed: int,
     width: int,
+    several: bool,
 ) -> _Sums:
     classes, class_weight, originals, table = state[_CODES()]
     columns = ColumnMap(originals, table, plan.n_columns > len(originals))
-    totals, empty = np.zeros(5), np.zeros(len(classes))
-    for begin, end in pairwise(row_cuts(X.indptr, plan.slab_entries) if len(y) else []):
-        names, codes = coded_classes(y[begin:end])
-        known, names = alike(classes, names)
-        places = np.searchsorted(known, names).astype("i4")
-        if (known.take(places, mode="clip") != names).any():
-            raise ValueError(f"y {_CHANGED}")
-        labels = places[codes]
+    totals, empty = np.zeros(5), np.zeros(len(classes) + several)
+    for begin, end in pairwise(row_cuts(X.indptr, plan.slab_entries) if X.shape[0] else []):
+        sets = _indicator(LabelSets.of(y[begin:end]), classes, several)
+        sizes = np.diff(sets.indptr)
+        labels = (sizes if several else sets.indices).astype("i4")
+        factors = np.divide(sets @ class_weight, sizes, out=np.ones(len(sizes)), where=sizes > 0)
         rows = columns.encode(row_slice(X, begin, end))
-        weights = (sample_weight[begin:end].astype("f8") * class_weight[labels]).astype("f4")
+        weights = (sample_weight[begin:end].astype("f8") * factors).astype("f4")
         squares = squared_lengths(rows)
         kept, left_out = (weights > 0) & (squares > 0), np.flatnonzero(squares == 0)
         np.add.at(empty, labels[left_out], weights[left_out])
         faint = (weights[left_out].astype("f8") @ abs(rows.matrix(plan.n_columns)[left_out])).sum()
-        totals += [weights.sum(dtype="f8"), faint, squares[kept].sum(), kept.sum(), rows.indptr[-1]]
+        n_values = rows.indptr[-1] + LABEL_VALUES * sets.nnz * several
+        totals += [weights.sum(dtype="f8"), faint, squares[kept].sum(), kept.sum(), n_values]
+        if several:
+            rows = Csr.of(hstack([rows.matrix(plan.n_columns), sets], format="csr"))
         numbers = np.arange(start + begin, start + end)
         destinations = np.where(kept, _slab_numbers(plan.teams, labels, numbers, seed), -1)
         _send(
             state, _Shard(*rows, labels, weights, squares, destinations), start + begin, width, plan
         )
     return _Sums(totals, {c: empty[c] for c in np.flatnonzero(empty).tolist()})
+
+
+def _indicator(sets: LabelSets, classes: np.ndarray, several: bool) -> csr_array:
+    known, names = alike(classes, sets.names if len(sets.names) else classes[:0])
+    places = np.searchsorted(known, names)
+    if (known.take(places, mode="clip") != names).any() or not (several or (sets.sizes == 1).all()):
+        raise ValueError(f"y {_CHANGED}")
+    return sets.matrix(places, len(classes))
 
 
 def _slab_numbers(
@@ -196,7 +210,19 @@ def _send_on(state: TaskState, shards: list[Key[_Shard]], width: int, plan: Plan
     _send(state, _joined(state, shards), shards[0].numbers[1], width, plan)
 
 
-def _stack(state: TaskState, shards: list[Key[_Shard]], slab: Key[Slab], in_memory: bool) -> int:
-    rows = _joined(state, shards, by_class=True)
-    state.put(slab, Slab(*rows[:-1]), in_memory=in_memory)
-    return checksum(rows[:-1])
+def _stack(
+    state: TaskState, shards: list[Key[_Shard]], key: Key[Slab], plan: Plan, several: bool
+) -> int:
+    slab = Slab(*_joined(state, shards, by_class=True)[:-1])
+    in_memory, fingerprint = plan.keeps_slabs and plan.shared_memory, checksum(slab)
+    if several:
+        is_value = slab.indices < plan.n_columns
+        sets = SlabSets.of(
+            np.append(0, np.cumsum(slab.labels)), slab.indices[~is_value] - plan.n_columns
+        )
+        state.put(SETS(*key.numbers), sets, in_memory=in_memory)
+        slab = Slab(
+            slab.indptr - sets.indptr, slab.indices[is_value], slab.data[is_value], *slab[3:]
+        )
+    state.put(key, slab, in_memory=in_memory)
+    return fingerprint

@@ -1,0 +1,191 @@
+"""Coordinate steps on the dual of the rank loss. `steps` and `layers` have the notation.
+
+    maximise  Σ_ip τ_ip − ½ Σ_c ‖w_c‖²,    w_c = Σ_{i: c ∈ Y_i} τ_ic x_i − Σ_{i: c ∉ Y_i} a_ic x_i
+
+As in `steps`, an augmented Lagrangian unties τ_ip from the share A_ip of the layers that its label
+is handed, so each label of a row has a multiplier and a target. A *pull* τ_ip has its class score
+that target. A *push* a_ic passes through the row's targets, from the lowest up, a layer for each.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._utils import interrupts
+from .arrays import Csr, Slab, Weights
+from .jit import inlined, kernel
+from .open_class import (
+    OpenClass,
+    add,
+    clear_residue,
+    close_class,
+    dot,
+    fetch,
+    open_class,
+    successor,
+)
+from .simd import prefetch
+from .slab_sets import SlabSets
+from .steps import (
+    _CLEAR,
+    _DROPPED,
+    _VALUES_AT_ONCE,
+    Stepped,
+    _count_values,
+    _fill_queue,
+    _remove_dropped,
+    _Work,
+)
+
+# A label's target ζ, how fast that moves with τ, and τ with its least score and its bound.
+PULL = np.dtype([(name, "f4") for name in ("target", "slope", "own", "least", "most")])
+# A layer's pool, as numbers of layers. Those of a pool share the target of its first.
+PUSH = np.dtype([("target", "f4"), ("slope", "f4"), ("begin", "i4"), ("end", "i4")])
+_EDGE = 1e-4  # of a layer: a dual that is this near to its edge is on it
+
+
+class RankLeg(NamedTuple):
+    """A slab meets a block. Steps change the block's copies of the pulls and pushes in place."""
+
+    slab: Slab
+    sets: SlabSets
+    boxes: np.ndarray  # float64 (rows,): U_i
+    duals: Csr
+    starts: np.ndarray  # of each class's pulls among the slab's, and the end of the last one's
+    pulls: np.ndarray  # PULL, for the block's classes alone
+    pushes: np.ndarray  # PUSH (places,)
+    proximal_step: float
+
+
+def step_ranks(
+    weights: Weights, leg: RankLeg, n_columns: int, max_entries: int, rng: np.random.Generator
+) -> Stepped:
+    """Step each of a block's classes against its pairs in the working set, and its own rows."""
+    n_classes, duals = len(weights.lines), Csr(*(array.copy() for array in leg.duals))
+    own_rows = leg.sets.rows[leg.starts[0] : leg.starts[-1]]
+    growth = _count_values(leg.slab, duals.indices) + 2 * _count_values(leg.slab, own_rows)
+    new = successor(weights, min(len(weights.data) + growth, max_entries))
+    work = _Work(
+        OpenClass.allocate(n_columns),
+        rng.permutation(n_classes),
+        np.empty(len(duals.data) + 2 * len(own_rows), "i4"),
+        np.empty(n_classes, "i8"),
+        np.zeros(2),
+    )
+    _fill_queue(duals, leg.starts, True, rng.integers(2**63, dtype="u8"), work)
+    leg, waiting = leg._replace(duals=duals), len(weights.data)
+    at_once = max(n_classes * _VALUES_AT_ONCE // (growth + waiting + 1), 1)
+    for begin in range(0, n_classes, at_once):
+        interrupts.check()
+        end = min(begin + at_once, n_classes)
+        waiting = _step_classes(weights, new, leg, work, begin, end, waiting)
+    Csr(*new[:3]).trim()
+    duals.trim()
+    return Stepped(new, duals, float(work.tally[0]), bool(work.tally[1]))
+
+
+@kernel
+def _step_classes(
+    old: Weights, new: Weights, leg: RankLeg, work: _Work, begin: int, end: int, waiting: int
+) -> int:
+    for line in range(begin, end):
+        c = work.classes[line]
+        room = len(new.data) - 1 - new.indptr[line] - waiting
+        waiting -= open_class(work.vector, old, c)
+        n_fresh: Any = np.int64(0)
+        for k in range(work.ends[line - 1] if line else 0, work.ends[line]):
+            far = _row(leg, work.queue[min(k + 8, len(work.queue) - 1)])
+            prefetch(leg.slab.indptr, far)
+            prefetch(leg.sets.indptr, far)
+            near = _row(leg, work.queue[min(k + 3, len(work.queue) - 1)])
+            fetch(leg.slab, near)
+            prefetch(leg.pushes, leg.sets.indptr[near])
+            item = work.queue[k]
+            i = _row(leg, item)
+            if n_fresh + leg.slab.indptr[i + 1] - leg.slab.indptr[i] > room:
+                work.tally[1] += 1
+                continue
+            score = np.float64(dot(work.vector.w, leg.slab, i))
+            if item >= 0:
+                before, after = _push(item, i, score, leg, work.tally)
+            else:
+                before, after = _pull(~item - leg.starts[0], i, score, leg)
+            if after != before:
+                change = np.float32(leg.proximal_step * (after - before))
+                n_fresh = add(work.vector, n_fresh, change, leg.slab, i)
+                if after == 0:
+                    clear_residue(work.vector.w, change, leg.slab, i)
+        close_class(work.vector, n_fresh, old, c, new, line)
+    if end == len(work.classes):
+        _remove_dropped(leg.duals)
+    return waiting
+
+
+@inlined
+def _row(leg: RankLeg, item: int) -> int:
+    return leg.duals.indices[item] if item >= 0 else leg.sets.rows[~item]
+
+
+@inlined
+def _pull(at: int, i: int, score: float, leg: RankLeg) -> tuple[np.float32, np.float32]:
+    """Step τ_ic. Returns the row's factor in w_c, before and after."""
+    pull, q = leg.pulls[at], leg.proximal_step * leg.slab.squares[i]
+    step = max((pull.target - score) / (q + pull.slope), (pull.least - score) / q)
+    before, after = pull.own, np.float32(min(max(pull.own + step, 0), pull.most))
+    pull.target -= pull.slope * (after - before)
+    pull.own = after
+    return before, after
+
+
+@inlined
+def _push(
+    pair: int, i: int, score: float, leg: RankLeg, tally: np.ndarray
+) -> tuple[np.float32, np.float32]:
+    """The same for a_ic, which moves pool by pool for as long as it gains."""
+    first, box, q = leg.sets.indptr[i], leg.boxes[i], leg.proximal_step * leg.slab.squares[i]
+    n_layers, before = leg.sets.indptr[i + 1] - first, leg.duals.data[pair]
+    dual, layer = np.float64(before), int(before / box + _EDGE)
+    while layer < n_layers:
+        pool = leg.pushes[first + leg.pushes[first + layer].begin]
+        gradient, room = 1 + score - q * (dual - before) - pool.target, pool.end * box - dual
+        if gradient <= 0:
+            break
+        tally[0] += gradient * min(room, 1 / q)
+        step = min(gradient / (q + pool.slope), room)
+        dual, layer = dual + step, pool.end if step == room else n_layers
+        pool.target += pool.slope * step
+    layer = min(int(before / box + 1 - _EDGE * (before > box)), n_layers) * (dual == before > 0) - 1
+    while layer >= 0:
+        pool = leg.pushes[first + leg.pushes[first + layer].begin]
+        gradient, room = pool.target - 1 - score + q * (dual - before), dual - pool.begin * box
+        if gradient <= 0:
+            break
+        tally[0] += gradient * room
+        step = min(gradient / (q + pool.slope), room)
+        dual, layer = dual - step, pool.begin - 1 if step == room else -1
+        pool.target -= pool.slope * step
+    after = np.float32(dual)
+    is_clear = after == 0 and 1 + score - leg.pushes[first].target < -_CLEAR
+    leg.duals.data[pair] = _DROPPED if is_clear else after
+    return -before, -after
+
+
+@kernel
+def label_scores(
+    weights: Weights,
+    slab: Slab,
+    rows: np.ndarray,
+    starts: np.ndarray,
+    w: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """The score in class c of each of `rows[starts[c] : starts[c + 1]]`, in turn. `w` is zero."""
+    vector = OpenClass(w, rows)
+    for c in range(len(weights.lines)):
+        if starts[c] < starts[c + 1]:
+            open_class(vector, weights, c)
+            for k in range(starts[c], starts[c + 1]):
+                scores[k - starts[0]] = dot(w, slab, rows[k])
+            line = weights.lines[c]
+            for k in range(weights.indptr[line], weights.indptr[line + 1]):
+                w[weights.indices[k]] = 0

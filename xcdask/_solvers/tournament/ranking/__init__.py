@@ -1,0 +1,1 @@
+"""The tournament for several labels a row, with the pairwise rank loss."""
