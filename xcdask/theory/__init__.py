@@ -6,10 +6,12 @@ at most the radius Λ, everything here estimates, bounds or uses the complexity
     G = (1/n) E sup_W Σ_i Σ_c g_ic w_c·x_i = (Λ/n) E ‖(Σ_i g_ic x_i)_c‖_{2,p*}
 
 where the g_ic are independent standard normals and p* = p/(p − 1). Logarithms are natural.
+The covering bound alone goes round G, to the complexity of the best score, which G bounds.
 X is a Dask array, or a SciPy, pydata sparse or NumPy matrix. docs/theory.md has the derivations.
 """
 
 from ._bounds import (
+    covering_complexity_bound,
     linear_complexity_bound,
     lp_complexity_bound,
     moment_complexity_bound,
@@ -26,6 +28,7 @@ from ._monte_carlo import (
 __all__ = [
     "Estimate",
     "MarginBound",
+    "covering_complexity_bound",
     "gaussian_complexity",
     "linear_complexity_bound",
     "lp_complexity_bound",

@@ -1,4 +1,4 @@
-"""Bounds on the complexity G in closed form: (Λ/n) √(Σ‖x_i‖²) times a factor in K and p."""
+"""Bounds in closed form. Most are (Λ/n) √(Σ‖x_i‖²) times a factor in K and p."""
 
 import math
 from typing import Any
@@ -30,6 +30,22 @@ def moment_complexity_bound(
     """
     check_ball(n_classes, radius)
     return _scaled(moment_factor(n_classes, dual_exponent(p)), X, radius)
+
+
+def covering_complexity_bound(
+    X: Any, *, n_classes: int, p: float = 2.0, radius: float = 1.0
+) -> float:
+    """A bound that grows only like √log K up to p = 2, after Lei, Dogan, Zhou and Kloft (2017).
+
+    It is Λ max‖x_i‖ K^max(0, 1/2 − 1/p) min_J (2^−J + 3 J √(2.5 log(2nK + 1) / n)). It bounds the
+    Gaussian complexity of the best score directly, and not by way of G, which it may be below.
+    """
+    check_ball(n_classes, radius)
+    euclidean_radius = float(radius) * int(n_classes) ** max(1 / dual_exponent(p) - 0.5, 0)
+    sample = Sample.of(X)
+    link = 3 * math.sqrt(2.5 * math.log(2 * sample.n_rows * int(n_classes) + 1) / sample.n_rows)
+    chain = min(2.0**-n_links + n_links * link for n_links in range(64))
+    return float(euclidean_radius * sample.longest * chain)
 
 
 def linear_complexity_bound(X: Any, *, n_classes: int, radius: float = 1.0) -> float:

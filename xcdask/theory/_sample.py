@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from .._io.chunks import row_chunks
 from .._runtime.reductions import reduce_chunks
 
-_Totals = tuple[int, float, np.ndarray]
+_Totals = tuple[int, float, np.ndarray, float]
 
 
 class Sample(NamedTuple):
@@ -19,6 +19,7 @@ class Sample(NamedTuple):
     n_values: int
     squares: float  # Σ‖x_i‖²
     columns: np.ndarray  # those used, sorted
+    longest: float  # max ‖x_i‖
 
     @classmethod
     def of(cls, X: Any) -> "Sample":
@@ -40,8 +41,9 @@ class Sample(NamedTuple):
 
 
 def _totals(rows: csr_array) -> _Totals:
-    return rows.nnz, float(np.square(rows.data, dtype="f8").sum()), np.unique(rows.indices)
+    squares = rows.astype("f8").power(2).sum(axis=1)
+    return rows.nnz, float(squares.sum()), np.unique(rows.indices), squares.max(initial=0) ** 0.5
 
 
 def _merge(one: _Totals, other: _Totals) -> _Totals:
-    return one[0] + other[0], one[1] + other[1], np.union1d(one[2], other[2])
+    return one[0] + other[0], one[1] + other[1], np.union1d(one[2], other[2]), max(one[3], other[3])
