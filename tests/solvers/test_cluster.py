@@ -123,6 +123,15 @@ def test_tasks_that_run_again_bring_no_old_checkpoint_back(cluster, tmp_path, mo
     assert seen == ["pass-000000002", "pass-000000003"]
 
 
+def test_a_value_that_the_client_sends_each_pass_can_be_checkpointed(cluster, tmp_path):
+    cluster.add_worker()
+    rows, labels = text_like(100, 5)
+    model = xcdask.LpNormSVC(random_state=0, n_blocks=2, checkpoint=tmp_path / "checkpoint")
+    with dask.config.set(scheduler="threads"):
+        expected = clone(model).set_params(checkpoint=None).fit(rows, labels)
+    assert same_weights(model.fit(rows, labels), expected) and model.n_iter_ > 1
+
+
 def test_a_worker_lost_during_the_opening_checks_does_not_fail_a_fit(cluster):
     dies = "import os, xcdask._io.folders as f; f.Folder.check_visible = lambda _: os._exit(1)"
     doomed, _ = cluster.add_worker("--preload", dies), cluster.add_worker()

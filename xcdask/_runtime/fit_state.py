@@ -26,10 +26,8 @@ from .task_state import Room, TaskState
 
 _SMALL = 2**16  # bytes that may go from the client to workers inside each task
 _MOST_REMEMBERED = 20_000  # jobs since the last anchor
-_MOST_AT_RISK, _ANCHOR_SHARE = (
-    300,
-    0.05,
-)  # seconds of work; unless anchors would take more than this
+# Seconds of work between two anchors, unless they would take more than this share of the time.
+_MOST_AT_RISK, _ANCHOR_SHARE = 300, 0.05
 
 
 class Job(NamedTuple):
@@ -165,6 +163,9 @@ class FitState:
         """Send a value from the client."""
         held = Held(key.kind.encode(value))
         stays = self._plan.shared_memory or held.nbytes <= _SMALL
+        if not isinstance(self._versions.get(key), Bundle | None):  # a job took it to a worker
+            self.compute()
+            self._versions.pop(key, None)
         self._adopt(key, held if stays else store(self.folder, str(key), held.arrays), key)
 
     def restore(
