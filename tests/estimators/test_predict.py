@@ -82,3 +82,33 @@ def test_progress_shows_the_gap_only_when_asked(capsys):
     assert capsys.readouterr() == ("", "")
     model = xcdask.WestonWatkinsSVC(verbose=True).fit(X, y)
     assert f"pass {model.n_iter_}, gap = {model.duality_gap_:.3g}" in capsys.readouterr().err
+
+
+@pytest.fixture(params=["many panels", "no room for panels"])
+def large(request, monkeypatch):
+    """A model that is too large for a row to go through its usual panels, and some rows."""
+    X, y = text_like(3000, 1500, length=10)
+    model = xcdask.WestonWatkinsSVC(tol=0.9, n_blocks=3, fit_intercept=True).fit(X, y)
+    if request.param == "many panels":
+        monkeypatch.setattr("xcdask._model.linear._FEW_PANELS", 0)
+    else:
+        model._model.keeps_panels = False
+    return model, X[:200]
+
+
+def test_a_few_rows_cost_no_pass_over_the_weights_after_the_first_call(large, monkeypatch):
+    model, X = large
+    expected = X @ model.coef_.T.toarray() + model.intercept_
+    model.predict(X[:1])
+    monkeypatch.setattr("xcdask._model.linear.panels", None)
+    np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        model.predict_top_k(X[:1], 3)[1][0], -np.sort(-expected[0])[:3], 1e-4
+    )
+
+
+def test_a_few_rows_need_no_temporary_folder(large, tmp_path):
+    model, X = large
+    with dask.config.set({"temporary-directory": str(tmp_path / "absent")}):
+        scores = model.decision_function(X)
+    np.testing.assert_allclose(scores, X @ model.coef_.T.toarray() + model.intercept_, atol=1e-5)

@@ -13,7 +13,8 @@ from tests.reference import minimum
 from xcdask._solvers.certificate import Certificate, CertificateError
 from xcdask._solvers.independent.solver import Independent
 from xcdask._solvers.independent.state import OFFSETS
-from xcdask._solvers.tournament import working_set
+from xcdask._solvers.tournament import search
+from xcdask._solvers.tournament.primal import total_loss
 from xcdask._solvers.tournament.solver import Tournament
 from xcdask._solvers.tournament.state import DUALS
 
@@ -50,9 +51,9 @@ def test_rows_too_short_for_float32_are_refused_only_where_they_count(estimator)
 def test_duals_outside_their_bounds_are_an_error(model, solver, kind, factor, monkeypatch):
     certify = solver.certify
 
-    def spoiled(self, fit):
+    def spoiled(self, fit, review):
         fit.state.change("spoil", kind, partial(kind.type.scaled, factor=factor))
-        return certify(self, fit)
+        return certify(self, fit, review)
 
     monkeypatch.setattr(solver, "certify", spoiled)
     with pytest.raises(CertificateError, match="outside its bounds"):
@@ -87,11 +88,55 @@ def test_the_primal_of_1500_classes_in_slabs_and_spilled_is_numpy_s(
 
 
 def test_a_search_that_finds_no_rivals_cannot_pass_for_convergence(tournament, monkeypatch):
-    monkeypatch.setattr(working_set, "_floors", lambda rows: np.full(len(rows), np.inf))
+    monkeypatch.setattr(search, "_NEAR", -np.inf)  # no rival is worth a step
+    monkeypatch.setattr("xcdask._solvers.tournament.primal.admit", lambda *_: None)
     X, y = text_like(300, 20)
     with pytest.warns(ConvergenceWarning):
         model = tournament(max_iter=30).fit(X, y)
     assert model.primal_objective_ == pytest.approx(primal(model, X, y), rel=1e-5)
+
+
+@pytest.mark.parametrize("signed", [False, True])
+@pytest.mark.parametrize("negligible", [0, 0.024, 10])
+def test_the_primal_is_exact_however_rough_the_screens(negligible, signed, monkeypatch):
+    monkeypatch.setattr("xcdask._solvers.tournament.screens._NEGLIGIBLE", negligible)
+    X, y = text_like(900, 200)
+    X.data *= np.random.default_rng(0).choice([1, 1, 1 - 2 * signed], X.nnz)
+    y = np.unique(y, return_inverse=True)[1]
+    for estimator in (xcdask.WestonWatkinsSVC, xcdask.TopKSVC):
+        with pytest.warns(ConvergenceWarning):
+            model = estimator(max_iter=4, tol=1e-3, random_state=0).fit(X, y)
+        assert model.primal_objective_ == pytest.approx(primal(model, X, y), rel=1e-5)
+
+
+def test_the_sampled_loss_has_no_bias(monkeypatch):
+    estimates, exact = [], []
+
+    def compared(fit, loss, scales, seed):
+        estimates.extend(total_loss(fit, loss, scales, [n])[0] for n in range(60))
+        exact.append((found := total_loss(fit, loss, scales, None))[0])
+        return found
+
+    monkeypatch.setattr(search, "NEW_RIVALS", 2)  # so that the lists leave much out
+    monkeypatch.setattr("xcdask._solvers.tournament.bounds.total_loss", compared)
+    with pytest.warns(ConvergenceWarning):
+        xcdask.WestonWatkinsSVC(max_iter=1, random_state=0).fit(*text_like(2000, 300))
+    error = np.std(estimates) / np.sqrt(len(estimates))
+    assert 0 < error < 0.03 * exact[0]
+    assert abs(np.mean(estimates) - exact[0]) < 3 * error
+
+
+def test_a_certificate_is_asked_for_about_once():
+    history = xcdask.WestonWatkinsSVC(random_state=0, tol=0.01).fit(*text_like(4000, 300)).history_
+    assert ["gap" in record for record in history].count(True) == 1
+    assert ["sampled_gap" in record for record in history].count(True) > 1
+
+
+def test_a_fit_that_is_stopped_early_returns_the_weights_that_it_trained(estimator):
+    X, y = text_like(600, 30)
+    with pytest.warns(ConvergenceWarning):
+        model = estimator(C=100, max_iter=1, tol=1e-9, random_state=0).fit(X, y)
+    assert model.score(X, y) > 0.5
 
 
 def test_the_baseline_is_the_best_model_with_equal_vectors(estimator):

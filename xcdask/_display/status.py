@@ -24,8 +24,8 @@ class Point(NamedTuple):
 
     @classmethod
     def of(cls, record: Record) -> "Point":
-        """With the certified gap where there is one, and the estimate elsewhere."""
-        gap = record["gap" if "gap" in record else "estimated_gap"]
+        """With the certified gap where there is one, and the best estimate elsewhere."""
+        gap = next(record[key] for key in ("gap", "sampled_gap", "estimated_gap") if key in record)
         return cls(float(record["seconds"]), float(gap), "gap" in record, int(record["pass"]))
 
     @property

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
 
 import dask
 import dask.array as da
@@ -87,6 +87,8 @@ class BaseSVC(View, Predictor):
     checkpoint: Location = None
     work_dir: Location = None
     storage_options: Options = None
+
+    _if_futile: ClassVar[str] = "The columns say too little of the classes: add more features."
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -234,30 +236,23 @@ class BaseSVC(View, Predictor):
     def _warn_of_shortfall(self, solution: Solution) -> None:
         if self.duality_gap_ <= self.tol:
             return
-        advice = Message(
-            "Raise ",
-            Argument("max_iter"),
-            " or ",
-            Argument("tol"),
-            ", or lower ",
-            Argument("C"),
-            ".",
-        )
-        if solution.certificate.futile:
-            advice = Message(
-                "No weights do better than none, so the model is empty. Crammer-Singer's loss "
-                "does that where classes overlap heavily: try WestonWatkinsSVC, or more features."
-            )
-        elif self.n_iter_ < self.max_iter:
-            advice = Message("A callback asked for that.")
-        elif solution.row_length > 3:
-            cause = f"The likely cause is that rows have length {solution.row_length:.3g}"
-            advice = Message(
-                cause, ": scale them to 1", Either(".", ", as --tfidf does for counts.")
-            )
         stopped = f"Stopped after {self.n_iter_} passes at a duality gap of {self.duality_gap_:.3g}"
-        message = Message(stopped, ", short of ", Argument("tol", float(self.tol)), ". ", advice)
+        message = Message(stopped, ", short of ", Argument("tol", float(self.tol)), ". ")
+        message = Message(*message.parts, *self._advice(solution))
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _advice(self, solution: Solution) -> tuple[Any, ...]:
+        if solution.certificate.futile:
+            return "No weights do better than none, so the model is empty. ", self._if_futile
+        if self.n_iter_ < self.max_iter:
+            return ("A callback asked for that.",)
+        if solution.stall:
+            return solution.stall.parts
+        if solution.row_length > 3:
+            cause = f"The likely cause is that rows have length {solution.row_length:.3g}"
+            return cause, ": scale them to 1", Either(".", ", as --tfidf does for counts.")
+        lower = (", or lower ", Argument("C")) * (self.C * solution.row_length**2 > 2)
+        return "Raise ", Argument("max_iter"), " or ", Argument("tol"), *lower, "."
 
 
 class DenseSVC(BaseSVC):

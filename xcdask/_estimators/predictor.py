@@ -169,7 +169,8 @@ class Predictor(ClassifierMixin, BaseEstimator):
         check_names(self, X)
         lazy = dask.is_dask_collection(X)
         if not lazy and 0 < getattr(X, "shape", (0,))[0] <= _FEW_ROWS:
-            return function(self._model, self._checked(as_csr(X)))
+            few = self._checked(as_csr(X))
+            return function(self._model.for_few_rows(), few)
         rows = self._checked(row_chunks(X, count_rows=count_rows))
         row_bytes = width * sum(np.dtype(dtype).itemsize for dtype in dtypes)
         rows = cut_finer(rows, self._rows_a_task(rows.shape[0], row_bytes))

@@ -37,7 +37,14 @@ class WestonWatkinsSVC(BaseSVC):
         return Ranking(float(self.C), sets.mean_size)
 
 
-class CrammerSingerSVC(BaseSVC):
+class _WorstRivalsSVC(BaseSVC):
+    _if_futile = (
+        "Crammer-Singer's loss does that where classes overlap heavily: try WestonWatkinsSVC, or "
+        "more features."
+    )
+
+
+class CrammerSingerSVC(_WorstRivalsSVC):
     """The Crammer-Singer SVM: a row pays for its strongest rival alone.
 
     It minimises ½ Σ_c ‖w_c‖² + C Σ_i s_i max_{c ≠ y_i} max(0, 1 − (w_{y_i} − w_c)·x_i).
@@ -48,7 +55,7 @@ class CrammerSingerSVC(BaseSVC):
 
 
 @parameters
-class TopKSVC(BaseSVC):
+class TopKSVC(_WorstRivalsSVC):
     """The top-k SVM: a row pays the mean hinge loss of its `k` strongest rivals.
 
     With k = 1 it is Crammer-Singer.
@@ -69,7 +76,7 @@ class TopKSVC(BaseSVC):
 
 
 @parameters
-class _WithExponent(BaseSVC):
+class _WithExponent(_WorstRivalsSVC):
     p: float = field(default=4.0, kw_only=False)
 
     def _own_parameters(self) -> dict[str, Any]:

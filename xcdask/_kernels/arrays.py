@@ -1,13 +1,21 @@
 """The named bundles of arrays that kernels work on."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
 # What the solver knows of a row, besides its duals. See `steps` for the notation.
 ROW_STATE = np.dtype([("total", "f8"), ("own", "f4"), ("multiplier", "f4"), ("least", "f4")])
+
+
+class Compressed(Protocol):
+    """Anything whose entries are in lines."""
+
+    @property
+    def indptr(self) -> np.ndarray:
+        """Where each line begins, and where the last one ends."""
 
 
 class Csr(NamedTuple):

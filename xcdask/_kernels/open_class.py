@@ -11,14 +11,14 @@ import numpy as np
 
 from .._utils import interrupts
 from .._utils.sizes import LINE
-from .arrays import Csr, Lines, Weights
+from .arrays import Compressed, Csr, Lines, Weights
 from .jit import inlined, inner, kernel
 from .simd import prefetch
 
 # A sum this small beside its last term is the rounding left by a dual that went back to zero.
 _CANCELLED = np.float32(2**-14)
 _CLASSES_AT_ONCE = 256  # between two looks for an interrupt
-_NO_VECTOR = np.empty(0, "f4")
+_NO_VECTOR, _EVERY_COLUMN = np.empty(0, "f4"), np.empty(0, bool)
 
 
 class OpenClass(NamedTuple):
@@ -40,7 +40,7 @@ def successor(weights: Weights, n_entries: int) -> Weights:
 
 
 @inner
-def span(matrix: Lines, line: int) -> tuple[np.uint64, np.uint64]:
+def span(matrix: Compressed, line: int) -> tuple[np.uint64, np.uint64]:
     """Where a line's entries begin and end. Unsigned, so that numba adds no check for -1."""
     return np.uint64(matrix.indptr[line]), np.uint64(matrix.indptr[line + 1])
 
@@ -163,21 +163,22 @@ def _add_rows(
     return True
 
 
-def pruned(weights: Weights, least: np.ndarray, scales: np.ndarray) -> Weights:
-    """Each class's weights that are at least its `least` in size, times its scale."""
+def pruned(weights: Weights, least: np.ndarray, columns: np.ndarray = _EVERY_COLUMN) -> Weights:
+    """Each class's weights that are at least its `least` in size, and in the marked columns."""
     kept = Csr.empty(len(weights.lines), len(weights.data) + 1)
-    _prune(weights, least, scales, kept)
+    _prune(weights, least, columns, kept)
     kept.trim()
     return Weights.of(kept)
 
 
 @kernel
-def _prune(weights: Weights, least: np.ndarray, scales: np.ndarray, kept: Csr) -> None:
+def _prune(weights: Weights, least: np.ndarray, columns: np.ndarray, kept: Csr) -> None:
     at = np.uint64(0)
     for c in range(len(weights.lines)):
         for k in range(*span(weights, weights.lines[c])):
-            kept.indices[at], kept.data[at] = weights.indices[k], scales[c] * weights.data[k]
-            at += np.uint64(abs(weights.data[k]) >= least[c])
+            kept.indices[at], kept.data[at] = weights.indices[k], weights.data[k]
+            marked = len(columns) == 0 or columns[weights.indices[k]]
+            at += np.uint64((abs(weights.data[k]) >= least[c]) & marked)
         kept.indptr[c + 1] = at
 
 

@@ -101,6 +101,7 @@ def _merge(duals: Csr, merged: Csr, last_class: np.ndarray) -> None:
             i = merged.indices[k]
             merged.indices[at], merged.data[at] = i, 0
             at += last_class[i] != c
+            last_class[i] = c
         begin, merged.indptr[c + 1] = end, at
 
 

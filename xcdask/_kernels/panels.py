@@ -1,4 +1,4 @@
-"""Weights turned around for scoring: by column, for a *panel* of up to a thousand classes.
+"""Weights turned around for scoring: by column, for a *panel* of classes.
 
 A column that many of the panel's classes use is *dense*: it has a slot in every *tile* of LANES
 classes, for SIMD. Any other column is a short *list* of classes and values.
@@ -17,7 +17,7 @@ from .open_class import span
 from .simd import line_aligned
 
 DENSE = 0xFFFFFFFF  # the `stop` of a dense column, whose `start` is its slot in a tile
-_COLUMN = np.dtype([("start", "u4"), ("stop", "u4")])
+COLUMN = np.dtype([("start", "u4"), ("stop", "u4")])
 _LIST_COST = 5  # a list entry takes as long to score as about this many dense ones
 
 
@@ -26,7 +26,7 @@ class Panel(NamedTuple):
 
     first: int
     n_classes: int
-    columns: np.ndarray  # _COLUMN (columns,)
+    columns: np.ndarray  # COLUMN (columns,)
     tiles: np.ndarray  # float32 (tiles, dense columns * LANES)
     classes: np.ndarray  # uint16 (list entries,): counted from `first`
     values: np.ndarray  # float32 (list entries,)
@@ -35,20 +35,20 @@ class Panel(NamedTuple):
 def panel_bytes(weights: Weights, n_columns: int) -> int:
     """About what all of a block's panels take."""
     n_panels = -(-len(weights.lines) // PANEL_CLASSES)
-    return 2 * ENTRY_BYTES * len(weights.data) + _COLUMN.itemsize * n_columns * n_panels
+    return 2 * ENTRY_BYTES * len(weights.data) + COLUMN.itemsize * n_columns * n_panels
 
 
 def panels(
-    weights: Weights, first: int, n_columns: int, max_bytes: int, list_cost: int = _LIST_COST
+    weights: Weights, first: int, n_columns: int, max_bytes: int, width: int = PANEL_CLASSES
 ) -> Iterator[Panel]:
     """The panels of a block whose first class is `first`, built one by one."""
-    done, width = 0, PANEL_CLASSES
+    done = 0
     while done < len(weights.lines):
         interrupts.check()
         lines = weights.lines[done : done + width]
         n_tiles = -(-len(lines) // LANES)
-        columns = np.zeros(n_columns, _COLUMN)
-        tile_size, listed = _lay_out(weights, lines, n_tiles * LANES // list_cost, columns)
+        columns = np.zeros(n_columns, COLUMN)
+        tile_size, listed = _lay_out(weights, lines, n_tiles * LANES // _LIST_COST, columns)
         if 4 * n_tiles * tile_size + 6 * listed > max_bytes and len(lines) > 1:
             width = 1 << (len(lines) - 1).bit_length() - 1
             continue

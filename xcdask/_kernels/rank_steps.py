@@ -7,11 +7,11 @@ is handed, so each label of a row has a multiplier and a target. A *pull* τ_ip 
 that target. A *push* a_ic passes through the row's targets, from the lowest up, a layer for each.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils import interrupts
 from .arrays import Csr, Slab, Weights
 from .jit import inlined, kernel
 from .open_class import (
@@ -22,20 +22,10 @@ from .open_class import (
     dot,
     fetch,
     open_class,
-    successor,
 )
+from .queue import CLEAR, DROPPED, Stepped, Work, count_values
 from .simd import prefetch
 from .slab_sets import SlabSets
-from .steps import (
-    _CLEAR,
-    _DROPPED,
-    _VALUES_AT_ONCE,
-    Stepped,
-    _count_values,
-    _fill_queue,
-    _remove_dropped,
-    _Work,
-)
 
 # A label's target ζ, how fast that moves with τ, and τ with its least score and its bound.
 PULL = np.dtype([(name, "f4") for name in ("target", "slope", "own", "least", "most")])
@@ -61,32 +51,17 @@ def step_ranks(
     weights: Weights, leg: RankLeg, n_columns: int, max_entries: int, rng: np.random.Generator
 ) -> Stepped:
     """Step each of a block's classes against its pairs in the working set, and its own rows."""
-    n_classes, duals = len(weights.lines), Csr(*(array.copy() for array in leg.duals))
+    leg = leg._replace(duals=Csr(*(array.copy() for array in leg.duals)))
     own_rows = leg.sets.rows[leg.starts[0] : leg.starts[-1]]
-    growth = _count_values(leg.slab, duals.indices) + 2 * _count_values(leg.slab, own_rows)
-    new = successor(weights, min(len(weights.data) + growth, max_entries))
-    work = _Work(
-        OpenClass.allocate(n_columns),
-        rng.permutation(n_classes),
-        np.empty(len(duals.data) + 2 * len(own_rows), "i4"),
-        np.empty(n_classes, "i8"),
-        np.zeros(2),
-    )
-    _fill_queue(duals, leg.starts, True, rng.integers(2**63, dtype="u8"), work)
-    leg, waiting = leg._replace(duals=duals), len(weights.data)
-    at_once = max(n_classes * _VALUES_AT_ONCE // (growth + waiting + 1), 1)
-    for begin in range(0, n_classes, at_once):
-        interrupts.check()
-        end = min(begin + at_once, n_classes)
-        waiting = _step_classes(weights, new, leg, work, begin, end, waiting)
-    Csr(*new[:3]).trim()
-    duals.trim()
-    return Stepped(new, duals, float(work.tally[0]), bool(work.tally[1]))
+    growth = count_values(leg.slab, leg.duals.indices) + 2 * count_values(leg.slab, own_rows)
+    sizes = leg.proximal_step * leg.pulls["own"] * leg.slab.squares[own_rows]
+    work = Work.shuffled(leg.duals, leg.starts, sizes, True, n_columns, rng)
+    return work.run(partial(_step_classes, leg), weights, leg.duals, growth, max_entries)
 
 
 @kernel
 def _step_classes(
-    old: Weights, new: Weights, leg: RankLeg, work: _Work, begin: int, end: int, waiting: int
+    leg: RankLeg, old: Weights, new: Weights, work: Work, begin: int, end: int, waiting: int
 ) -> int:
     for line in range(begin, end):
         c = work.classes[line]
@@ -116,8 +91,6 @@ def _step_classes(
                 if after == 0:
                     clear_residue(work.vector.w, change, leg.slab, i)
         close_class(work.vector, n_fresh, old, c, new, line)
-    if end == len(work.classes):
-        _remove_dropped(leg.duals)
     return waiting
 
 
@@ -165,8 +138,8 @@ def _push(
         dual, layer = dual - step, pool.begin - 1 if step == room else -1
         pool.target -= pool.slope * step
     after = np.float32(dual)
-    is_clear = after == 0 and 1 + score - leg.pushes[first].target < -_CLEAR
-    leg.duals.data[pair] = _DROPPED if is_clear else after
+    is_clear = after == 0 and 1 + score - leg.pushes[first].target < -CLEAR
+    leg.duals.data[pair] = DROPPED if is_clear else after
     return -before, -after
 
 

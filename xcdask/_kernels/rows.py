@@ -41,3 +41,10 @@ def _copy_rows(part: Csr, starts: np.ndarray, rows: Csr) -> None:
         at = np.uint64(starts[i]) - begin
         for k in range(begin, end):
             rows.indices[at + k], rows.data[at + k] = part.indices[k], part.data[k]
+
+
+@kernel
+def add_column_squares(rows: Csr, squares: np.ndarray) -> None:
+    """Add the square of each value to its column's sum."""
+    for k in range(len(rows.data)):
+        squares[rows.indices[k]] += rows.data[k] ** 2

@@ -6,16 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .._utils import interrupts
-from .._utils.sizes import BATCH_ROWS, BATCH_VALUES, LANES, LINE, PANEL_CLASSES
+from .._utils.sizes import BATCH_ROWS, BATCH_VALUES, LANES, LINE, PANEL_CLASSES, WIDE_PANEL_CLASSES
 from .arrays import Csr
 from .jit import inlined, inner, kernel
 from .open_class import span
 from .panels import DENSE, Panel
 from .simd import greatest, line_aligned, multiply_add, prefetch, store_lanes, zero_lanes
 
-_SMALL_TILES = (
-    2**19
-)  # bytes: all of a panel's then stay in the cache, so a row can take them in turn
+# Bytes: all of a panel's tiles then stay in the cache, so a row can take them in turn.
+_SMALL_TILES = 2**19
 
 
 class Scores(NamedTuple):
@@ -42,11 +41,12 @@ def all_scores(rows: Csr, panels: Iterable[Panel], affine: Affine) -> Iterator[S
     longest = int(np.diff(rows.indptr).max(initial=0))
     room = max(min(len(rows.data), BATCH_VALUES), longest)
     dense, listed = Csr.empty(batch_rows, room + 1), Csr.empty(batch_rows, room + 1)
-    space = line_aligned(np.empty, batch_rows, PANEL_CLASSES).ravel()
+    space = line_aligned(np.empty, 1, max(batch_rows * PANEL_CLASSES, WIDE_PANEL_CLASSES))[0]
     for panel in panels:
         done, width = 0, len(panel.tiles) * LANES
-        values = space[: batch_rows * width].reshape(batch_rows, width)
-        peaks = np.empty((batch_rows, len(panel.tiles)), "f4")
+        height = min(batch_rows, len(space) // width)
+        values = space[: height * width].reshape(height, width)
+        peaks = np.empty((height, len(panel.tiles)), "f4")
         while done < n_rows:
             interrupts.check()
             count = _score(rows, panel, affine, dense, listed, Scores(done, 0, 0, values, peaks))
@@ -58,7 +58,7 @@ def all_scores(rows: Csr, panels: Iterable[Panel], affine: Affine) -> Iterator[S
 @kernel
 def _score(rows: Csr, panel: Panel, affine: Affine, dense: Csr, listed: Csr, out: Scores) -> int:
     """Score as many rows from the first on as there is room for, and return their count."""
-    count = _divide(rows, out.first_row, panel, dense, listed)
+    count = _divide(rows, out, panel, dense, listed)
     by_row = 4 * panel.tiles.size <= _SMALL_TILES
     if not by_row:
         _score_tiles(dense, panel, out.values[:count])
@@ -79,10 +79,11 @@ def _score(rows: Csr, panel: Panel, affine: Affine, dense: Csr, listed: Csr, out
 
 
 @inner
-def _divide(rows: Csr, begin: int, panel: Panel, dense: Csr, listed: Csr) -> int:
+def _divide(rows: Csr, out: Scores, panel: Panel, dense: Csr, listed: Csr) -> int:
     """Sort a batch's values into those of dense columns, by slot, and those of lists."""
     n_dense = n_listed = np.uint64(0)
-    count = min(len(dense.indptr) - 1, len(rows.indptr) - 1 - begin)
+    begin = out.first_row
+    count = min(len(out.values), len(rows.indptr) - 1 - begin)
     for r in range(count):
         if rows.indptr[begin + r + 1] - rows.indptr[begin] >= len(dense.data):
             return r

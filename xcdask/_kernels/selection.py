@@ -38,20 +38,26 @@ def keep_best(scores: Scores, best: Csr) -> None:
                 c = tile + lowest_bit(lanes)
                 lanes &= lanes - np.uint64(1)
                 if row[c] > heap[0]:
-                    _replace_least(heap, classes, row[c], scores.first_class + c)
+                    replace_least(heap, classes, 0, row[c], scores.first_class + c)
 
 
 @inlined
-def _replace_least(heap: np.ndarray, classes: np.ndarray, score: float, c: int) -> None:
-    at = 0
+def replace_least(
+    heap: np.ndarray, classes: np.ndarray | None, at: int, score: float, c: int
+) -> None:
+    """Put a class in place of the one at the top of the heap that begins `at`."""
     while 2 * at + 1 < len(heap):
         child = 2 * at + 1
         child += child + 1 < len(heap) and heap[child + 1] < heap[child]
         if heap[child] >= score:
             break
-        heap[at], classes[at] = heap[child], classes[child]
+        heap[at] = heap[child]
+        if classes is not None:
+            classes[at] = classes[child]
         at = child
-    heap[at], classes[at] = score, c
+    heap[at] = score
+    if classes is not None:
+        classes[at] = c
 
 
 @kernel
@@ -64,11 +70,11 @@ def hide_own_class(scores: Scores, labels: np.ndarray) -> None:
 
 
 @kernel
-def hide_active(scores: Scores, active: Csr, first: int) -> None:
-    """Leave only the rivals that are not in a row's line of `active`, counted from `first`."""
+def hide_active(scores: Scores, active: Csr) -> None:
+    """Leave only the rivals that are not in a row's line of `active`."""
     for r in range(len(scores.values)):
         for k in range(*span(active, scores.first_row + r)):
-            c = first + active.indices[k] - scores.first_class
+            c = np.int64(active.indices[k]) - scores.first_class
             if 0 <= c < scores.n_classes:
                 scores.values[r, c] = -np.inf
 

@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from .._utils.sizes import LANES, LINE
+from .._utils.sizes import BYTE_LANES, LANES, LINE
 
 _I32 = ir.IntType(32)
 _NOT_ZERO = ir.IntType(1)(1)
@@ -26,14 +26,15 @@ def line_aligned(make: Callable[..., np.ndarray], n_rows: int, n_columns: int) -
 
 
 class _Lanes(types.Type):
-    """So many float32 values, held in registers."""
+    """So many values, held in registers."""
 
-    def __init__(self, width: int) -> None:
-        super().__init__(f"Lanes{width}")
-        self.vector = ir.VectorType(ir.FloatType(), width)
+    def __init__(self, width: int, element: Any) -> None:
+        super().__init__(f"Lanes{width}{element}")
+        self.vector = ir.VectorType(element, width)
 
 
-_TILE, _LINE = _Lanes(LANES), _Lanes(LINE)
+_TILE, _LINE = _Lanes(LANES, ir.FloatType()), _Lanes(LINE, ir.FloatType())
+_SHORTS, _BYTE_PAIRS = _Lanes(BYTE_LANES, ir.IntType(16)), _Lanes(BYTE_LANES // 2, ir.IntType(16))
 
 
 @register_model(_Lanes)
@@ -49,7 +50,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any
 
 
 def _load(context: Any, builder: Any, signature: Any, args: Any, lanes: _Lanes) -> Any:
-    return builder.load(_address(context, builder, signature, args, lanes.vector), align=4)
+    return builder.load(_address(context, builder, signature, args, lanes.vector), align=1)
 
 
 def _repeat(builder: Any, scalar: Any, lanes: _Lanes) -> Any:
@@ -89,6 +90,51 @@ def store_lanes(_: Any, array: Any, at: Any, lanes: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args, lanes.vector), align=4)
 
     return types.void(array, types.intp, lanes), generate
+
+
+@intrinsic
+def zero_shorts(_: Any) -> Any:
+    """BYTE_LANES int16 zeros."""
+    return _SHORTS(), lambda *_: _SHORTS.vector(None)
+
+
+@intrinsic
+def load_shorts(_: Any, array: Any, at: Any) -> Any:
+    """`array.flat[at : at + BYTE_LANES]`."""
+    return _SHORTS(array, types.intp), lambda *site: _load(*site, _SHORTS)  # type: ignore[call-arg]
+
+
+@intrinsic
+def multiply_add_bytes(_: Any, array: Any, at: Any, factor: Any, total: Any) -> Any:
+    """`bytes * factor // 256 + total`, for BYTE_LANES int8 values: the even ones, then the odd."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs, count = _load(context, builder, signature, args, _BYTE_PAIRS), BYTE_LANES // 2
+        short, wide = _BYTE_PAIRS.vector, ir.VectorType(_I32, count)
+        factors = builder.sext(_repeat(builder, args[2], _BYTE_PAIRS), wide)
+        halves = builder.shl(pairs, short([8] * count)), builder.and_(pairs, short([-256] * count))
+        # The upper half of a 16-bit product is one instruction.
+        products = (builder.mul(builder.sext(half, wide), factors) for half in halves)
+        even, odd = (builder.trunc(builder.lshr(p, wide([16] * count)), short) for p in products)
+        order = ir.VectorType(_I32, BYTE_LANES)([*range(BYTE_LANES)])
+        return builder.add(builder.shuffle_vector(even, odd, order), args[3])
+
+    return _SHORTS(array, types.intp, types.int16, _SHORTS), generate
+
+
+@intrinsic
+def add_shorts(_: Any, array: Any, at: Any, shorts: Any, unit: Any) -> Any:
+    """`array.flat[at : at + BYTE_LANES] += shorts * unit`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        floats = _Lanes(BYTE_LANES, ir.FloatType())
+        address = _address(context, builder, signature, args, floats.vector)
+        values, units = builder.sitofp(args[2], floats.vector), _repeat(builder, args[3], floats)
+        product = builder.fmul(values, units, flags=["contract"])
+        total = builder.fadd(product, builder.load(address, align=4), flags=["contract"])
+        builder.store(total, address, align=4)
+
+    return types.void(array, types.intp, _SHORTS, types.float32), generate
 
 
 @intrinsic

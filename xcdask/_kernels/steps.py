@@ -21,6 +21,9 @@ CoCoA+ (Ma et al., ICML 2015). ρ_i falls as m_i grows, so that the steps stay l
 A class steps its α and its τ in one random order. Similar rows then largely cancel, whereas all
 of one before all of the other would take several times as many passes.
 
+Where many classes have almost the same row, its duals must climb far, and do so only as τ and α
+take turns. So the larger τ_i q_i is, the more often τ_i is stepped, and the smaller is ρ_i.
+
 A row knows only its active rivals. If its own score sank below 1 plus the scores of the others,
 thousands of margins would be violated at once, and a few such rows would spoil the certificate.
 So each scan leaves a bound, `least`, that is slack at the optimum, and τ_i is raised to meet it.
@@ -30,29 +33,24 @@ A regulariser may have v_c = w_c / β_c stored, for a *scale* β_c. The curvatur
 Under a proximal term (`tournament.proximal`), a step sees q_i / κ, and w_c takes 1 / κ of it.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils import interrupts
 from .arrays import Csr, Slab, Weights
-from .jit import inlined, inner, kernel
+from .jit import inlined, kernel
 from .open_class import (
-    OpenClass,
     add,
     clear_residue,
     close_class,
     dot,
     fetch,
     open_class,
-    successor,
 )
+from .queue import CLEAR, DROPPED, Stepped, Work, count_values
 from .simd import prefetch
 from .targets import Rules, Side
-
-_CLEAR = 0.01  # a pair whose dual is zero is dropped once its margin is clear by this much
-_DROPPED = -1.0
-_VALUES_AT_ONCE = 2**24  # of rows and weights, between two looks for an interrupt
 
 
 class Leg(NamedTuple):
@@ -65,23 +63,6 @@ class Leg(NamedTuple):
     own: np.ndarray  # float32: τ_i of those rows, which steps change in place
     least: np.ndarray  # float32: their least own scores
     scales: np.ndarray  # float32 (the block's classes,)
-
-
-class Stepped(NamedTuple):
-    """The outcome of `step_block`."""
-
-    weights: Weights
-    duals: Csr
-    residual: float  # about the pairs' share of the duality gap, before their step
-    full: bool  # some steps were left out, for want of room for new weights
-
-
-class _Work(NamedTuple):
-    vector: OpenClass
-    classes: np.ndarray  # the order in which to take them
-    queue: np.ndarray  # int32: the steps in order. That of α is its pair's place; of τ, ~i
-    ends: np.ndarray  # (classes,): where each one's steps end
-    tally: np.ndarray  # float64 (2,): the residual, and the steps left out
 
 
 def class_starts(slab: Slab, first: int, n_classes: int) -> np.ndarray:
@@ -98,72 +79,25 @@ def step_block(
     rng: np.random.Generator,
 ) -> Stepped:
     """Step each of a block's classes against its pairs in the working set, and its own rows."""
-    n_classes, at_home = len(weights.lines), leg.visitors is leg.hosts
-    duals = Csr(*(array.copy() for array in leg.duals))
+    leg = leg._replace(duals=Csr(*(array.copy() for array in leg.duals)))
     own_values = np.diff(leg.hosts.slab.indptr[leg.starts[[0, -1]]])[0]
-    growth = _count_values(leg.visitors.slab, duals.indices) + 2 * int(own_values)
-    new = successor(weights, min(len(weights.data) + growth, max_entries))
-    work = _Work(
-        OpenClass.allocate(n_columns),
-        rng.permutation(n_classes),
-        np.empty(len(duals.data) + (1 + at_home) * len(leg.own), "i4"),
-        np.empty(n_classes, "i8"),
-        np.zeros(2),
-    )
-    _fill_queue(duals, leg.starts, at_home, rng.integers(2**63, dtype="u8"), work)
-    leg, waiting = leg._replace(duals=duals), len(weights.data)
-    at_once = max(n_classes * _VALUES_AT_ONCE // (growth + waiting + 1), 1)
-    for begin in range(0, n_classes, at_once):
-        interrupts.check()
-        end = min(begin + at_once, n_classes)
-        waiting = _step_classes(weights, new, leg, rules, work, begin, end, waiting)
-    Csr(*new[:3]).trim()
-    duals.trim()
-    return Stepped(new, duals, float(work.tally[0]), bool(work.tally[1]))
-
-
-@kernel
-def _count_values(slab: Slab, rows: np.ndarray) -> int:
-    total = 0
-    for i in rows:
-        total += slab.indptr[i + 1] - slab.indptr[i]
-    return total
-
-
-@kernel
-def _fill_queue(
-    duals: Csr, starts: np.ndarray, at_home: bool, seed: np.uint64, work: _Work
-) -> None:
-    """Shuffle each class's steps of α and τ together (Fisher-Yates, Knuth's generator)."""
-    end = 0
-    for line in range(len(work.classes)):
-        c, queue = work.classes[line], work.queue[end:]
-        n_pairs, n_rows = duals.indptr[c + 1] - duals.indptr[c], starts[c + 1] - starts[c]
-        for k in range(n_pairs + n_rows):
-            seed = seed * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            other = ((seed >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32)
-            queue[k] = queue[other]
-            queue[other] = duals.indptr[c] + k if k < n_pairs else ~(starts[c] + k - n_pairs)
-        again = n_pairs + n_rows
-        for k in range((n_pairs + n_rows) * at_home):
-            if queue[k] < 0:
-                queue[again] = queue[k]
-                again += 1
-        end = work.ends[line] = end + again
+    growth = count_values(leg.visitors.slab, leg.duals.indices) + 2 * int(own_values)
+    sizes = leg.own * leg.hosts.targets["square"][leg.starts[0] : leg.starts[-1]]
+    work = Work.shuffled(leg.duals, leg.starts, sizes, leg.visitors is leg.hosts, n_columns, rng)
+    return work.run(partial(_step_classes, leg, rules), weights, leg.duals, growth, max_entries)
 
 
 @kernel
 def _step_classes(
-    old: Weights,
-    new: Weights,
     leg: Leg,
     rules: Rules,
-    work: _Work,
+    old: Weights,
+    new: Weights,
+    work: Work,
     begin: int,
     end: int,
     waiting: int,
 ) -> int:
-    """`waiting` counts the weights of the classes still to come, which must fit too."""
     for line in range(begin, end):
         c = work.classes[line]
         room = len(new.data) - 1 - new.indptr[line] - waiting
@@ -178,14 +112,12 @@ def _step_classes(
             else:
                 n_fresh = _step_own(~item, leg, leg.scales[c], rules, work, room, n_fresh)
         close_class(work.vector, n_fresh, old, c, new, line)
-    if end == len(work.classes):
-        _remove_dropped(leg.duals)
     return waiting
 
 
 @inlined
 def _step_rival(
-    pair: int, leg: Leg, scale: float, rules: Rules, work: _Work, room: int, n_fresh: int
+    pair: int, leg: Leg, scale: float, rules: Rules, work: Work, room: int, n_fresh: int
 ) -> int:
     """Step α_ic for the open class c."""
     slab, i, alpha = leg.visitors.slab, leg.duals.indices[pair], leg.duals.data[pair]
@@ -205,13 +137,13 @@ def _step_rival(
         target.value += target.slope * (stepped - alpha)
         if stepped == 0:
             clear_residue(work.vector.w, np.float32(rules.proximal_step * alpha), slab, i)
-    leg.duals.data[pair] = _DROPPED if stepped == 0 and gradient < -_CLEAR else stepped
+    leg.duals.data[pair] = DROPPED if stepped == 0 and gradient < -CLEAR else stepped
     return n_fresh
 
 
 @inlined
 def _step_own(
-    i: int, leg: Leg, scale: float, rules: Rules, work: _Work, room: int, n_fresh: int
+    i: int, leg: Leg, scale: float, rules: Rules, work: Work, room: int, n_fresh: int
 ) -> int:
     """Step τ_i, for a row of the open class."""
     slab, target, at = leg.hosts.slab, leg.hosts.targets[i], i - leg.starts[0]
@@ -253,14 +185,3 @@ def _look_ahead(queue: np.ndarray, k: int, leg: Leg) -> None:
 def _fetch_state(side: Side, i: int) -> None:
     prefetch(side.slab.indptr, i)
     prefetch(side.targets, i)
-
-
-@inner
-def _remove_dropped(duals: Csr) -> None:
-    begin = kept = 0
-    for c in range(len(duals.indptr) - 1):
-        end = duals.indptr[c + 1]
-        for k in range(begin, end):
-            duals.indices[kept], duals.data[kept] = duals.indices[k], duals.data[k]
-            kept += duals.data[k] != _DROPPED
-        begin, duals.indptr[c + 1] = end, kept

@@ -9,6 +9,7 @@ from .jit import kernel
 
 # ρ_i for each m_i. A power of 1 does as well on text, but worse on dense rows.
 _RHOS = (0.3 * np.maximum(np.arange(1024), 1) ** -0.75).astype("f4")
+_SOFTENING = np.float32(0.6)  # ρ_i falls as 1 / τ_i q_i, once that is over the inverse of this
 
 # A block's private copy of what it needs of a row: ζ_i, m_i ρ_i q_i, q_i and s_i.
 _TARGET = np.dtype([("value", "f4"), ("slope", "f4"), ("square", "f4"), ("sample_weight", "f4")])
@@ -43,9 +44,9 @@ class Side(NamedTuple):
         return side
 
 
-def rho(touching: np.ndarray) -> np.ndarray:
-    """ρ_i, for each m_i."""
-    return _RHOS.take(touching, mode="clip")
+def rho(touching: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """ρ_i, for each m_i and τ_i q_i."""
+    return _RHOS.take(touching, mode="clip") / np.maximum(_SOFTENING * sizes, 1)
 
 
 @kernel
@@ -60,7 +61,7 @@ def _set_targets(
 ) -> None:
     for i in range(begin, end):
         row, target, q = rows[i], side.targets[i], proximal_step * side.slab.squares[i]
-        penalty = rhos[min(touching[i], len(rhos) - 1)] * q
+        penalty = rhos[min(touching[i], len(rhos) - 1)] * q / max(_SOFTENING * row.own * q, 1)
         target.value = row.multiplier + penalty * (row.total - row.own)
         target.slope, target.square = touching[i] * penalty, q
         target.sample_weight = side.slab.sample_weights[i]

@@ -15,10 +15,12 @@ from .._kernels.arrays import Weights
 from .._kernels.columns import ColumnMap
 from .._kernels.open_class import class_squares, pruned
 from .._kernels.panels import Panel, panels
-from .._utils.sizes import PANEL_CLASSES
+from .._utils.sizes import PANEL_CLASSES, WIDE_PANEL_CLASSES
+from .mapped import mapped_panels
 from .scan import Best, Scorer, Selection, Table, scan
 
 _WITH_PANELS = 3  # weights and their panels take about this many times the weights alone
+_FEW_PANELS = 32  # one row goes through so many in a millisecond or two
 
 
 class Pruned(NamedTuple):
@@ -34,7 +36,7 @@ class Pruned(NamedTuple):
 
     def load(self) -> Weights:
         """The weights that are left."""
-        return pruned(Weights(*self.source.load()), self.least, np.ones_like(self.least))
+        return pruned(Weights(*self.source.load()), self.least)
 
 
 Blocks = tuple[Parcel | SavedBlock | Pruned, ...]  # of `Weights`, in order of class
@@ -65,6 +67,8 @@ class Model:
         self._turns = threading.Semaphore(self.concurrency)  # whoever computes a lazy result
         self._building = [threading.Lock() for _ in self.blocks]
         self._panels: list[list[Panel]] = [[] for _ in self.blocks]
+        self._widening = threading.Lock()
+        self._wide: Model | None = None
         self.scale = np.require(self.scale, "f4", ["A", "W"])  # so that numba compiles one version
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -93,6 +97,16 @@ class Model:
         if self.keeps_panels and not self._panels[number]:
             with self._building[number]:
                 self._panels[number] = self._panels[number] or list(self._build_panels(number))
+
+    def for_few_rows(self) -> "Model":
+        """The same model, laid out once so that a row costs neither a pass over the weights nor a
+        visit to each of many panels.
+        """
+        if self.keeps_panels and len(self.scale) <= _FEW_PANELS * PANEL_CLASSES:
+            return self
+        with self._widening:
+            self._wide = self._wide or self._widened()
+        return self._wide
 
     def class_norms(self) -> np.ndarray:
         """‖w_c‖ for every class, intercept included."""
@@ -176,6 +190,16 @@ class Model:
                 first += panel.n_classes
                 del panel  # before the next one is built
 
-    def _build_panels(self, number: int) -> Iterator[Panel]:
+    def _build_panels(self, number: int, width: int = PANEL_CLASSES) -> Iterator[Panel]:
         weights = Weights(*self.blocks[number].load())
-        return panels(weights, 0, self.columns.n_columns, self.block_bytes)
+        return panels(weights, 0, self.columns.n_columns, self.block_bytes, width)
+
+    def _widened(self) -> "Model":
+        blocks = (self._build_panels(n, WIDE_PANEL_CLASSES) for n in range(len(self.blocks)))
+        wide = replace(self, keeps_panels=True, owner=None)
+        try:
+            with self._turns:
+                wide._panels = mapped_panels(blocks)
+        except OSError:  # no room for the file: slower, but as right
+            return replace(self, owner=None)
+        return wide

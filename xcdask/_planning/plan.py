@@ -11,6 +11,7 @@ from .teams import Block, Team
 
 ROW_ENTRIES = 12  # what a row takes besides its values (state, shortlist, ...), in entries
 DUALS_SHARE, _SHORTLIST_SHARE = 8, 4  # these are so many times smaller than a block
+_CLASSES_A_COLUMN = 10
 _TINY = 10**6  # bytes of rows and weights
 
 
@@ -31,9 +32,12 @@ class Shape(NamedTuple):
     def weight_counts(self) -> np.ndarray:
         """A guess at the number of non-zero weights of each class.
 
-        Like a vocabulary, it grows more slowly than the text. Blocks split if it is too low.
+        Like a vocabulary, it grows more slowly than the text. But even a column of one value has
+        weights in its row's class and in several rivals. Blocks split if the guess is too low.
         """
-        return np.minimum(90 * np.sqrt(self.class_entries), self.n_columns).astype("i8")
+        spread = _CLASSES_A_COLUMN * self.n_columns / len(self.class_rows)
+        counts = np.maximum(90 * np.sqrt(self.class_entries), spread)
+        return np.minimum(counts, self.n_columns).astype("i8")
 
 
 class Needs(NamedTuple):

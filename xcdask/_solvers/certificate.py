@@ -7,9 +7,12 @@ duals behind the lower one are not feasible, the fit ends in an error and never 
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from .._utils.messages import Argument, Message
 
 ROUNDING = 1e-4  # what float32 weights and duals may be out by, beside their size
+_INDISTINCT = 1e-6  # objectives that differ by this share are the same to float32
 
 
 class CertificateError(ValueError):
@@ -32,6 +35,28 @@ def check_feasible(excess: float) -> None:
         raise CertificateError.because(f"a dual is outside its bounds, by {excess:.3g} of them")
 
 
+def relative_gap(primal: float, dual: float, baseline: float) -> float:
+    """(primal − dual) / min(primal, baseline − dual), which a useless model cannot pass."""
+    excess, worth = primal - dual, min(primal, baseline - dual)
+    if excess <= 1e-12 * abs(primal):
+        return 0.0
+    return excess / max(worth, 1e-12 * excess)
+
+
+def best_multiple(
+    primals: np.ndarray, multiples: np.ndarray, dual: float, baseline: float
+) -> tuple[float, float, float, float]:
+    """The fields of a Certificate, from the primal objectives of some multiples of the weights.
+
+    Early weights often lose to none at all, and yet predict well. So they give way to zero weights
+    only if the dual proves those optimal.
+    """
+    best = int(np.argmin(primals))
+    if baseline <= primals[best] and baseline - dual <= _INDISTINCT * baseline:
+        return baseline, dual, baseline, 0.0
+    return float(primals[best]), dual, baseline, float(multiples[best])
+
+
 @dataclass(frozen=True)
 class Certificate:
     """Bounds on the optimum, and the multiple of the weights that the upper one is for."""
@@ -50,13 +75,10 @@ class Certificate:
 
     @property
     def gap(self) -> float:
-        """(primal − dual) / min(primal, baseline − dual), which a useless model cannot pass."""
-        excess, worth = self.primal - self.dual, min(self.primal, self.baseline - self.dual)
-        if excess <= 1e-12 * abs(self.primal):
-            return 0.0
-        return excess / max(worth, 1e-12 * excess)
+        """The duality gap, as `tol` means it."""
+        return relative_gap(self.primal, self.dual, self.baseline)
 
     @property
     def futile(self) -> bool:
         """Whether zero weights are optimal, as far as float32 can tell. The gap then stays 1."""
-        return self.scale == 0 and self.primal - self.dual <= 1e-6 * self.primal
+        return self.scale == 0 and self.primal - self.dual <= _INDISTINCT * self.primal

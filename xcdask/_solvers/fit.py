@@ -75,6 +75,14 @@ class Turn(NamedTuple):
     gap: float  # an estimate, from the passes before
 
 
+class Review(NamedTuple):
+    """A look at the duality gap, after a pass."""
+
+    number: int
+    gap: float  # an estimate, from the passes before
+    tol: float  # no certificate is needed if a better estimate is over this
+
+
 class Solver(Protocol):
     """An optimisation problem and its steps."""
 
@@ -88,7 +96,7 @@ class Solver(Protocol):
 
     @property
     def certificate_scans(self) -> bool:
-        """Whether a certificate finds new duals, so that the pass after it need not."""
+        """Whether `certify` finds new duals. Then only the first pass is asked to."""
 
     @property
     def boldness(self) -> float:
@@ -112,8 +120,8 @@ class Solver(Protocol):
         Returns a residual that shrinks with the duality gap, and the size to compare it with.
         """
 
-    def certify(self, fit: Fit) -> Certificate:
-        """Bound the optimum. Leaves the weights alone."""
+    def certify(self, fit: Fit, review: Review) -> Certificate | float:
+        """Bound the optimum, or give an unbiased estimate of the gap. Leaves the weights alone."""
 
     def model(self, fit: Fit, certificate: Certificate) -> Model:
         """The weights that the last certificate is for."""

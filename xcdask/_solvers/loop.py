@@ -1,5 +1,6 @@
 """The outer loop of every solver: passes, and certificates, until the gap is small."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ import numpy as np
 
 from .certificate import Certificate
 from .events import Outcome, Record
-from .fit import Fit, Solver, Turn
+from .fit import Fit, Review, Solver, Turn
 from .pacing import Pacing
 
 _PATIENCE = 100  # passes, before a fit that cannot beat zero weights gives up
@@ -48,9 +49,13 @@ def run_passes(
     listener.begun(fit.plan, history)
     began -= history[-1]["seconds"] if history else 0
 
-    def certify() -> Certificate:
+    def review(tol: float) -> Certificate | None:
         listener.certifying()
-        found = solver.certify(fit)
+        found = solver.certify(fit, Review(pacing.passes, pacing.estimate, tol))
+        if not isinstance(found, Certificate):
+            history[-1]["sampled_gap"] = found
+            pacing.reviewed(found)
+            return None
         history[-1] |= {"primal": found.primal, "dual": found.dual, "gap": found.gap}
         pacing.certified(found.gap)
         return found
@@ -58,22 +63,26 @@ def run_passes(
     loop.finished = _is_over(loop, stopping)
     while not loop.finished:
         aim = stopping.tol * (1 if pacing.certified_at else solver.boldness)
-        owed = loop.certificate is not None and not solver.certificate_scans
-        scans = owed or pacing.scan_due(aim)
+        searched = solver.certificate_scans and pacing.just_reviewed
+        scans = pacing.just_reviewed or pacing.scan_due(aim)
         listener.pass_begun(pacing.passes + 1, scans)
-        pacing.played(
-            scans, *solver.play_pass(fit, Turn(pacing.passes + 1, scans, pacing.estimate))
-        )
+        turn = Turn(pacing.passes + 1, scans and not searched, pacing.estimate)
+        pacing.played(scans, *solver.play_pass(fit, turn))
         history.append({"pass": pacing.passes, "scan": scans, "estimated_gap": pacing.estimate})
-        due = pacing.certificate_due(aim)
-        loop.certificate = certify() if due else None
+        if pacing.certificate_overdue or pacing.passes >= stopping.max_iter:
+            loop.certificate = review(math.inf)
+        elif pacing.certificate_due(aim) or (solver.certificate_scans and pacing.scan_due(aim)):
+            loop.certificate = review(stopping.tol)
+        else:
+            loop.certificate = None
         history[-1]["seconds"] = time.perf_counter() - began
         listener.pass_played(history[-1])
         answers = [callback(dict(history[-1])) for callback in stopping.callbacks]
         stop_asked = any(answer is True or answer is np.True_ for answer in answers)
         loop.finished = stop_asked or _is_over(loop, stopping)
         after_pass()
-    certificate = loop.certificate = loop.certificate or certify()
+    certificate = loop.certificate = loop.certificate or review(math.inf)
+    assert certificate is not None
     history[-1]["seconds"] = time.perf_counter() - began
     outcome: Outcome = "stopped by a callback" if stop_asked else "stopped short of tol"
     listener.ended(history[-1], "converged" if certificate.gap <= stopping.tol else outcome)

@@ -26,16 +26,27 @@ class Pacing:
     unseen: float = _UNKNOWN  # the residual that the next scan is likely to turn up
     gap_a_residual: float = 0.4  # as the last certificate found it
     certified_at: int = 0
+    reviewed_at: int = 0  # by a certificate, or an unbiased estimate
 
     @property
     def estimate(self) -> float:
         """A guess at the gap. It decides when to certify, never when to stop."""
         return self.gap_a_residual * (self.residual + self.unseen)
 
+    @property
+    def just_reviewed(self) -> bool:
+        """Whether the gap has been looked at since the last pass."""
+        return 0 < self.passes == max(self.reviewed_at, self.certified_at)
+
+    @property
+    def certificate_overdue(self) -> bool:
+        """Now and then one is made anyway, in case the estimates are far out."""
+        return self.passes - self.certified_at >= max(_LONGEST_WAIT, self.certified_at // 2)
+
     def scan_due(self, tol: float) -> bool:
         """Whether the next pass should look for new rivals."""
-        if self.passes == 0 or self.passes == self.certified_at:
-            return self.passes == 0
+        if self.passes == 0:
+            return True
         settled = self.residual <= _SETTLED * self.fresh_residual
         most = min(self.scans + 1, _MOST_SWEEPS)
         after_a_sweep = self.gap_a_residual * (_DECAY * self.residual + self.unseen)
@@ -44,18 +55,16 @@ class Pacing:
         return settled or self.sweeps >= most
 
     def certificate_due(self, tol: float) -> bool:
-        """When it is likely to pass; and now and then anyway, in case the estimate is far out."""
-        waited = self.passes - self.certified_at
+        """Whether it is likely to pass."""
         likely = self.estimate <= tol * (1 if self.scan_due(tol) else _SURE)
-        if likely and waited >= max(2 * bool(self.certified_at), self.certified_at // 16):
-            return True
-        return waited >= max(_LONGEST_WAIT, self.certified_at // 2)
+        wait = max(2 * bool(self.reviewed_at), self.certified_at // 16)
+        return likely and self.passes - self.reviewed_at >= wait
 
     def played(self, scanned: bool, residual: float, objective: float) -> None:
         """Take note of a pass."""
         left = _DECAY * self.residual if self.passes else 0
         self.residual = residual / objective if objective > 0 else _UNKNOWN if residual else 0.0
-        if scanned or self.passes == self.certified_at:
+        if scanned:
             self.fresh_residual = self.residual
             self.unseen = _NEXT_FIND * max(self.residual - left, 0)
         self.passes += 1
@@ -64,6 +73,11 @@ class Pacing:
 
     def certified(self, gap: float) -> None:
         """Take note of a certificate."""
-        self.certified_at, self.sweeps = self.passes, 0
+        self.certified_at = self.passes
+        self.reviewed(gap)
+
+    def reviewed(self, gap: float) -> None:
+        """Take note of the gap, or of an unbiased estimate."""
+        self.reviewed_at, self.sweeps = self.passes, 0
         if 0 < self.residual < _UNKNOWN:
             self.gap_a_residual = min(gap / (self.residual + self.unseen), 8 * self.gap_a_residual)

@@ -25,6 +25,7 @@ from .loop import LoopState, Stopping, run_passes
 from .prepare.shuffle import shuffle
 from .prepare.survey import Source
 from .snapshot import Notes, Snapshot
+from .stalls import dominant_columns, warn_of_stall
 from .state import WEIGHTS
 
 _NEGLIGIBLE = 1e-12  # of the objective
@@ -38,6 +39,7 @@ class Solution(NamedTuple):
     history: list[Record]
     plan: Plan
     row_length: float  # the root mean square
+    stall: Message | None  # why it was likely to, as the user was told at the start
 
 
 class WarmStart(NamedTuple):
@@ -90,6 +92,8 @@ class Training:
         resumed = checkpoint and self._from_checkpoint(solver, listener, checkpoint)
         fit, loop = resumed or (self._started(solver, listener, warm), LoopState())
         _check_faint_rows(solver, fit)
+        if stall := None if loop.finished else dominant_columns(fit, solver.C):
+            warn_of_stall(stall)
 
         def save() -> None:
             if not loop.finished:
@@ -100,7 +104,8 @@ class Training:
         certificate = run_passes(solver, fit, loop, stopping, began, save)
         self._last = solver, fit, loop
         model = solver.model(fit, certificate)
-        return Solution(model, certificate, loop.history, fit.plan, math.sqrt(fit.rows.mean_square))
+        row_length = math.sqrt(fit.rows.mean_square)
+        return Solution(model, certificate, loop.history, fit.plan, row_length, stall)
 
     def hand_over(self, model: Model, warm_start: bool) -> WarmStart | None:
         """Delete the work files that neither the last model nor a warm start needs."""

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._kernels.one_vector import ClassCosts
+from ..._kernels.open_class import squared_norm
 from ..._kernels.packs import HINGE, LOGISTIC, Costs
 from ..._model.descent import Descent
 from ..._model.linear import Model
@@ -16,14 +17,17 @@ from ..._planning.taxonomy import NO_PARENT, Taxonomy
 from ..._runtime.fit_state import Job
 from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
-from ..certificate import Certificate
+from ..._utils.messages import Argument, Either, Message
+from ..certificate import Certificate, best_multiple
 from ..fit import Fit
 from ..regularisers.uncoupled import Uncoupled
+from ..stalls import warn_of_stall
 from ..state import SHARED, SLAB
 from .baseline import PRECISION, Baseline, baseline_bound, solve_vector
 from .state import BASELINE, BASELINE_DUALS, USUAL, USUAL_SUM, of_every_slab
 from .tasks import Roles
 
+_STALLING_DEPTH, _QUICK_DEPTH = 3, 1.2  # over √K, as measured on sets of 5 to 1,600 classes
 _GAMMAS = Kind("gammas", np.ndarray, ("team", "slab"))  # the duals of the shared start
 
 
@@ -68,6 +72,9 @@ class OneVsRest:
             )
             jobs.append(Job(share, of_every_slab(fit.plan, SLAB, _GAMMAS)))
         fit.state.run("start", jobs)
+
+    def check_start(self, fit: Fit, dual: float) -> None:
+        """Warn if a stall is likely, given the first dual objective, without a shared vector."""
 
     def baseline(self, fit: Fit) -> float:
         """At most the objective, on the slabs' rows, of the best model with equal vectors."""
@@ -144,6 +151,20 @@ class RivalsOnly(OneVsRest):
         jobs = [Job(partial(at_bound, slab=key.numbers), [key]) for key in fit.state.keys(SLAB)]
         fit.state.run("start", jobs)
 
+    def check_start(self, fit: Fit, dual: float) -> None:
+        """With every dual at its bound, the mean rival scores −depth. The larger that is, the more
+        duals must leave their bound, and they are slow to, as the mean moves only once a pass.
+        """
+        K, baseline = fit.plan.n_classes, self.baseline(fit)
+        if fit.plan.is_tiny or not baseline:
+            return
+        depth = (2 * (baseline - dual) - K * squared_norm(fit.state.read(SHARED()))) / baseline
+        if depth > _STALLING_DEPTH / K**0.5:
+            remedy = Argument("C", float(f"{self.C * _QUICK_DEPTH / K**0.5 / depth:.1g}"))
+            other = Either("WestonWatkinsSVC", "--algorithm weston-watkins")
+            cause = Argument("C", self.C), " is too large for Lee-Lin-Wahba on these rows. "
+            warn_of_stall(Message(*cause, "Take ", remedy, " or less, or use ", other, "."))
+
     def baseline(self, fit: Fit) -> float:
         """The loss at W = 0, from the bounds as they were rounded.
 
@@ -158,7 +179,7 @@ class RivalsOnly(OneVsRest):
         constant = self.C * (fit.plan.n_classes - 1) * fit.rows.empty_mass
         primal, baseline = primal + constant, self.baseline(fit) + constant
         return Certificate(
-            min(primal, baseline), dual + constant, baseline, float(primal < baseline)
+            *best_multiple(np.array([primal]), np.ones(1), dual + constant, baseline)
         )
 
 

@@ -17,7 +17,7 @@ from ..._runtime.fit_state import Job
 from ..._runtime.keys import Kind
 from ..._utils.sizes import ENTRY_BYTES, PACK_COLUMN_BYTES, PACK_ROW_BYTES
 from ..certificate import Certificate
-from ..fit import Fit, Turn
+from ..fit import Fit, Review, Turn
 from ..regularisers.uncoupled import Uncoupled
 from ..state import SHARED, WEIGHTS
 from .losses import OneVsRest
@@ -53,7 +53,8 @@ class Independent:
         self.loss.start(fit, self.regulariser)
         if self.regulariser.sets_shared:
             fit.state.forget(SHARED)
-            self._step(fit, 0, Effort(scans=False, sweeps=0))
+            _, dual = self._step(fit, 0, Effort(scans=False, sweeps=0))
+            self.loss.check_start(fit, dual)
 
     def resume(self, fit: Fit) -> None:
         """All of its state is in a snapshot."""
@@ -76,7 +77,7 @@ class Independent:
             return rho * (residual + apart), min(baseline, self.C * fit.rows.mass)
         return residual, min(dual, baseline - dual)
 
-    def certify(self, fit: Fit) -> Certificate:
+    def certify(self, fit: Fit, review: Review) -> Certificate:
         """This also puts the weights, which are otherwise kept only as their duals."""
         rho = self._rho(fit)
         primal, dual = self._sum_over_blocks(fit, "certify", certify_packs)

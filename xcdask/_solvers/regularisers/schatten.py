@@ -43,7 +43,7 @@ class Schatten(SquaredNorm):
     p: float
 
     kinds = (ITERATES,)
-    allows_proximal = False  # the blocks hold a prior already
+    stores_V = False  # the blocks hold a prior too
 
     def needs(self, shape: Shape) -> Needs:
         """The weights are dense, and a task may hold the Gram matrix."""

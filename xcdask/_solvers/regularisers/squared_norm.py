@@ -28,7 +28,7 @@ class SquaredNorm:
     """The regulariser. V stands for the weights that the duals add up to."""
 
     kinds: ClassVar[tuple[Kind[Any], ...]] = ()  # the state that it keeps between passes
-    allows_proximal: ClassVar[bool] = True
+    stores_V: ClassVar[bool] = True  # the blocks hold V alone, unless a proximal term delays it
 
     def needs(self, shape: Shape) -> Needs:
         """What the plan must allow for."""

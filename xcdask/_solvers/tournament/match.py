@@ -116,7 +116,8 @@ class _Play:
             rows["least"][own].copy(),
             self.scales,
         )
-        return leg, rho(touching[own]) * hosting.targets["square"][own]
+        squares = hosting.targets["square"][own]
+        return leg, rho(touching[own], leg.own * squares) * squares
 
 
 def _read(

@@ -20,9 +20,12 @@ _PACE = 1.4  # multiplier steps in a pass of two rounds or more. At one a round,
 _Reports = dict[int, list[Key[Report]]]  # by the team of their blocks
 
 
-def start_rows(fit: Fit) -> None:
+def start_rows(fit: Fit, budget: float) -> None:
     """Add the jobs that make the rows' state, for W = 0."""
-    jobs = [Job(partial(_start, place=p), [SLAB(*p)], [ROWS(*p)], ROWS(*p)) for p in places(fit)]
+    jobs = [
+        Job(partial(_start, place=p, budget=budget), [SLAB(*p)], [ROWS(*p)], ROWS(*p))
+        for p in places(fit)
+    ]
     fit.state.add("start", jobs)
 
 
@@ -60,9 +63,13 @@ def _reports(fit: Fit, place: Place, teams: Sequence[Team]) -> _Reports:
     return {t.first: [REPORT(*place, b.first) for b in fit.plan.blocks_of(t)] for t in teams}
 
 
-def _start(state: TaskState, place: Place) -> None:
-    rows = np.zeros(len(state[SLAB(*place)].labels), ROW_STATE)
-    rows["multiplier"] = 1  # the least own score that clears rivals of zero weights
+def _start(state: TaskState, place: Place, budget: float) -> None:
+    slab = state[SLAB(*place)]
+    rows = np.zeros(len(slab.labels), ROW_STATE)
+    # 1 is the least own score that clears rivals of zero weights. At small C that is out of reach,
+    # and every dual belongs at its bound: a multiplier between 0 and 1 puts it there at once.
+    reach = budget * slab.sample_weights.astype("f8") * slab.squares
+    rows["multiplier"] = np.clip(reach, 0.5, 1)
     rows["least"] = -np.inf
     state.put(ROWS(*place), rows)
 

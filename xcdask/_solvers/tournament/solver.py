@@ -21,13 +21,16 @@ from ..._runtime.fit_state import Job
 from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
 from ..certificate import Certificate
-from ..fit import Fit, Turn
+from ..fit import Fit, Review, Turn
 from ..regularisers.squared_norm import SquaredNorm
 from ..state import WEIGHTS
-from . import bounds, merging, proximal, recentring, working_set
+from . import merging, proximal, recentring, working_set
+from .bounds import Bounds
 from .excerpts import EXCERPT
 from .losses import AllRivals
 from .match import Match, Outcome
+from .screens import find_traits
+from .search import FINDINGS, Search
 from .splitting import split_blocks
 from .state import DUALS, OWN_REPORT, REPORT, ROWS, copy_rows, places
 
@@ -62,7 +65,8 @@ class Tournament:
         return WEIGHTS, ROWS, DUALS, recentring.DRIFT, proximal.KAPPA, *self.regulariser.kinds
 
     def needs(self, shape: Shape) -> Needs:
-        return self.regulariser.needs(shape)
+        n_worst = self.loss.n_worst(len(shape.class_rows))  # a table of them, and as hinges
+        return self.regulariser.needs(shape)._replace(row_entries=2 * n_worst * (n_worst > 1))
 
     def start(self, fit: Fit) -> None:
         """Step each class towards its own rows, so that the first scan can tell rivals apart."""
@@ -70,13 +74,15 @@ class Tournament:
         rules, scales = self._rules(fit), self.regulariser.scales(fit)
         zeros = [Job(partial(_zeros, block=b), [], [WEIGHTS(b.first)], b) for b in fit.plan.blocks]
         fit.state.add("start", zeros)
-        merging.start_rows(fit)
+        merging.start_rows(fit, rules.budget)
+        find_traits(fit)
         working_set.admit(fit, rules.box)
         for number in range(_FIRST_ROUNDS):
             _add_round(fit, [(team, team) for team in fit.plan.teams], rules, scales, 0, number)
         fit.state.compute()
 
     def resume(self, fit: Fit) -> None:
+        find_traits(fit)
         working_set.admit(fit, self._rules(fit).box)
         fit.state.compute()
 
@@ -97,9 +103,8 @@ class Tournament:
         proximal.follow_duals(fit, rules)
         recentring.recentre(fit, rules)
         if turn.scans:
-            working_set.search(
-                fit, turn.gap, scales, rules.box, self.loss.counts_every_rival(plan.n_classes)
-            )
+            self._search(fit, turn.gap, scales, [fit.seed, turn.number - 1])
+            fit.state.forget(*FINDINGS)
         *away, home = (
             [(plan.teams[a], plan.teams[b]) for a, b in r] for r in rounds(len(plan.teams))
         )
@@ -115,23 +120,28 @@ class Tournament:
         ]
         squares = {block: outcome.squares for block, outcome in outcomes}  # the home round is last
         self._make_room(fit, {block for block, outcome in outcomes if outcome.crowded})
-        if self.regulariser.allows_proximal:
+        if self.regulariser.stores_V:
             proximal.renew_kappa(fit.state, *np.sum([o.dual_sizes for _, o in outcomes], axis=0))
         of_V = self.regulariser.after_pass(fit, np.concatenate([squares[b] for b in plan.blocks]))
         dual = sum(played[-1].own_sums) - of_V
         baseline = self.loss.at_zero(plan.n_classes) * fit.rows.mass
         return sum(outcome.residual for _, outcome in outcomes), float(min(dual, baseline - dual))
 
-    def certify(self, fit: Fit) -> Certificate:
-        """A search for rivals rides along, so that a certificate that fails is not wasted."""
-        rider = partial(working_set.LocalSearch, plan=fit.plan, box=self._rules(fit).box)
-        certificate = bounds.certify(fit, self.loss, self.regulariser, rider)
-        merging.recount(fit)
+    def certify(self, fit: Fit, review: Review) -> Certificate | float:
+        """Most of the work is a search, so a certificate that fails is not wasted."""
+        scales = self.regulariser.scales(fit)
+        squares = self._search(fit, review.gap, scales, [fit.seed, review.number])
+        found = Bounds(fit, self.loss, self.regulariser, scales).find(review, squares)
+        fit.state.forget(*FINDINGS)
         fit.state.compute()
-        return certificate
+        return found
 
     def model(self, fit: Fit, certificate: Certificate) -> Model:
         return fit.model(certificate.scale * self.regulariser.scales(fit))
+
+    def _search(self, fit: Fit, gap: float, scales: np.ndarray, seed: list[int]) -> np.ndarray:
+        every_rival = not self.loss.n_worst(fit.plan.n_classes)
+        return Search(gap, scales, self._rules(fit).box, every_rival, seed).add(fit)
 
     def _rules(self, fit: Fit) -> Rules:
         return Rules(*self.loss.bounds(fit.plan.n_classes), 1 / proximal.load_kappa(fit.state))

@@ -18,11 +18,10 @@ from ...._kernels.scan import Scores
 from ...._planning.teams import Block
 from ...._runtime.keys import Kind
 from ...._runtime.task_state import TaskState
-from ...certificate import Certificate, check_feasible
+from ...certificate import Certificate, best_multiple, check_feasible
 from ...fit import Fit
 from ...state import WEIGHTS
-from ..bounds import _MULTIPLES as MULTIPLES
-from ..bounds import _SHIFTS as SHIFTS
+from ..losses import MULTIPLES, SHIFTS
 from ..rebuilding import Shares
 from ..state import Place, load_duals
 from .search import search
@@ -68,10 +67,7 @@ def certify(fit: Fit, problem: Problem) -> Certificate:
     constant = problem.C * float(fit.rows.empty_masses[1:] @ np.arange(fit.plan.n_classes)[::-1])
     total, baseline = (np.reshape(totals, (-1, 2)).sum(axis=0) + constant).tolist()
     dual, primals = float(total - of_V), MULTIPLES**2 * of_W + MULTIPLES * loss
-    best = int(np.argmin(primals))
-    if baseline <= primals[best] + constant:
-        return Certificate(baseline, dual, baseline, scale=0.0)
-    return Certificate(float(primals[best] + constant), dual, baseline, float(MULTIPLES[best]))
+    return Certificate(*best_multiple(primals + constant, MULTIPLES, dual, baseline))
 
 
 def with_duals_added(

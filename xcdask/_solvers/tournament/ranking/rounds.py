@@ -76,7 +76,8 @@ def _aim(state: TaskState, place: Place, problem: Problem, step: float, number: 
     layers, touching = problem.added_layers(state, place, LAYERS, len(owners))
     firsts = sets.indptr[owners]
     players = touching[firsts] + 1  # no two pulls touch one target, so they all count as one
-    penalties = _STIFFNESS * step * rho(players).astype("f8") * slab.squares[owners]
+    squares = step * slab.squares[owners].astype("f8")
+    penalties = _STIFFNESS * rho(players, pulls.own * squares) * squares
     handed = _handed(pulls, layers, penalties, sets)
     targets, slopes = (
         pulls.multipliers + penalties * (handed.point - pulls.own),

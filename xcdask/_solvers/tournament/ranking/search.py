@@ -18,8 +18,8 @@ from ...._runtime.keys import Kind
 from ...._runtime.task_state import TaskState
 from ...fit import Fit
 from ...state import WEIGHTS
+from ..search import fitted
 from ..state import DUALS, Place, load_duals
-from ..working_set import _fitted as fitted
 from .state import LAYERS, PULLS, Kinds, Problem, Rows, put_duals
 
 NEW_RIVALS = 24

@@ -20,7 +20,7 @@ from ...._planning.teams import Block
 from ...._runtime.keys import Kind
 from ...._runtime.task_state import TaskState
 from ...certificate import Certificate
-from ...fit import Fit, Turn
+from ...fit import Fit, Review, Turn
 from ...state import SETS, WEIGHTS
 from .. import proximal
 from ..rebuilding import Shares
@@ -97,7 +97,7 @@ class Ranking:
         dual = total - np.concatenate([each.squares for each in outcomes]).sum() / 2
         return sum(each.residual for each in outcomes), float(min(dual, baseline - dual))
 
-    def certify(self, fit: Fit) -> Certificate:
+    def certify(self, fit: Fit, review: Review) -> Certificate:
         return bounds.certify(fit, self._problem(fit))
 
     def model(self, fit: Fit, certificate: Certificate) -> Model:

@@ -1,0 +1,83 @@
+"""Ordinary problems take few passes, or say at the start why they will not."""
+
+import re
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import normalize
+
+import xcdask
+from tests.problems import text_like
+
+
+def passes(X, y, **options):
+    return xcdask.WestonWatkinsSVC(random_state=0, max_iter=100, **options).fit(X, y).n_iter_
+
+
+def with_columns(X, *columns):
+    return sp.hstack([X, np.transpose(columns)], format="csr")
+
+
+def years(n_rows):
+    return np.random.default_rng(0).integers(1990, 2025, n_rows)
+
+
+def test_an_intercept_on_short_texts_does_not_stall():
+    X, y = text_like(2000, 600, length=4)
+    assert passes(X, y, fit_intercept=True) <= 4 * passes(X, y)
+
+
+@pytest.mark.parametrize("C", [1e-4, 1e-6])
+def test_a_small_c_does_not_stall(C):
+    X, y = text_like(600, 30)
+    assert passes(X, y, C=C) <= 3 * passes(X, y)
+
+
+def test_a_row_that_many_classes_share_does_not_stall():
+    X, y = text_like(1500, 300)
+    shared = sp.vstack([X, X[[0] * 80]]), np.append(y, range(80))
+    assert passes(*shared) <= 3 * passes(X, y)
+
+
+def test_the_plan_allows_for_columns_that_occur_once():
+    rng = np.random.default_rng(0)
+    entries = np.repeat(np.arange(1000), 50), rng.integers(2**24, size=50_000)
+    X, y = normalize(sp.csr_array((np.ones(50_000), entries))), rng.integers(16, size=1000)
+    model = xcdask.WestonWatkinsSVC(random_state=0).fit(X, y)
+    assert 0.5 < model.plan_.weights_bytes / (8 * model.coef_.nnz) < 2
+
+
+@pytest.mark.parametrize("scale_rows", [False, True])
+def test_a_dominant_column_is_named_before_the_first_pass(estimator, scale_rows):
+    X, y = text_like(300, 20)
+    X, played = with_columns(X, years(300)), []
+    with pytest.raises(ConvergenceWarning, match=r"Column 4000 of X.* 2,000 times .* alone"):
+        estimator(callbacks=[played.append]).fit(normalize(X) if scale_rows else X, y)
+    assert not played
+
+
+def test_the_advice_on_dominant_columns_is_repeated_at_the_end_and_works():
+    X, y = text_like(300, 20)
+    columns = np.array([years(300), 700 + years(300)[::-1]])
+    with pytest.warns(ConvergenceWarning) as caught:
+        xcdask.WestonWatkinsSVC(max_iter=3).fit(with_columns(X, *columns), y)
+    assert ["Columns 4000, 4001 " in str(each.message) for each in caught] == [True, True]
+    centred = columns - columns.mean(axis=1, keepdims=True)
+    assert passes(with_columns(X, *centred / abs(centred).max()), y) <= 3 * passes(X, y)
+
+
+def test_lee_lin_wahba_names_a_c_that_does_not_stall():
+    X, y = text_like(3000, 60)
+    with pytest.raises(ConvergenceWarning, match=r"C=100\.0 is too large") as caught:
+        xcdask.LeeLinWahbaSVC(C=100).fit(X, y)
+    C = float(re.search(r"Take C=(\S+) or less", str(caught.value))[1])
+    assert xcdask.LeeLinWahbaSVC(C=C, max_iter=50).fit(X, y).n_iter_ > 1
+
+
+@pytest.mark.parametrize("C", [0.01, 100])
+def test_only_a_large_c_is_to_be_lowered(C):
+    with pytest.warns(ConvergenceWarning) as caught:
+        xcdask.WestonWatkinsSVC(C=C, max_iter=1, tol=1e-12).fit(*text_like(300, 20))
+    assert ("lower C" in str(caught[0].message)) == (C > 1)

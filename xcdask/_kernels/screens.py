@@ -1,0 +1,142 @@
+"""A *screen*: a small share of some classes' weights, by column, that bounds their scores above.
+
+Most weights are what rivals' rows have pushed down, and so have the opposite sign to every value
+of their column. Leaving such a weight out can only raise a score. A screen keeps the others, and
+the largest of those. Its layout is that of a panel, but a dense column has one byte a class.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils import interrupts
+from .._utils.sizes import BYTE_LANES, SCREEN_CLASSES
+from .arrays import Csr, Weights
+from .jit import kernel
+from .open_class import span
+from .panels import COLUMN, DENSE
+from .simd import line_aligned
+
+POSITIVE, NEGATIVE, COMMON = 1, 2, 4  # a column's traits: the signs of its values, and its use
+_LIST_COST = 20  # a list entry takes as long to score as about this many dense ones
+# With more dense columns, rows have many, and a batch takes them tile by tile. With fewer, each
+# row reads its one or two from end to end. The levels are laid out in the order of reading.
+_FEW_DENSE = 700
+_COMMON_SHARE = 0.2  # a common column is likely to be dense, where a weight costs nothing to keep
+
+
+class Screen(NamedTuple):
+    """Of the classes from `span[0]` to `span[1]`."""
+
+    span: np.ndarray  # int64 (2,)
+    columns: np.ndarray  # COLUMN (columns,). A dense one starts at its number among those
+    units: np.ndarray  # float32 (dense columns,): what 1 stands for in each one's levels
+    strides: np.ndarray  # int64 (2,): in the levels, from column to column and from tile to tile
+    levels: np.ndarray  # int8 (tiles * dense columns * BYTE_LANES,): the weights, in units
+    classes: np.ndarray  # uint16 (list entries,): counted from the first
+    values: np.ndarray  # float32 (list entries,)
+
+
+@kernel
+def count_signs(rows: Csr, counts: np.ndarray) -> None:
+    """Add each column's positive values to `counts[2 j]`, and its negative ones to the next."""
+    for k in range(len(rows.data)):
+        counts[2 * rows.indices[k] + (rows.data[k] < 0)] += 1
+
+
+def outline(weights: Weights, scales: np.ndarray, traits: np.ndarray, least: np.ndarray) -> Csr:
+    """The weights that a screen keeps, times their scales.
+
+    One that cannot raise a score goes if it is under its class's `least` in size.
+    """
+    kept = Csr.empty(len(weights.lines), len(weights.data) + 1)
+    _outline(weights, scales, traits, least, kept)
+    kept.trim()
+    return kept
+
+
+@kernel
+def _outline(
+    weights: Weights, scales: np.ndarray, traits: np.ndarray, least: np.ndarray, kept: Csr
+) -> None:
+    at = np.uint64(0)
+    for c in range(len(weights.lines)):
+        rare, common = least[c], np.float32(_COMMON_SHARE * least[c])
+        for k in range(*span(weights, weights.lines[c])):
+            column, value = weights.indices[k], scales[c] * weights.data[k]
+            kept.indices[at], kept.data[at] = column, value
+            raises = (traits[column] >> np.uint8(value < 0)) & POSITIVE
+            large = abs(value) > (common if traits[column] & COMMON else rare)
+            at += np.uint64((raises != 0) | large)
+        kept.indptr[c + 1] = at
+
+
+def screens(kept: Csr, first: int, n_columns: int, max_bytes: int) -> Iterator[Screen]:
+    """From the outline of the classes from `first` on, built one by one."""
+    done, n_classes = 0, len(kept.indptr) - 1
+    count = -(-n_classes // -(-n_classes // SCREEN_CLASSES))
+    while done < n_classes:
+        interrupts.check()
+        part = kept._replace(indptr=kept.indptr[done : done + count + 1])
+        n_lines = len(part.indptr) - 1
+        width, columns = -(-n_lines // BYTE_LANES) * BYTE_LANES, np.zeros(n_columns, COLUMN)
+        n_dense, listed = _lay_out(part, width // _LIST_COST, columns)
+        if n_dense * (width + 4) + 6 * listed > max_bytes and n_lines > 1:
+            count = -(-n_lines // 2)
+            continue
+        screen = Screen(
+            first + done + np.array([0, n_lines], "i8"),
+            columns,
+            np.zeros(n_dense, "f4"),
+            np.array(
+                [width, BYTE_LANES]
+                if n_dense <= _FEW_DENSE
+                else [BYTE_LANES, BYTE_LANES * n_dense],
+                "i8",
+            ),
+            line_aligned(np.zeros, n_dense, width // 4).ravel().view("i1"),
+            np.empty(listed, "u2"),
+            np.empty(listed, "f4"),
+        )
+        _fill(part, screen)
+        yield screen
+        del screen, columns  # before the next one is allocated
+        done += n_lines
+
+
+@kernel
+def _lay_out(kept: Csr, longest_list: int, columns: np.ndarray) -> tuple[int, int]:
+    for k in range(kept.indptr[0], kept.indptr[-1]):
+        columns[kept.indices[k]].stop += 1
+    n_dense = listed = 0
+    for j in range(len(columns)):
+        column, count = columns[j], columns[j].stop
+        if count > longest_list:
+            column.start, column.stop = n_dense, DENSE
+            n_dense += 1
+        else:
+            column.start, column.stop = listed, listed
+            listed += count
+    return n_dense, listed
+
+
+@kernel
+def _fill(kept: Csr, screen: Screen) -> None:
+    for k in range(kept.indptr[0], kept.indptr[-1]):
+        column = screen.columns[kept.indices[k]]
+        if column.stop == DENSE:
+            unit = max(abs(kept.data[k]) / np.float32(127), np.float32(1e-30))
+            screen.units[column.start] = max(screen.units[column.start], unit)
+    half = BYTE_LANES // 2
+    for c in range(len(kept.indptr) - 1):
+        tile = c // BYTE_LANES * screen.strides[1]
+        lane = tile + c % half * 2 + c // half % 2  # as SIMD unpacks them
+        for k in range(*span(kept, c)):
+            column = screen.columns[kept.indices[k]]
+            if column.stop == DENSE:
+                level = np.rint(kept.data[k] / screen.units[column.start])
+                screen.levels[np.int64(column.start) * screen.strides[0] + lane] = np.int8(level)
+            else:
+                screen.classes[column.stop], screen.values[column.stop] = c, kept.data[k]
+                column.stop += 1

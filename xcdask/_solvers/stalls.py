@@ -1,0 +1,84 @@
+"""Problems that no steps can solve quickly, which are worth a warning before the first pass."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._kernels.rows import add_column_squares
+from .._runtime.fit_state import Job
+from .._runtime.keys import Key, Keys, Kind
+from .._runtime.task_state import TaskState
+from .._utils.messages import Either, Message
+from .fit import Fit
+from .state import SLAB
+
+_MOST_NAMED = 8  # more columns than this are the bulk of the rows
+# A column's mean square over that of all the smaller ones together: enough alone, and enough if C
+# times that mean square is large too.
+_DWARFING, _DOMINANT, _LARGE = 1000, 25, 100
+
+_SQUARES = Kind("column squares", np.ndarray, ("part",), travels=True)
+
+
+def warn_of_stall(cause: Message) -> None:
+    """Say so now, and not after hours."""
+    message = Message("This fit is likely to stall. ", *cause.parts)
+    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+
+def dominant_columns(fit: Fit, C: float) -> Message | None:
+    """A step's length is set by the row's, so a few large columns leave the rest untrained."""
+    slabs, n_columns = fit.state.keys(SLAB), fit.plan.n_columns
+    parts = [_SQUARES(part) for part in range(min(len(slabs), fit.plan.threads))]
+    jobs = []
+    for number, part in enumerate(parts):
+        chosen: Keys = [*slabs[number :: len(parts)]]
+        jobs.append(Job(partial(_square, slabs=chosen, size=n_columns, part=part), chosen, [part]))
+    fit.state.add("start", jobs)
+    rank = partial(_rank, parts=parts, size=len(fit.columns.originals))
+    ((columns, squares, rest),) = fit.state.run("start", [Job(rank, parts, ())])
+    fit.state.forget(_SQUARES)
+    n_rows = int(fit.shape.class_rows.sum())
+    for count, (square, smaller) in enumerate(zip(squares, rest, strict=True), 1):
+        ratio = _DOMINANT if C * square > _LARGE * n_rows else _DWARFING
+        if square > ratio * smaller > 0:
+            numbers = np.sort(fit.columns.originals[columns[:count]]).tolist()
+            return _advice(numbers, (square / smaller) ** 0.5)
+    return None
+
+
+def _advice(columns: list[int], factor: float) -> Message:
+    several = len(columns) > 1
+    return Message(
+        f"Column{'s' * several} {', '.join(map(str, columns))}",
+        Either(" of X, counted from 0,", ""),
+        f" {'are' if several else 'is'} about {float(f'{factor:.2g}'):,.0f} times as large as the "
+        f"rest of a row. Centre and scale {'those columns' if several else 'that column'} alone, "
+        f"to a size of 1 or less, or leave {'them' if several else 'it'} out. Scaling whole rows "
+        "would only shrink the other columns.",
+    )
+
+
+def _square(state: TaskState, slabs: Keys, size: int, part: Key[np.ndarray]) -> None:
+    squares = np.zeros(size, "f4")
+    for key in slabs:
+        add_column_squares(state[key].rows, squares)
+    state.put(part, squares)
+
+
+def _rank(
+    state: TaskState, parts: list[Key[np.ndarray]], size: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The largest columns, their sums of squares, and those of all that are smaller than each."""
+    squares = np.zeros(size, "f4")
+    for part in parts:
+        squares += state[part][:size]
+    columns, largest, rest = [], [], []
+    for _ in range(min(_MOST_NAMED, size // 2)):
+        columns.append(int(squares.argmax()))
+        largest.append(float(squares[columns[-1]]))
+        squares[columns[-1]] = 0
+        rest.append(squares.sum(dtype="f8"))
+    return np.array(columns, int), np.array(largest), np.array(rest)
