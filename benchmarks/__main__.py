@@ -9,10 +9,13 @@ if __name__ == "__main__":
     data = str(parser(__doc__).parse_args().data)
     for module, *arguments in [
         ("compare", data),
+        ("scan", data),
+        ("stalls", data),
         ("cores", data),
         ("workers", data),
         ("startup",),
         ("out_of_core", data),
+        ("million",),
         ("scaling",),
         ("tuning", data),
     ]:

@@ -1,39 +1,50 @@
-"""Our fits beside their peers', each in a process of its own, one at a time."""
+"""Our fits beside their peers', each on one thread of a process of its own, one at a time."""
 
-import os
-import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import dask
 import numpy as np
-from sklearn.datasets import dump_svmlight_file
 from sklearn.svm import LinearSVC
 
 import xcdask
 
+from . import trees
 from .datasets import Split, load, parser, warm_up
 from .measure import Cost, alone, measured
 from .report import publish, publish_hardware
 
-SETS = ["debdocs", "wordnet", "aloi", "lshtc", "clef", "sector", "news20"]
+SETS = ["debdocs", "wordnet", "geonames", "aloi", "lshtc", "clef", "sector", "news20"]
 SAMPLED_CLASSES = 40
 Row = tuple[Cost, float | None, str]  # with the accuracy and a note
 
 
-def ours(data: Split, model: Any, threads: int) -> Row:
+def ours(data: Split, model: Any) -> Row:
     """Default settings, kernels already compiled."""
     warm_up(model)
-    with dask.config.set(num_workers=threads):
+    with dask.config.set(num_workers=1):
         _, cost = measured(lambda: model.set_params(random_state=0).fit(data.X, data.y))
         (labels, _), predicting = measured(lambda: model.predict_top_k(data.X_test, 5))
+        first, later = _one_row_seconds(model, data)
     hits = labels == data.y_test[:, None]
     note = (
         f"optimum in {model.dual_objective_:,.0f} – {model.primal_objective_:,.0f}, "
         f"gap {model.duality_gap_:.3f}, {model.n_iter_} passes; "
-        f"top-5 {hits.any(axis=1).mean():.3f} in {predicting.seconds:.1f} s"
+        f"top-5 {hits.any(axis=1).mean():.3f} in {predicting.seconds:.1f} s; "
+        f"one row in {1000 * later:.1f} ms" + f", the first in {first:.0f} s" * (first > 1)
     )
     return cost, hits[:, 0].mean(), note
+
+
+def _one_row_seconds(model: Any, data: Split) -> tuple[float, float]:
+    """Of the first call, and the median of the later ones."""
+    rows, ends = [data.X_test[[i]] for i in range(200)], [time.perf_counter()]
+    for row in rows:
+        model.predict(row)
+        ends.append(time.perf_counter())
+    return ends[1] - ends[0], float(np.median(np.diff(ends[1:])))
 
 
 def liblinear_sample(data: Split) -> Row:
@@ -57,84 +68,65 @@ def liblinear(data: Split, options: dict[str, str]) -> Row:
     return cost, peer.score(data.X_test, data.y_test), ""
 
 
-def napkinxc_plt(data: Split) -> Row:
-    """Probabilistic label trees, default settings."""
-    from napkinxc.models import PLT
-
-    with tempfile.TemporaryDirectory() as folder:
-        peer = PLT(folder, threads=1, seed=0)
-        _, cost = measured(lambda: peer.fit(data.X, [[label] for label in data.y.tolist()]))
-        peer.predict(data.X_test[:1], top_k=5)  # loads the model
-        best, predicting = measured(lambda: peer.predict(data.X_test, top_k=5))
-    found = [labels[0] if labels else -1 for labels in best]
-    top_5 = np.mean([y in labels for y, labels in zip(data.y_test, best, strict=True)])
-    note = f"top-5 {top_5:.3f} in {predicting.seconds:.1f} s"
-    return cost, float(np.mean(found == data.y_test)), note
+def label_trees(data: Split, peer: Callable[[Split], trees.Ranked]) -> Row:
+    """Default settings, but for any that `peer` has been given."""
+    cost, best = peer(data)
+    hits = best == data.y_test[:, None]
+    return cost, hits[:, 0].mean(), f"top-5 {hits.any(axis=1).mean():.3f}"
 
 
-def omikuji_trees(data: Split) -> Row:
-    """Default settings. It trains from a file, so its time includes reading one."""
-    import omikuji
+def _runs(name: str, pecos: str | None) -> Iterator[tuple[Any, ...]]:
+    """The solver's name, and the function to call with its further arguments."""
 
-    quiet = os.open(os.devnull, os.O_WRONLY)  # it logs from Rust
-    for stream in (1, 2):
-        os.dup2(quiet, stream)
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(f"{data.X.shape[0]} {data.X.shape[1]} {data.y.max() + 1}\n".encode())
-        dump_svmlight_file(data.X.sorted_indices(), data.y, file)
-        file.flush()
-        peer, cost = measured(lambda: omikuji.Model.train_on_data(file.name, n_threads=1))
-    rows = (list(zip(row.indices.tolist(), row.data.tolist(), strict=True)) for row in data.X_test)
-    found = [peer.predict(sorted(row), top_k=1)[0][0] for row in rows]
-    return cost, float(np.mean(found == data.y_test)), ""
-
-
-def _runs(name: str) -> Iterator[tuple[Any, ...]]:
-    """The solver's name, its threads, and the function to call with its further arguments."""
-
-    def our(title: str, model: Any, threads: int = 2) -> tuple[Any, ...]:
-        return title, threads, ours, model, threads
+    def our(title: str, model: Any) -> tuple[Any, ...]:
+        return title, ours, model
 
     yield our("Weston-Watkins", xcdask.WestonWatkinsSVC())
+    if name in ("debdocs", "wordnet", "geonames"):
+        yield "Omikuji", label_trees, trees.omikuji
+        yield "Omikuji, one tree", label_trees, partial(trees.omikuji, n_trees=1)
+        if pecos:
+            yield "PECOS XR-Linear", label_trees, partial(trees.xr_linear, python=pecos)
+    if name == "geonames":
+        return
     yield our("Crammer-Singer", xcdask.CrammerSingerSVC())
     if name in ("debdocs", "wordnet"):  # too many weights for LIBLINEAR's Crammer-Singer
-        yield our("Weston-Watkins", xcdask.WestonWatkinsSVC(), 1)
-        yield "napkinXC PLT", 1, napkinxc_plt
-        yield "Omikuji", 1, omikuji_trees
-        yield "LIBLINEAR one-vs-rest", 1, liblinear_sample
+        yield "napkinXC PLT", label_trees, trees.napkinxc
+        yield "LIBLINEAR one-vs-rest", liblinear_sample
     else:
-        yield "LIBLINEAR Crammer-Singer", 1, liblinear, {"multi_class": "crammer_singer"}
+        yield "LIBLINEAR Crammer-Singer", liblinear, {"multi_class": "crammer_singer"}
     if name == "debdocs":
         yield our("lp-norm, p = 4", xcdask.LpNormSVC())
     if name in ("aloi", "wordnet"):
         yield our("top-k, k = 5", xcdask.TopKSVC())
     if name in ("wordnet", "lshtc"):
-        yield our("one-vs-rest", xcdask.OneVsRestSVC(), 1)
+        yield our("one-vs-rest", xcdask.OneVsRestSVC())
     if name == "lshtc":
-        yield "LIBLINEAR one-vs-rest, hinge", 1, liblinear, {"loss": "hinge"}
-        yield our("one-vs-rest, squared hinge", xcdask.OneVsRestSVC("squared_hinge"), 1)
-        yield "LIBLINEAR one-vs-rest", 1, liblinear, {}
+        yield "LIBLINEAR one-vs-rest, hinge", liblinear, {"loss": "hinge"}
+        yield our("one-vs-rest, squared hinge", xcdask.OneVsRestSVC("squared_hinge"))
+        yield "LIBLINEAR one-vs-rest", liblinear, {}
     if name in ("wordnet", "clef"):
         yield our("Lee-Lin-Wahba", xcdask.LeeLinWahbaSVC())
     if name in ("aloi", "lshtc", "clef"):
         yield our("Schatten, p = 4", xcdask.SchattenSVC())
 
 
-def _table(name: str, data: Split) -> Iterator[list[str]]:
-    for solver, threads, run, *arguments in _runs(name):
+def _table(name: str, data: Split, pecos: str | None) -> Iterator[list[str]]:
+    for solver, run, *arguments in _runs(name, pecos):
         cost, accuracy, note = alone(run, data, *arguments)
         figures = f"{cost.seconds:,.{1 + (cost.seconds < 2)}f}", f"{cost.peak_bytes / 1e6:,.0f}"
-        yield [solver, threads, *figures, "" if accuracy is None else f"{accuracy:.3f}", note]
+        yield [solver, *figures, "" if accuracy is None else f"{accuracy:.3f}", note]
 
 
 def main() -> None:
     """Write a table for each set."""
     arguments = parser(__doc__)
     arguments.add_argument("--sets", nargs="+", default=SETS)
+    arguments.add_argument("--pecos", help="the Python of an environment that has libpecos")
     options = arguments.parse_args()
     for name in options.sets:
-        heading = f"`{name}`|threads|seconds|peak MB|accuracy|notes"
-        publish("benchmarks", name, heading, _table(name, load(options.data / name)))
+        heading = f"`{name}`|seconds|peak MB|accuracy|notes"
+        publish("benchmarks", name, heading, _table(name, load(options.data / name), options.pecos))
     publish_hardware("benchmarks", "compare")
 
 

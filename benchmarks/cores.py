@@ -26,7 +26,8 @@ RUNS = [
     *(("wordnet", "CrammerSingerSVC", cores) for cores in (1, 32)),
     *(("wordnet", "OneVsRestSVC", cores) for cores in (1, 32)),
 ]
-SWEEP_TASKS, SEARCH_TASKS = ("pair-update", "merge", "recentre"), ("panels", "search", "admit")
+SWEEP_TASKS = "pair-update", "merge", "recentre"
+SEARCH_TASKS = "outline", "screens", "search", "admit"
 PREDICTED_ROWS = 30_000
 Result = dict[str, Any]
 
@@ -45,7 +46,7 @@ def _simulated(folder: Path, estimator: str, cores: int) -> Result:
         "accuracy": accuracy,
         "gap": model.duality_gap_,
         "passes": len(history),
-        "searches": sum(record["scan"] for record in history),
+        "searches": 1 + sum("gap" in record or "sampled_gap" in record for record in history),
         "certificates": sum("gap" in record for record in history),
         "blocks": len(model.plan_.blocks),
         "rows": data.X.shape[0],

@@ -11,7 +11,9 @@ from .measure import alone
 from .report import publish, publish_hardware
 from .stored import fit
 
-HEADING = "rows|their MB|on|limit|added MB|blocks|slabs|seconds|passes|a scan|a sweep|gap|accuracy"
+HEADING = (
+    "rows|their MB|on|limit|added MB|blocks|slabs|seconds|passes|a review|a sweep|gap|accuracy"
+)
 MOST_PASSES = 70
 
 
@@ -29,7 +31,7 @@ def _line(folder: Path, limit: str, processes: int = 0) -> list[Any]:
         sum(team.n_slabs for team in run.plan.teams),
         f"{run.seconds:.1f}",
         len(run.history),
-        *(f"{run.median(scans):.1f}" for scans in (True, False)),
+        *(f"{run.median(reviewed):.1f}" for reviewed in (True, False)),
         f"{run.history[-1]['gap']:.3f}",
         f"{run.accuracy:.3f}",
     ]

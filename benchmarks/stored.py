@@ -27,10 +27,11 @@ class Run(NamedTuple):
     accuracy: float
     traffic: tuple[int, int]  # bytes of the fit: over loopback, and to and from the workers' files
 
-    def median(self, scans: bool) -> float:
-        """The seconds of a pass of this kind. The first one also shuffles the rows."""
+    def median(self, reviewed: bool) -> float:
+        """The seconds of a pass that ends in a review, or of a sweep. The first is left out."""
         seconds = np.diff([record["seconds"] for record in self.history])
-        return np.median(seconds[[r["scan"] == scans and "gap" not in r for r in self.history[1:]]])
+        kinds = [bool({"gap", "sampled_gap"} & record.keys()) for record in self.history[1:]]
+        return np.median(seconds[np.equal(kinds, reviewed)])
 
 
 def fit(folder: Path, threads: int = 2, cluster: int | str = 0, **parameters: Any) -> Run:

@@ -1,0 +1,34 @@
+"""A million generated classes, on one thread under a memory limit. It takes about an hour."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from .generated import Recipe
+from .measure import alone
+from .report import publish, publish_hardware
+from .stored import fit
+
+RECIPE, N_ROWS, LIMIT = Recipe(n_classes=10**6, n_columns=10**6, row_words=20), 2 * 10**6, "4GB"
+
+
+def _show(record: dict[str, Any]) -> None:
+    print(record, flush=True)
+
+
+def main() -> None:
+    """Write the table."""
+    with tempfile.TemporaryDirectory() as folder:
+        RECIPE.write(Path(folder), N_ROWS)
+        run = alone(fit, Path(folder), 1, memory_limit=LIMIT, callbacks=[_show])
+    searches = 1 + sum("gap" in record or "sampled_gap" in record for record in run.history)
+    passes = f"{len(run.history)} ({searches})"
+    figures = f"{run.added_bytes / 1e6:,.0f}", len(run.plan.blocks), f"{run.seconds:,.0f}", passes
+    line = [f"{run.n_rows:,}", LIMIT, *figures, f"{run.history[-1]['gap']:.3f}"]
+    heading = "rows|limit|added MB|blocks|seconds|passes (searches)|gap"
+    publish("benchmarks", "million", heading, [line])
+    publish_hardware("benchmarks", "million")
+
+
+if __name__ == "__main__":
+    main()
