@@ -2,30 +2,32 @@
 
 import argparse
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.preprocessing import normalize
+from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
 import xcdask
 
 _NOT_COUNTS = {"aloi", "clef", "sector"}
+LABEL_SETS = ["bibtex", "delicious", "debdeps"]
 
 
 class Split(NamedTuple):
-    """Training and test rows."""
+    """Training and test rows. Their labels are an array, or for label sets a sparse matrix."""
 
     X: sp.csr_matrix
-    y: np.ndarray
+    y: Any
     X_test: sp.csr_matrix
-    y_test: np.ndarray
+    y_test: Any
 
 
 def _read(path: Path, n_features: int | None = None) -> tuple[sp.csr_matrix, np.ndarray]:
-    X, y = xcdask.read_svmlight(path, n_features=n_features)
+    multilabel: Any = "all" if path.parent.name in LABEL_SETS else "error"
+    X, y = xcdask.read_svmlight(path, n_features=n_features, multilabel=multilabel)
     chunks = [chunk.compute() for chunk in X.to_delayed().ravel()]
     return sp.csr_matrix(sp.vstack(chunks)), y.compute()
 
@@ -34,6 +36,9 @@ def load(folder: Path, raw: bool = False) -> Split:
     """A folder's train.svm.gz and test.svm.gz: sublinear TF-IDF for text, and rows of length 1."""
     X, y = _read(folder / "train.svm.gz")
     X_test, y_test = _read(folder / "test.svm.gz", X.shape[1])
+    if folder.name in LABEL_SETS:
+        labels = range(1 + max(max(each, default=0) for each in (*y, *y_test)))
+        y, y_test = map(MultiLabelBinarizer(classes=labels, sparse_output=True).fit_transform, (y, y_test))
     used = np.unique(X.indices)
     X, X_test = X[:, used], X_test[:, used]
     if raw:

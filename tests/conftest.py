@@ -27,7 +27,7 @@ ESTIMATORS = TOURNAMENTS | {
     "top-down": partial(xcdask.TopDownSVC, hierarchy=FOREST),
 }
 
-FOR_SETS = ["weston-watkins"]
+FOR_SETS = ["weston-watkins", "one-vs-rest", "one-vs-rest-squared"]
 
 
 needs_graph_arrays = pytest.mark.skipif(

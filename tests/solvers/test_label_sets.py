@@ -90,7 +90,7 @@ def test_a_cluster_gives_the_weights_that_threads_do(cluster):
 
 @pytest.mark.parametrize("name", sorted(ESTIMATORS.keys() - set(FOR_SETS)))
 def test_the_others_name_the_two_that_take_sets(name):
-    with pytest.raises(ValueError, match="one label a row.*WestonWatkinsSVC"):
+    with pytest.raises(ValueError, match="one label a row.*WestonWatkinsSVC or OneVsRestSVC"):
         ESTIMATORS[name]().fit(X, Y)
 
 

@@ -44,8 +44,8 @@ from .view import View
 Location = Address | None
 Estimator = TypeVar("Estimator")
 _FOR_SETS = Either(
-    "For several, use WestonWatkinsSVC.",
-    "For several, use --algorithm weston-watkins.",
+    "For several, use WestonWatkinsSVC or OneVsRestSVC.",
+    "For several, use --algorithm weston-watkins or one-vs-rest.",
 )
 
 

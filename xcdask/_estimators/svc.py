@@ -9,6 +9,7 @@ from sklearn.utils import check_scalar
 
 from .._kernels.packs import HINGE, SQUARED_HINGE
 from .._solvers.independent.losses import OneVsRest, RivalsOnly
+from .._solvers.independent.one_vs_rest import OneVsRestSolver
 from .._solvers.independent.solver import Independent
 from .._solvers.prepare.survey import SetFacts
 from .._solvers.regularisers.lp_norm import LpNorm
@@ -135,7 +136,7 @@ class OneVsRestSVC(BaseSVC):
     """A binary SVM for each class, with `loss` "hinge" or "squared_hinge".
 
     It minimises ½ Σ_c ‖w_c‖² + C Σ_i s_i Σ_c max(0, 1 − t_ic w_c·x_i), where t_ic is 1 for the
-    row's own class and −1 for the rest.
+    row's label, or for each of several, and −1 for the rest.
 
     Parameters
     ----------
@@ -152,6 +153,9 @@ class OneVsRestSVC(BaseSVC):
             )
         return {"loss": self.loss}
 
-    def _solver(self, classes: np.ndarray) -> Independent:
+    def _solver(self, classes: np.ndarray, several_labels: bool = False) -> OneVsRestSolver:
         form = HINGE if self.loss == "hinge" else SQUARED_HINGE
-        return Independent(OneVsRest(float(self.C), form))
+        return OneVsRestSolver(OneVsRest(float(self.C), form, several_labels), tol=float(self.tol))
+
+    def _set_solver(self, sets: SetFacts) -> OneVsRestSolver:
+        return self._solver(np.empty(0), several_labels=True)

@@ -2,7 +2,7 @@
 
     minimise  ½ ‖w_c‖² + Σ_i U_ic max(0, 1 − t_ic w_c·x_i)      (or another form of loss)
 
-with t_ic = 1 and U_ic = `own` s_i for a row's own class, and t_ic = −1 and U_ic = `rest` s_i for
+with t_ic = 1 and U_ic = `own` s_i for a row's own classes, and t_ic = −1 and U_ic = `rest` s_i for
 the rest. Most classes give most rows about the same dual β_i, so only *offsets* are kept:
 
     w_c = shared + d_c,    d_c = Σ_i δ_ic x_i,    α_ic = t_ic (δ_ic − β_i) ≥ 0
@@ -25,6 +25,7 @@ from .simd import line_aligned, load_line, multiply_add, prefetch, store_lanes
 HINGE, SQUARED_HINGE, LOGISTIC = range(3)
 _CLEAR = np.float32(0.02)  # a row rests once all its duals press on their bounds this hard
 _ZERO, _ONE = np.float32(0), np.float32(1)
+_BITS = 1 << np.arange(PACK, dtype="u4")
 
 
 class Costs(NamedTuple):
@@ -64,14 +65,16 @@ class Rows(NamedTuple):
     usual: np.ndarray  # float32 (rows,): β_i
     shared: np.ndarray  # float32 (rows,): shared·x_i
     offsets: np.ndarray  # float32 (rows, PACK): δ_ic, all zero between visits
+    marks: np.ndarray  # uint32 (rows,): with label sets, a bit for each lane that is one of a row's
 
 
 @inlined
-def _role(pack: Pack, lane: int, rank: int) -> tuple[bool, bool]:
+def _role(pack: Pack, lane: int, rank: int, marks: int) -> tuple[bool, bool]:
     """Whether a lane sees a row, and whether it is its own."""
     spans = pack.spans
     seen = (spans[0, lane] <= rank) & (rank < spans[1, lane])
-    return seen, (spans[2, lane] <= rank) & (rank < spans[3, lane])
+    is_marked = marks & _BITS[lane] != 0
+    return seen, is_marked | ((spans[2, lane] <= rank) & (rank < spans[3, lane]))
 
 
 @inner
@@ -131,13 +134,14 @@ def _step_row(pack: Pack, rows: Rows, costs: Costs, i: int) -> tuple[bool, bool,
     """Written without branches, so that the lanes become one vector."""
     offsets, usual, weight = rows.offsets[i], rows.usual[i], rows.slab.sample_weights[i]
     rank, square, squared = rows.ranks[i], rows.slab.squares[i], costs.form == SQUARED_HINGE
+    marks = rows.marks[i]
     damping = np.float32(0.5) / (costs.rest * weight) if squared else _ZERO
     rest, own, rate = costs.rest * weight, costs.own * weight, _ONE / (square + damping)
     lowest = np.float32(-np.inf) if squared else usual - rest
     highest = np.float32(np.inf) if squared else usual + own
     n_moved, n_awake, gap = np.int32(0), np.int32(0), _ZERO
     for lane in range(PACK):
-        used, is_own = _role(pack, lane, rank)
+        used, is_own = _role(pack, lane, rank, marks)
         sign, bound = _ONE if is_own else -_ONE, own if is_own else rest
         low, high = usual if is_own else lowest, highest if is_own else usual
         offset, margin = offsets[lane], _ONE - sign * pack.scores[lane]
@@ -161,7 +165,7 @@ def _step_logistic(pack: Pack, rows: Rows, costs: Costs, i: int) -> np.float32:
     )
     gap = 0.0
     for lane in range(PACK):
-        seen, is_own = _role(pack, lane, rows.ranks[i])
+        seen, is_own = _role(pack, lane, rows.ranks[i], rows.marks[i])
         sign, offset = 1.0 if is_own else -1.0, rows.offsets[i, lane]
         if seen:
             alpha, margin = sign * offset, sign * pack.scores[lane]
@@ -181,7 +185,7 @@ def sum_losses(pack: Pack, rows: Rows, costs: Costs, chosen: np.ndarray) -> floa
         weight = rows.slab.sample_weights[i]
         rest, own = np.float64(costs.rest * weight), np.float64(costs.own * weight)
         for lane in range(PACK):
-            seen, is_own = _role(pack, lane, rows.ranks[i])
+            seen, is_own = _role(pack, lane, rows.ranks[i], rows.marks[i])
             margin = np.float64(pack.scores[lane] if is_own else -pack.scores[lane])
             cost = 1 - margin if margin < 1 else 0.0
             cost = softplus(-margin) if costs.form == LOGISTIC else cost * cost if squared else cost
@@ -229,7 +233,7 @@ def worst_excess(
         listed, weight = k < len(chosen) and chosen[k] == i, rows.slab.sample_weights[i]
         size = np.float64(max(costs.rest * weight, rows.usual[i]))
         for lane in range(pack.n_classes):
-            seen, is_own = _role(pack, lane, rows.ranks[i])
+            seen, is_own = _role(pack, lane, rows.ranks[i], rows.marks[i])
             alpha = np.float64(rows.usual[i]) - (offsets[k, lane] if listed else 0.0)
             alpha, bound = (-alpha, costs.own) if is_own else (alpha, costs.rest)
             over = -np.inf if costs.form == SQUARED_HINGE else alpha - bound * weight

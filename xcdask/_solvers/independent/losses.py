@@ -1,4 +1,4 @@
-"""The losses that are a sum over the classes. t_ic is 1 for a row's own class, and else −1."""
+"""The losses that are a sum over the classes. t_ic is 1 for a row's labels, and else −1."""
 
 import math
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ from ..stalls import warn_of_stall
 from ..state import SHARED, SLAB
 from .baseline import PRECISION, Baseline, baseline_bound, solve_vector
 from .state import BASELINE, BASELINE_DUALS, USUAL, USUAL_SUM, of_every_slab
-from .tasks import Roles
+from .stepper import Roles
 
 _STALLING_DEPTH, _QUICK_DEPTH = 3, 1.2  # over √K, as measured on sets of 5 to 1,600 classes
 _GAMMAS = Kind("gammas", np.ndarray, ("team", "slab"))  # the duals of the shared start
@@ -36,11 +36,13 @@ class OneVsRest:
     """C Σ_i s_i Σ_c ℓ(t_ic w_c·x_i), where ℓ is the hinge, its square or the logistic loss.
 
     With many classes, each class's problem is nearly the one in which every row is negative. That
-    is solved once, and all start from there, unless they have priors to start from.
+    is solved once, and all start from there, unless they have priors to start from. An intercept
+    solves it almost alone, and then few rows need a dual: starting from zero keeps it so.
     """
 
     C: float
     form: int = HINGE
+    several_labels: bool = False
 
     kinds: ClassVar[tuple[Kind[Any], ...]] = (BASELINE, BASELINE_DUALS)
     shares_start: ClassVar[bool] = True
@@ -61,13 +63,15 @@ class OneVsRest:
         """Solve roughly for the baseline, and for whatever the classes start from."""
         fit.state.forget(BASELINE, BASELINE_DUALS)
         jobs = [self._baseline(fit, regulariser).job(fit, 10 * self.C * fit.rows.mass)]
-        if self.shares_start and not regulariser.has_priors:
-            each = np.full(fit.plan.n_classes, self.C)
+        if fit.columns.intercept:
+            fit.state.forget(SHARED, USUAL)
+        elif self.shares_start and not regulariser.has_priors:
+            each = np.full(fit.plan.n_classes + self.several_labels, self.C)
             share = partial(
                 _share,
                 plan=fit.plan,
                 costs=ClassCosts(each, 0 * each, self.form),
-                enough=PRECISION * self.C * fit.rows.mass / len(each),
+                enough=PRECISION * self.C * fit.rows.mass / fit.plan.n_classes,
                 seed=fit.seed,
             )
             jobs.append(Job(share, of_every_slab(fit.plan, SLAB, _GAMMAS)))
@@ -80,12 +84,16 @@ class OneVsRest:
         """At most the objective, on the slabs' rows, of the best model with equal vectors."""
         return baseline_bound(fit)
 
+    def tighten(self, fit: Fit, regulariser: Uncoupled, dual: float) -> Baseline:
+        """Make the baseline as precise as a gap from this dual needs."""
+        (baseline := self._baseline(fit, regulariser)).tighten(fit, dual)
+        return baseline
+
     def certificate(
         self, fit: Fit, regulariser: Uncoupled, primal: float, dual: float
     ) -> Certificate:
-        """From the bounds for the slabs' rows. The baseline is made as precise as the gap needs."""
-        baseline = self._baseline(fit, regulariser)
-        baseline.tighten(fit, dual)
+        """From the bounds for the slabs' rows."""
+        baseline = self.tighten(fit, regulariser, dual)
         # A row without values scores zero, whatever the weights.
         constant = float(fit.rows.empty_masses @ (baseline.costs.rest + baseline.costs.own))
         constant *= math.log(2) if self.form == LOGISTIC else 1
@@ -96,10 +104,11 @@ class OneVsRest:
         return model
 
     def _baseline(self, fit: Fit, regulariser: Uncoupled) -> Baseline:
-        """With equal weights, a row is positive for one class in K."""
-        each = np.full(fit.plan.n_classes, self.C)
-        costs = ClassCosts((len(each) - 1) * each, each, self.form)
-        return Baseline(regulariser.stiffness(len(each)), costs)
+        """With equal weights, a row is positive for as many of the classes as it has labels."""
+        n_classes = fit.plan.n_classes
+        sizes = np.arange(n_classes + 1.0) if self.several_labels else np.ones(n_classes)
+        costs = ClassCosts((n_classes - sizes) * self.C, sizes * self.C, self.form)
+        return Baseline(regulariser.stiffness(n_classes), costs)
 
 
 @dataclass(frozen=True, kw_only=True)

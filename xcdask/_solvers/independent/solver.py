@@ -22,7 +22,8 @@ from ..regularisers.uncoupled import Uncoupled
 from ..state import SHARED, WEIGHTS
 from .losses import OneVsRest
 from .state import OFFSETS, USUAL, Offsets
-from .tasks import Effort, Problem, certify_packs, step_packs
+from .stepper import Effort, Problem
+from .tasks import certify_packs, step_packs
 
 
 @dataclass(frozen=True)

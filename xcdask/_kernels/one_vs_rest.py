@@ -1,0 +1,99 @@
+"""What one-vs-rest adds to `packs`: sparser weights, and its loss from a scan.
+
+Each class's exact weights are on all the columns of all the rows that have a dual, and most are
+tiny. Dropping those moves the scores of these very rows off their margins. So each such row is then
+*mended*: its score is put back by one weight, in its rarest column, which few other rows see.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils.sizes import LANES, PACK
+from .jit import kernel
+from .open_class import span
+from .packs import SQUARED_HINGE, Costs, Pack, Rows
+from .scan import Scores
+from .simd import above, load_line, lowest_bit, multiply_add, store_lanes
+
+_UNSEEN = np.float32(1 / 32)  # of the least weight: a score that is out by less is not mended
+
+
+@kernel
+def drop_small(pack: Pack, dropped: np.ndarray, columns: np.ndarray, least: np.float32) -> None:
+    """Divide d + `dropped` between the two: the weights under `least` go to the second."""
+    for j in columns:
+        for lane in range(PACK):
+            whole = pack.d[j, lane] + dropped[j, lane]
+            kept = whole if abs(whole) >= least else np.float32(0)
+            pack.d[j, lane], dropped[j, lane] = kept, whole - kept
+
+
+@kernel
+def mend(
+    pack: Pack,
+    dropped: np.ndarray,
+    rows: Rows,
+    chosen: np.ndarray,
+    offsets: np.ndarray,
+    least: np.float32,
+    n_columns: int,
+) -> None:
+    """Give the chosen rows their scores back, in the classes where they have a dual.
+
+    Columns are numbered from the commonest, up to `n_columns`; an intercept's comes after.
+    """
+    slab = rows.slab
+    for at in range(len(chosen)):
+        i, rarest, value = chosen[at], -1, np.float32(0)
+        pack.scores[:] = 0
+        lost = load_line(pack.scores, 0)
+        for k in range(*span(slab, i)):
+            j = np.int64(slab.indices[k])
+            lost = multiply_add(dropped, PACK * j, slab.data[k], lost)
+            if rarest < j < n_columns:
+                rarest, value = j, slab.data[k]
+        store_lanes(pack.scores, 0, lost)
+        for lane in range(PACK * (rarest >= 0 and pack.touched[rarest])):
+            counts = (offsets[at, lane] != rows.usual[i]) & (abs(pack.scores[lane]) > _UNSEEN * least)
+            change = pack.scores[lane] / value if counts else np.float32(0)
+            pack.d[rarest, lane] += change
+            dropped[rarest, lane] -= change
+
+
+class Losses(NamedTuple):
+    """A selection that adds up a slab's loss, and notes the rows that have any in each pack."""
+
+    indptr: np.ndarray  # int64 (rows + 1,)
+    classes: np.ndarray  # int32: each row's own
+    sample_weights: np.ndarray
+    costs: Costs
+    first: int  # the class with which the packs begin. There are 64 at most
+    woken: np.ndarray  # uint64 (rows,): a bit for each pack
+    total: np.ndarray  # float64 (1,)
+
+    def take(self, scores: Scores) -> None:
+        _add_losses(scores, self)
+
+
+@kernel
+def _add_losses(scores: Scores, out: Losses) -> None:
+    squared, one = out.costs.form == SQUARED_HINGE, np.uint64(1)
+    for r in range(len(scores.values)):
+        row, i, total = scores.values[r], scores.first_row + r, 0.0
+        for k in range(out.indptr[i], out.indptr[i + 1]):
+            c = out.classes[k] - scores.first_class
+            if 0 <= c < scores.n_classes:  # so that it counts as the others do
+                row[c] = -row[c]
+                scores.peaks[r, c // LANES] = np.inf
+        for tile in range(0, len(row), LANES):
+            if scores.peaks[r, tile // LANES] <= -1:
+                continue
+            lanes = above(row, tile, np.float32(-1))
+            while lanes:
+                c = tile + lowest_bit(lanes)
+                lanes &= lanes - one
+                hinge = 1 + np.float64(row[c])
+                total += hinge * hinge if squared else hinge
+                out.woken[i] |= one << np.uint64((scores.first_class + c - out.first) // PACK)
+        out.total[0] += total * np.float64(out.costs.rest * out.sample_weights[i])

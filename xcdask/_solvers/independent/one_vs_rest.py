@@ -1,0 +1,155 @@
+"""The one-vs-rest SVM, whose classes are independent and each see every row.
+
+A pass steps a pack against few of the rows. The others meet it only in the certificate, which
+builds sparse weights from the duals, scans them as prediction does, and wakes the rows that have a
+loss. Its primal is that of those very weights, so what sparseness costs is inside the gap.
+"""
+
+import os
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..._kernels import packs
+from ..._kernels.one_vs_rest import Losses, drop_small, mend
+from ..._kernels.panels import panels
+from ..._kernels.simd import line_aligned
+from ..._model.scan import Scorer, scan
+from ..._planning.plan import Needs, Shape
+from ..._planning.teams import Block
+from ..._runtime.keys import Kind
+from ..._runtime.task_state import TaskState
+from ..._utils.sizes import PACK
+from ..certificate import Certificate
+from ..fit import Fit, Review, Turn
+from ..state import SETS, SHARED, SLAB, WEIGHTS
+from .solver import Independent
+from .state import WOKEN
+from .stepper import Effort, Problem, Stepper, packs_of
+from .tasks import Writer
+
+_SPARSENESS = 0.4  # the share of the gap that may be spent on sparser weights
+_PATIENT_PASSES = 16  # after these the share falls, in case it is what holds the gap up
+_FEW_COLUMNS = 4096  # a pack that has no more keeps all its weights
+_LEAST = 0.04 / 2.5 ** np.arange(7)  # sizes under which to drop weights, for rows of length 1
+_SAMPLE = int(os.environ.get("SAMPLE", 2000))
+
+_DUAL = Kind("dual", float)  # the last pass's objective
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneVsRestSolver(Independent):
+    """A `Solver`."""
+
+    tol: float
+
+    certificate_scans = True
+
+    @property
+    def kinds(self) -> tuple[Kind[Any], ...]:
+        return *super().kinds, WOKEN, _DUAL
+
+    def needs(self, shape: Shape) -> Needs:
+        """Also a line of dropped weights for each column."""
+        needs = super().needs(shape)
+        return needs._replace(column_bytes=needs.column_bytes + 4 * PACK)
+
+    def play_pass(self, fit: Fit, turn: Turn) -> tuple[float, float]:
+        """The first pass has no scan to go by, and so starts from a sample of the rows."""
+        sample = _SAMPLE / fit.shape.class_rows.sum() if turn.scans else 0.0
+        effort = Effort(False, self.regulariser.sweeps, float(sample))
+        residual, dual = self._step(fit, turn.number, effort)
+        fit.state.forget(WOKEN)
+        fit.state.put(_DUAL(), dual)
+        return residual, min(dual, self.loss.baseline(fit) - dual)
+
+    def certify(self, fit: Fit, review: Review) -> Certificate:
+        allowance = 0.0
+        if _DUAL() in fit.state:
+            self.loss.tighten(fit, self.regulariser, dual := fit.state.read(_DUAL()))
+            share = _SPARSENESS * min(_PATIENT_PASSES / review.number, 1)
+            allowance = share * self.tol * max(min(dual, self.loss.baseline(fit) - dual), 0)
+        length = float(np.float32(fit.rows.mean_square)) ** 0.5 or 1  # its last bits follow chunks
+        thinning = _Thinning(allowance / fit.plan.n_classes, length, len(fit.columns.originals))
+        primal, dual = self._sum_over_blocks(fit, "certify", partial(_certify, thinning=thinning))
+        return self.loss.certificate(fit, self.regulariser, primal, dual)
+
+
+@dataclass(frozen=True)
+class _Thinning:
+    """Drops as many of a pack's weights as its share of the gap pays for."""
+
+    allowance: float  # for each class
+    row_length: float
+    n_columns: int  # besides the intercept's
+
+    def apply(self, stepper: Stepper, dropped: np.ndarray, level: int) -> int:
+        """Try each of `_LEAST` from this one on. Returns the one for the next pack to try."""
+        pack, columns = stepper.pack, stepper.columns()
+        if len(columns) <= _FEW_COLUMNS or not self.allowance:
+            return level
+        exact, allowance = _objective(stepper), self.allowance * pack.n_classes
+        for at in range(level, len(_LEAST)):
+            drop_small(pack, dropped, columns, least := np.float32(_LEAST[at] / self.row_length))
+            for number in stepper.numbers:
+                rows, offsets = stepper.rows(number), stepper.offsets(number)
+                mend(pack, dropped, rows, *offsets, least * np.float32(self.row_length), self.n_columns)
+            if (cost := _objective(stepper) - exact) <= allowance:
+                break
+        else:
+            drop_small(pack, dropped, columns, np.float32(0))
+        dropped[columns] = 0
+        if os.environ.get("V"): print(level, at, round(cost / allowance, 2), len(columns), np.count_nonzero(pack.d) // 16, len(offsets[0]))
+        return max(at - (cost < allowance / 3), 0)
+
+
+def _objective(stepper: Stepper) -> float:
+    """A pack's primal, over the rows that have offsets."""
+    losses = (
+        packs.sum_losses(stepper.pack, stepper.rows(n), stepper.costs, stepper.offsets(n)[0])
+        for n in stepper.numbers
+    )
+    return stepper.regulariser() + sum(losses)
+
+
+def _certify(
+    state: TaskState, block: Block, problem: Problem, thinning: _Thinning
+) -> tuple[float, float]:
+    """Put a block's weights, and the rows that they wake. Returns its primal and its dual."""
+    stepper, writer = Stepper(state, block, problem), Writer(state, block, problem.plan)
+    dropped, level = line_aligned(np.zeros, problem.plan.n_columns, PACK), 1
+    primal = dual = 0.0
+    for part in packs_of(block):
+        stepper.open(part)
+        stepper.add_offsets()
+        dual += sum(map(stepper.checked_duals, stepper.numbers)) - stepper.regulariser()
+        level = thinning.apply(stepper, dropped, level)
+        primal += stepper.regulariser()
+        writer.write(stepper.pack, stepper.columns())
+        stepper.close()
+    firsts, numbers = writer.finish(), stepper.numbers
+    del stepper, writer, dropped  # before the panels are built
+    return primal + _scan(state, block, problem, firsts, numbers), dual
+
+
+def _scan(
+    state: TaskState, block: Block, problem: Problem, firsts: list[int], numbers: list[int]
+) -> float:
+    plan, shared, total = problem.plan, state.get(SHARED()), np.zeros(1)
+    scale = np.ones(plan.n_classes, "f4")
+    for first in firsts:
+        for panel in panels(state[WEIGHTS(first)], first, plan.n_columns, plan.block_bytes):
+            for number in numbers:
+                slab, sets = state[SLAB(0, number)], state.get(SETS(0, number))
+                own = sets[:2] if sets else (np.arange(len(slab.labels) + 1), slab.labels)
+                woken, key = np.zeros(len(slab.labels), "u8"), WOKEN(0, number, block.first)
+                if panel.first > block.first:
+                    woken |= state[key]
+                losses = Losses(*own, slab.sample_weights, problem.costs, block.first, woken, total)
+                scan(slab.rows, Scorer([panel], scale, shared), [losses])
+                state.put(key, woken)
+                del slab, sets, own, losses  # before the next slab is read
+            del panel  # before the next one is built
+    return float(total[0])

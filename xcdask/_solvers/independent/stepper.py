@@ -1,0 +1,210 @@
+"""A pack of independent classes, as a task takes it through the slabs."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._kernels import packs
+from ..._kernels.open_class import squared_norm
+from ..._kernels.packs import Costs, Pack, Rows
+from ..._kernels.simd import line_aligned
+from ..._kernels.slab_sets import SlabSets
+from ..._planning.plan import Plan
+from ..._planning.teams import Block, Run
+from ..._runtime.keys import Key, Keys
+from ..._runtime.task_state import TaskState
+from ..._utils import interrupts
+from ..._utils.sizes import PACK
+from ..certificate import check_feasible
+from ..regularisers.strips import block_cells, load_block
+from ..regularisers.uncoupled import Uncoupled
+from ..state import SETS, SHARED, SLAB
+from .state import OFFSETS, USUAL, WOKEN, Offsets
+
+_SETTLED = 0.05  # stop sweeping a slab once its residual is down to this share
+
+
+class Effort(NamedTuple):
+    """What a pass does with each pack and slab."""
+
+    scans: bool  # steps every row, and not only those that were awake or had offsets
+    sweeps: int  # at most
+    sample: float = 0.0  # if not 0, also steps this share of the rows, and each pack's own
+
+
+class Roles(NamedTuple):
+    """Which rows each vector sees, and which are its own: see `Pack.spans`."""
+
+    ranks: np.ndarray  # int32 (classes,)
+    spans: np.ndarray  # int32 (4, vectors)
+
+    @classmethod
+    def flat(cls, n_classes: int) -> "Roles":
+        """A vector for each class, which sees every row."""
+        each = np.arange(n_classes, dtype="i4")
+        return cls(each, np.array([0 * each, 0 * each + n_classes, each, each + 1]))
+
+
+class Problem(NamedTuple):
+    """What all of a fit's blocks have in common."""
+
+    plan: Plan
+    costs: Costs
+    roles: Roles | None  # if they are not flat
+    regulariser: Uncoupled
+
+    def reads(self, block: Block) -> list[Key[Any]]:
+        """All that a block's tasks read."""
+        numbers = range(self.plan.teams[0].n_slabs)
+        slabs: Keys = [kind(0, number) for kind in (SLAB, SETS, USUAL) for number in numbers]
+        slabs += [WOKEN(0, number, block.first) for number in numbers]
+        offsets = [OFFSETS(0, n, part.first) for part in packs_of(block) for n in numbers]
+        cells = block_cells(block, self.plan) if self.regulariser.has_priors else []
+        return [SHARED(), *slabs, *offsets, *cells]
+
+
+def packs_of(block: Block) -> Iterator[Run]:
+    end = block.first + block.n_classes
+    return (Run(first, min(PACK, end - first)) for first in range(block.first, end, PACK))
+
+
+class Stepper:
+    """Holds one pack and one slab."""
+
+    def __init__(self, state: TaskState, block: Block, problem: Problem) -> None:
+        plan, self._state, self.costs, self._first = problem.plan, state, problem.costs, block.first
+        self._roles = problem.roles or Roles.flat(plan.n_classes)
+        self.numbers = [s for s in range(plan.teams[0].n_slabs) if SLAB(0, s) in state]
+        self.pack, self.total = Pack.allocate(plan.n_columns), np.zeros(plan.n_columns)
+        self.dense = load_block(state, block, plan) if problem.regulariser.has_priors else None
+        self._shared = self._or_zeros(SHARED(), plan.n_columns)
+        self._shared_square = squared_norm(self._shared)
+        self._loaded: dict[int, Rows] = {}
+        self._sets: SlabSets | None = None  # of the slab that is loaded
+        self._marked = -1  # the pack that its marks are for
+
+    def rows(self, number: int) -> Rows:
+        if number not in self._loaded:
+            self._loaded.clear()
+            slab, self._sets = self._state[SLAB(0, number)], self._state.get(SETS(0, number))
+            ranks = 0 * slab.labels if self._sets else self._roles.ranks[slab.labels]
+            usual = self._or_zeros(USUAL(0, number), len(ranks))
+            scores = slab.rows.matrix(len(self._shared)) @ self._shared
+            offsets = line_aligned(np.zeros, len(usual), PACK)
+            self._loaded[number] = Rows(slab, ranks, usual, scores, offsets, np.zeros_like(ranks, "u4"))
+            self._marked = -1
+        rows, sets, first = self._loaded[number], self._sets, self.pack.first
+        if sets and self._marked != first:
+            own, self._marked = slice(*sets.starts(first, self.pack.n_classes)[[0, -1]]), first
+            rows.marks.fill(0)
+            np.add.at(rows.marks, sets.rows[own], (1 << sets.labels[own] - first).astype("u4"))
+        return rows
+
+    def seen(self, rows: Rows, own: bool = False) -> np.ndarray:
+        """The rows that some lane may see, or have as its own."""
+        first, last = self.pack.spans[2:] if own else self.pack.spans[:2]
+        least = first[first < last].min(initial=last.max())
+        return np.flatnonzero((least <= rows.ranks) & (rows.ranks < last.max()) | (rows.marks > 0))
+
+    def columns(self) -> np.ndarray:
+        return np.flatnonzero(self.pack.touched)
+
+    def open(self, part: Run) -> None:
+        self.pack = self.pack._replace(first=part.first, n_classes=part.n_classes)
+        self.pack.spans.fill(0)
+        self.pack.spans[:, : part.n_classes] = self._roles.spans[:, part.classes]
+        if any(SETS(0, number) in self._state for number in self.numbers[:1]):
+            self.pack.spans[2:] = 0  # the marks say which rows are whose own
+        if self.dense is not None:
+            self.pack.d[:, : part.n_classes] = self._dense_lines().T
+            self.pack.touched.fill(True)
+
+    def add_offsets(self) -> None:
+        for number in self.numbers:
+            packs.add_rows(self.pack, self.rows(number).slab, *self.offsets(number))
+
+    def close(self) -> None:
+        if self.dense is not None:
+            self._dense_lines()[:] = self.pack.d[:, : self.pack.n_classes].T
+        packs.empty_into(self.pack, self.columns(), self.total)
+
+    def regulariser(self) -> float:
+        squares = packs.sum_squares(self.pack, self.columns(), self._shared)
+        return (squares + self.pack.n_classes * self._shared_square) / 2
+
+    def sum_duals(self, number: int) -> float:
+        return packs.sum_duals(self.pack, self.rows(number), self.costs, *self.offsets(number))
+
+    def checked_duals(self, number: int) -> float:
+        rows, offsets = self.rows(number), self.offsets(number)
+        check_feasible(packs.worst_excess(self.pack, rows, self.costs, *offsets))
+        return self.sum_duals(number)
+
+    def step(self, number: int, effort: Effort, rng: np.random.Generator) -> float:
+        """Returns a guess at the residual: the last sweep leaves out the rows that were asleep."""
+        rows, (chosen, offsets) = self.rows(number), self.offsets(number)
+        rows.offsets[chosen] = offsets
+        awake, first, last = self._awake(number, chosen, effort.sample, rng), 0.0, 0.0
+        for sweep in range(effort.sweeps):
+            if effort.scans and sweep == 0:
+                self._sweep(rows, awake, rng)  # so that the own rows have been stepped
+                awake = self.seen(rows)
+            awake, last = self._sweep(rows, awake, rng)
+            first = last if sweep == 0 else first
+            if last <= _SETTLED * first:
+                break
+        marks = np.zeros(len(rows.usual), bool)
+        marks[awake] = True
+        packs.mark_offsets(rows.offsets, marks)
+        chosen = np.flatnonzero(marks)
+        self._state.put(
+            self._key(number), Offsets(chosen, rows.offsets.take(chosen, axis=0).ravel())
+        )
+        rows.offsets[chosen] = 0
+        return float(np.sqrt(max(first * last, 0)))
+
+    def _awake(
+        self, number: int, chosen: np.ndarray, sample: float, rng: np.random.Generator
+    ) -> np.ndarray:
+        """The chosen rows; and after a certificate or in a sample, all that may need a step."""
+        rows, woken = self.rows(number), self._state.get(WOKEN(0, number, self._first))
+        if woken is None and not sample:
+            return chosen.copy()
+        marks = rows.usual > 0
+        marks[chosen] = True
+        if woken is not None:
+            marks |= woken & np.uint64(1 << (self.pack.first - self._first) // PACK) > 0
+        if sample:
+            marks[self.seen(rows, own=True)] = True
+            marks |= rng.random(len(marks)) < sample
+        return np.flatnonzero(marks)
+
+    def _sweep(
+        self, rows: Rows, order: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, float]:
+        interrupts.check()
+        rng.shuffle(order)
+        n_awake, residual = packs.step_rows(self.pack, rows, self.costs, order)
+        return order[:n_awake], residual
+
+    def _dense_lines(self) -> np.ndarray:
+        assert self.dense is not None
+        return self.dense[Run(self.pack.first - self._first, self.pack.n_classes).classes]
+
+    def _or_zeros(self, key: Key[np.ndarray], length: int) -> np.ndarray:
+        return self._state[key] if key in self._state else np.zeros(length, "f4")
+
+    def _key(self, number: int) -> Key[Offsets]:
+        return OFFSETS(0, number, self.pack.first)
+
+    def offsets(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that have offsets, and those. At first, own classes have α = 0."""
+        if self._key(number) in self._state:
+            chosen, offsets = self._state[self._key(number)]
+            return chosen, offsets.reshape(-1, PACK)
+        rows, (first, last) = self.rows(number), self.pack.spans[2:]
+        chosen = self.seen(rows, own=True)
+        ranks = rows.ranks[chosen, None]
+        is_marked = rows.marks[chosen, None] >> np.arange(PACK, dtype="u4") & 1 > 0
+        return chosen, rows.usual[chosen, None] * ((first <= ranks) & (ranks < last) | is_marked)
