@@ -58,10 +58,11 @@ def store(source: Path, folder: Path) -> Path:
     return folder
 
 
-def warm_up(model: object) -> None:
+def warm_up(model: object, label_sets: bool = False) -> None:
     """Have an estimator's kernels compiled and loaded, so that a timing leaves them out."""
     small = clone(model).set_params(tol=0.9, memory_limit="auto", n_blocks=4)
-    small.fit(np.eye(8), range(8)).predict(np.eye(8))
+    y = [[row, (row + 1) % 8] for row in range(8)] if label_sets else range(8)
+    small.fit(np.eye(8), y).predict(np.eye(8))
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

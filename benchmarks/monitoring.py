@@ -23,7 +23,7 @@ from xcdask._display.progress import Progress
 from xcdask._display.scheduler import Reporter
 from xcdask._display.ticker import Ticker
 
-HOOKS = ["__init__", "begun", "pass_begun", "round_played", "certifying", "pass_played", "ended"]
+HOOKS = ["__init__", "begun", "pass_begun", "block_played", "certifying", "pass_played", "ended"]
 FITS = {  # rows and classes, and parameters
     "long passes": ((30_000, 1_000, 20_000), {"tol": 1e-3, "n_blocks": 8}),
     "tiny passes": ((300, 20), {"tol": 1e-30, "max_iter": 1_500, "n_blocks": 2}),

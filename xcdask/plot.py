@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from ._display.status import Point
+from ._display.status import measured
 from ._estimators.counts import count
 from ._estimators.predictor import Predictor
 from ._planning.plan import Plan
@@ -38,13 +38,13 @@ _LONGEST_TEXT = 40
 
 
 def convergence(model: Any, *, label: str | None = None, ax: Axes | None = None) -> Axes:
-    """The duality gap against time: a line through every pass, and a dot where it was certified.
+    """The duality gap against time: a line through its measurements, and a dot on each certificate.
 
     `model` is a fitted or loaded SVM, or a pipeline that ends in one. To compare several, draw
     them on the same `ax`, each with a `label`.
     """
     model, ax = _svm(model), _axes(ax)
-    points = [point for point in map(Point.of, model.history_) if point.drawable]
+    points = [point for point in measured(model.history_) if point.drawable]
     (line,) = ax.plot(
         [point.seconds for point in points],
         [point.gap for point in points],
@@ -52,7 +52,7 @@ def convergence(model: Any, *, label: str | None = None, ax: Axes | None = None)
         markevery=[at for at, point in enumerate(points) if point.certified],
         label=_literal(type(model).__name__ if label is None else label),
     )
-    ax.axhline(model.tol, color=line.get_color(), linestyle=":", linewidth=1)
+    ax.axhline(model._fitted_with["tol"], color=line.get_color(), linestyle=":", linewidth=1)
     ax.set(xlabel="seconds", ylabel="duality gap", yscale="log")
     ax.set_xlim(0, None, auto=None)
     ax.yaxis.set_major_formatter("{x:g}")

@@ -4,30 +4,27 @@ from . import html, svg
 from .status import Status, duration
 
 
-def card(status: Status) -> str:
-    """The figures, the gap curve and, for a tournament, the grid of matches."""
-    facts = {
-        "pass": f"{status.pass_number:,}",
-        "gap": f"{status.gap.removeprefix('= ') or 'not known yet'} (tol {status.tol:g})",
-        "elapsed": duration(status.seconds),
-    }
-    if status.running:
-        left = status.seconds_left
-        facts["left"] = f"about {duration(left)}" if left else "not known"
-    if status.layout:
-        facts["classes"] = status.layout
+def card(status: Status, client: str = "") -> str:
+    """The figures, the gap curve and the grid of matches. `client` says whose fit it is."""
+    resumed = f", resumed after {status.resumed_after:,}" * (status.resumed_after > 0)
+    gap = status.gap.removeprefix("= ") or "not measured yet"
+    if status.curve and status.curve[-1].number < status.pass_number:
+        gap += f" after pass {status.curve[-1].number:,}"
+    facts = {"client": client} if client else {}
+    facts["classes"] = status.layout
+    facts["pass"] = f"{status.pass_number:,}{resumed}"
+    facts["gap"] = f"{gap} (tol {status.tol:g})"
+    facts["elapsed"] = duration(status.seconds)
     if load := status.load:
-        where = (
-            f" on {load.n_workers:,} worker{'s' * (load.n_workers != 1)}"
-            if load.n_workers is not None
-            else ""
-        )
+        workers = load.n_workers
+        where = "" if workers is None else f" on {workers:,} worker{'s' * (workers != 1)}"
         facts["threads"] = f"{load.threads:,}{where}"
-        if status.running:
-            facts["busy"] = f"{load.busy_cores:.1f} cores"
         holder = "the fullest worker" if where else "this process"
         facts["memory"] = f"{load.most_bytes / 1e6:,.0f} MB in {holder}"
+        if status.running:
+            facts["busy"] = f"{load.busy_cores:.1f} cores"
     pictures = [svg.gap_curve(status.curve, status.tol, status.seconds)]
-    if len(status.grid) > 1:
-        pictures.append(svg.match_grid(status.grid, status.latest))
-    return html.table(status.title, facts, note=status.stage, pictures=pictures, link=status.link)
+    if status.running:
+        facts["left"] = f"about {duration(left)}" if (left := status.seconds_left) else "not known"
+        pictures += [svg.match_grid(status.grid)] if status.grid else []
+    return html.table(status.title, facts, note=status.doing, pictures=pictures)

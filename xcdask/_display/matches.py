@@ -1,40 +1,35 @@
-"""Which teams have met in the current pass."""
+"""Which blocks have played in the current pass."""
 
-from collections import Counter
-from collections.abc import Sequence
+import numpy as np
 
-from .._planning.teams import Team
+from .._planning.plan import Plan
+from .._planning.schedule import rounds
+from .._planning.teams import Block
 
-MOST_CELLS = 24  # along a side: beyond this, neighbouring teams share a cell
+MOST_CELLS = 16  # for a team: beyond this, neighbouring blocks share a cell
 
 
 class MatchGrid:
-    """Counts of matches, in a symmetric grid of teams by teams."""
+    """Rounds by blocks. Any thread may mark it, more than once, while another reads it."""
 
-    def __init__(self, teams: Sequence[Team]) -> None:
-        side = min(len(teams), MOST_CELLS)
-        self._line = {team.first: at * side // len(teams) for at, team in enumerate(teams)}
-        self._sizes = list(Counter(self._line.values()).values())
-        self.clear()
+    def __init__(self, plan: Plan) -> None:
+        teams = [plan.blocks_of(team) for team in plan.teams] if plan.teams[1:] else [plan.blocks]
+        self._places = {block: at for at, block in enumerate(b for team in teams for b in team)}
+        self._played = np.zeros((len(rounds(len(teams))), len(self._places)), bool)
+        self._n_opponents = len(teams) - 1
+        # Only an old checkpoint has more than two teams. Those are drawn as two.
+        second = sum(map(len, teams[: -(-len(teams) // 2)]))
+        self._halves = [*filter(len, np.split(np.arange(len(self._places)), [second]))]
 
-    def clear(self) -> None:
-        """Begin a pass."""
-        self._counts = [[0] * len(self._sizes) for _ in self._sizes]
-        self.latest: list[tuple[int, int]] = []
+    def mark(self, round_number: int, block: Block) -> None:
+        """A block has played its match of a round."""
+        self._played[round_number, self._places[block]] = True
 
-    def add(self, matches: Sequence[tuple[Team, Team]]) -> None:
-        """Count a round."""
-        cells = set()
-        for one, other in matches:
-            a, b = self._line[one.first], self._line[other.first]
-            for row, column in [(a, b)] if one == other else [(a, b), (b, a)]:
-                self._counts[row][column] += 1
-                cells.add((row, column))
-        self.latest = sorted(cells)
-
-    def shares(self) -> list[list[float]]:
-        """The share of each cell's matches that have been played."""
+    def shares(self) -> list[list[list[float]]]:
+        """The share played of each cell of each team: away, if there is such a round, and home."""
+        away = [self._played[:-1].sum(axis=0) / self._n_opponents] if self._n_opponents else []
+        cells = [np.array_split(half, min(len(half), MOST_CELLS)) for half in self._halves]
         return [
-            [count / (height * width) for count, width in zip(row, self._sizes, strict=True)]
-            for row, height in zip(self._counts, self._sizes, strict=True)
+            [[round(float(row[cell].mean()), 2) for cell in team] for team in cells]
+            for row in (*away, self._played[-1])
         ]

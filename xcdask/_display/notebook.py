@@ -7,6 +7,7 @@ from typing import Any
 import psutil
 
 from .card import card
+from .html import render
 from .status import Load, Status
 
 
@@ -32,6 +33,8 @@ class Output:
             status = replace(status, load=Load(busy, status.local_threads, resident, None))
         views = {"text/html": card(status), "text/plain": f"{status.title}: {status.summary}"}
         if self._handle is None:
+            if link := status.link:  # an output of its own: one that is replaced misses clicks
+                display({"text/html": render("link.html", link=link), "text/plain": link}, raw=True)
             self._handle = display(views, raw=True, display_id=True)
         else:
             self._handle.update(views, raw=True)

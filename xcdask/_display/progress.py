@@ -5,15 +5,14 @@ The events only leave notes. The displays read those from a thread of their own,
 
 import sys
 import time
-from collections.abc import Sequence
 
 from .._planning.plan import Plan
-from .._planning.teams import Team
+from .._planning.teams import Block
 from .._runtime.workers import current_client
 from .._solvers.events import Listener, Outcome, Record
 from .matches import MatchGrid
 from .notebook import Output, in_kernel
-from .status import Point, Status, thinned
+from .status import Point, Status, measured, thinned
 from .terminal import Bar
 from .ticker import Display, Ticker
 
@@ -29,31 +28,33 @@ class Progress(Listener):
         self._outcome: str | None = None
         self._points: list[Point] = []
         self._plan: Plan | None = None
-        self._grid = MatchGrid(())
+        self._resumed_after, self._grids = 0, dict[int, MatchGrid]()  # of the pass being played
         displays = _displays(verbose)
         self._ticker = Ticker(self.status, displays) if displays else None
 
     def begun(self, plan: Plan, history: list[Record]) -> None:
-        self._plan, self._grid = plan, MatchGrid(plan.teams)
-        self._points, self._number = [Point.of(record) for record in history], len(history)
+        self._plan, self._points = plan, measured(history)
+        self._number = self._resumed_after = len(history)
         self._began -= history[-1]["seconds"] if history else 0
 
-    def pass_begun(self, number: int, scans: bool) -> None:
-        self._number, self._stage = number, "scanning" if scans else "sweeping"
-        self._grid.clear()
+    def pass_begun(self, number: int, searches: bool, plan: Plan) -> None:
+        self._number, self._stage = number, "searching" if searches else "sweeping"
+        self._plan, self._grids = plan, {number: MatchGrid(plan)}
 
-    def round_played(self, matches: Sequence[tuple[Team, Team]]) -> None:
-        if self._plan:  # the rounds that start a fit are no part of a pass
-            self._grid.add(matches)
+    def block_played(self, number: int, round_number: int, block: Block) -> None:
+        if grid := self._grids.get(number):
+            grid.mark(round_number, block)
+            self._stage = "sweeping" if self._stage == "searching" else self._stage
 
     def certifying(self) -> None:
-        self._stage = "certifying"
+        self._stage = "measuring the gap"
 
     def pass_played(self, record: Record) -> None:
-        self._points.append(Point.of(record))
+        self._points += measured([record])
 
     def ended(self, record: Record, outcome: Outcome) -> None:
-        self._points[-1], self._outcome = Point.of(record), outcome
+        earlier = [point for point in self._points if point.number < record["pass"]]
+        self._points, self._outcome = earlier + measured([record]), outcome
 
     def close(self) -> None:
         """Leave the last state on the screen."""
@@ -66,7 +67,7 @@ class Progress(Listener):
     def status(self) -> Status:
         """The fit as it is now. Any thread may ask."""
         running = self._running  # first: the last status must have all that came before `close`
-        plan, grid = self._plan, self._grid
+        plan, grid = self._plan, self._grids.get(self._number)
         return Status(
             self._title,
             self._tol,
@@ -76,16 +77,15 @@ class Progress(Listener):
             self._number,
             thinned(self._points),
             _layout(plan) if plan else "",
-            grid.shares(),
-            grid.latest if running else [],
+            grid.shares() if grid else [],
+            self._resumed_after,
             plan.concurrency if plan and plan.shared_memory else 0,
         )
 
 
 def _layout(plan: Plan) -> str:
-    if len(plan.teams) > 1:
-        return f"{plan.n_classes:,} in {len(plan.teams):,} teams"
-    return f"{plan.n_classes:,} in {len(plan.blocks):,} block{'s' * (len(plan.blocks) > 1)}"
+    blocks = f"{plan.n_classes:,} in {len(plan.blocks):,} block{'s' * (len(plan.blocks) > 1)}"
+    return blocks + f" and {len(plan.teams):,} teams" * (len(plan.teams) > 1)
 
 
 def _displays(verbose: bool | str) -> dict[Display, float]:

@@ -1,9 +1,12 @@
 """The page of fits on a scheduler's dashboard, and the reports that clients send to it."""
 
+import os
+import socket
+import sys
 import time
 import uuid
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 from tornado import web
@@ -13,7 +16,7 @@ from .html import render
 from .status import Load, Point, Status, duration
 
 MOST_FITS = 20
-_SILENCE = 15  # seconds without a report, after which a fit's client may be gone
+_SILENCE = 15  # seconds without a report, after which a fit's client may be stuck
 _TIMEOUT = 2  # seconds
 
 
@@ -22,6 +25,7 @@ class Reporter:
 
     def __init__(self, client: Any) -> None:
         self._client, self._fit = client, uuid.uuid4().hex
+        self._process = f"process {os.getpid()} on {socket.gethostname()}"
         self._installed = False
         self._link: str | None = None
 
@@ -33,8 +37,8 @@ class Reporter:
             self._link = urljoin(client.dashboard_link, "xcdask")
         status.link = self._link
         # A handler of our own, since `run_on_scheduler` logs each call and `log_event` keeps it.
-        report = client.scheduler.xcdask_report
-        load = client.sync(report, fit=self._fit, fields=vars(status), callback_timeout=_TIMEOUT)
+        report = {"fit": self._fit, "client": (client.id, self._process), "fields": vars(status)}
+        load = client.sync(client.scheduler.xcdask_report, **report, callback_timeout=_TIMEOUT)
         status.load = Load(*load)
 
 
@@ -45,8 +49,20 @@ def install(dask_scheduler: Any) -> None:
         dask_scheduler.handlers["xcdask_report"] = board.receive
         # The scheduler does not keep its `--dashboard-prefix`, so any will do. This application
         # comes last, and gets only the requests that no other wants.
-        routes: Any = [(r"(?:/.*)?/xcdask", _Page, {"board": board})]
+        routes: Any = [
+            (r"(?:/.*)?/xcdask", _Page, {"board": board}),
+            (r"(?:/.*)?/xcdask/", web.RedirectHandler, {"url": "../xcdask"}),
+        ]
         dask_scheduler.http_application.add_application(web.Application(routes))
+        if dashboard := sys.modules.get("distributed.dashboard.scheduler"):  # which needs Bokeh
+            dashboard.template_variables(dask_scheduler)["pages"].append("xcdask")
+
+
+class _Report(NamedTuple):
+    status: Status
+    heard: float
+    client_id: str
+    process: str
 
 
 class Board:
@@ -54,27 +70,31 @@ class Board:
 
     def __init__(self, scheduler: Any) -> None:
         self._scheduler = scheduler
-        self._fits: dict[str, tuple[Status, float]] = {}
+        self._fits: dict[str, _Report] = {}
 
-    def receive(self, fit: str, fields: dict[str, Any]) -> tuple[Any, ...]:
+    def receive(self, fit: str, client: tuple[str, str], fields: dict[str, Any]) -> tuple[Any, ...]:
         """Keep a report, and answer with the load."""
         curve, load = [Point(*point) for point in fields["curve"]], self._load()
-        status = replace(Status(**fields), curve=curve, load=load, link=None)
-        self._fits[fit] = status, time.monotonic()
+        status = replace(Status(**fields), curve=curve, load=load)
+        self._fits[fit] = _Report(status, time.monotonic(), *client)
         if len(self._fits) > MOST_FITS:
-            del self._fits[min(self._fits, key=lambda each: self._fits[each][1])]
+            del self._fits[min(self._fits, key=lambda each: self._fits[each].heard)]
         return tuple(load)
 
     def cards(self) -> str:
-        """Running fits first, and the newest of each kind first."""
-        fits = []
-        for status, heard in reversed(self._fits.values()):
-            if status.running and (silence := time.monotonic() - heard) > _SILENCE:
-                stage = f"no word from its client for {duration(silence)}"
-                status = replace(status, running=False, stage=stage)
-            fits.append(status)
-        fits.sort(key=lambda status: not status.running)
-        return render("cards.html", cards=map(card, fits))
+        """The newest first, so that none ever changes places with another."""
+        fits = reversed(self._fits.items())
+        cards = {fit: card(self._as_known(report), report.process) for fit, report in fits}
+        return render("cards.html", cards=cards)
+
+    def _as_known(self, report: _Report) -> Status:
+        status, silence = report.status, time.monotonic() - report.heard
+        if status.running and report.client_id not in self._scheduler.clients:
+            return replace(status, running=False, stage="died: the scheduler has lost its client")
+        if status.running and silence > _SILENCE:
+            stage = f"no word from its client for {duration(silence)}"
+            return replace(status, running=False, stage=stage)
+        return status
 
     def _load(self) -> Load:
         workers = self._scheduler.workers.values()

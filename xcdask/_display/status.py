@@ -5,33 +5,36 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from .._solvers.events import Record
+from .forecast import seconds_left
 
 MOST_POINTS = 150
 _USELESS_GAP = 1e9  # from here up, a gap only says that nothing is known yet
-_FEWEST_POINTS = 4  # to tell a trend from
+
+Grid = Sequence[Sequence[Sequence[float]]]  # see `MatchGrid.shares`
 
 
 class Point(NamedTuple):
-    """The gap after a pass."""
+    """The gap after a pass: certified, or estimated without bias."""
 
     seconds: float
     gap: float
     certified: bool
     number: int
 
-    @classmethod
-    def of(cls, record: Record) -> "Point":
-        """With the certified gap where there is one, and the best estimate elsewhere."""
-        gap = next(record[key] for key in ("gap", "sampled_gap", "estimated_gap") if key in record)
-        return cls(float(record["seconds"]), float(gap), "gap" in record, int(record["pass"]))
-
     @property
     def drawable(self) -> bool:
         """Whether it has a place on a logarithmic scale."""
         return 0 < self.gap < _USELESS_GAP
+
+
+def measured(history: Sequence[Record]) -> list[Point]:
+    """The passes after which the gap was measured. `estimated_gap` is only a guess, and left out."""
+    return [
+        Point(float(record["seconds"]), float(gap), "gap" in record, int(record["pass"]))
+        for record in history
+        if (gap := record.get("gap", record.get("sampled_gap"))) is not None
+    ]
 
 
 class Load(NamedTuple):
@@ -49,54 +52,51 @@ class Status:
 
     title: str
     tol: float
-    stage: str  # such as "scanning" or "converged"
+    stage: str  # such as "sweeping" or "converged"
     running: bool
     seconds: float
     pass_number: int
     curve: Sequence[Point]
     layout: str  # how the classes are cut up
-    grid: Sequence[Sequence[float]]  # the share of each cell's matches played in this pass
-    latest: Sequence[tuple[int, int]]  # the cells of the last round
+    grid: Grid
+    resumed_after: int = 0  # passes, if they came from a checkpoint
     local_threads: int = 0  # how many of this process's run the tasks
     load: Load | None = None
     link: str | None = None  # to the scheduler's page
 
     @property
     def gap(self) -> str:
-        """`= 0.04` if it is certified, `~ 0.04` if not, and empty before the first pass."""
+        """`= 0.04` if it is certified, `~ 0.04` if not, and empty before it has been measured."""
         if not self.curve:
             return ""
         return f"{'=' if self.curve[-1].certified else '~'} {self.curve[-1].gap:.3g}"
 
     @property
+    def is_waiting(self) -> bool:
+        """Whether it has a cluster, and no worker."""
+        return self.running and self.load is not None and self.load.n_workers == 0
+
+    @property
+    def doing(self) -> str:
+        """The stage, unless nothing can be done."""
+        return "waiting for workers" if self.is_waiting else self.stage
+
+    @property
     def seconds_left(self) -> float | None:
-        """A guess at the time to `tol`, or None if the gap shows no trend yet."""
-        left = seconds_to(self.tol, self.curve) if self.running else None
-        return left and max(left - (self.seconds - self.curve[-1].seconds), 0)
+        """The time to `tol`, or None if there is no telling."""
+        if not self.running or self.is_waiting:
+            return None
+        return seconds_left([p[:2] for p in self.curve if p.drawable], self.tol, self.seconds)
 
     @property
     def summary(self) -> str:
         """One line of text."""
         parts = [f"pass {self.pass_number}"] * (self.pass_number > 0)
-        parts += [f"gap {self.gap}"] * bool(self.gap) + [self.stage]
+        parts += [f"resumed after {self.resumed_after}"] * (self.resumed_after > 0)
+        parts += [f"gap {self.gap}"] * bool(self.gap) + [self.doing]
         if left := self.seconds_left:
             parts.append(f"about {duration(left)} left")
         return ", ".join(parts)
-
-
-def seconds_to(tol: float, curve: Sequence[Point]) -> float | None:
-    """Extend the latter half of the curve down to `tol`."""
-    recent = [point for point in curve if point.drawable and 2 * point.number >= curve[-1].number]
-    if len(recent) < _FEWEST_POINTS:
-        return None
-    seconds, gaps, _, numbers = np.array(recent).T
-    slope, level = np.polyfit(np.log(numbers), np.log(gaps), 1)
-    if slope > -0.05:
-        return None
-    # Gaps fall faster than a power of the pass number at first, and no faster than exponentially.
-    fall = max(level + slope * math.log(numbers[-1]) - math.log(tol), 0) / -slope
-    passes = numbers[-1] * math.sqrt(fall * math.expm1(min(fall, 20)))
-    return float((passes + 1) * (seconds[-1] - seconds[0]) / (numbers[-1] - numbers[0]))
 
 
 def thinned(points: Sequence[Point]) -> list[Point]:

@@ -3,17 +3,15 @@
 import math
 from collections.abc import Sequence
 
-from markupsafe import Markup
-
-from .html import render
-from .status import Point, duration
+from .html import Picture, render
+from .status import Grid, Point, duration
 
 _TOP, _BOTTOM, _LEFT, _RIGHT = 24, 166, 46, 356
 _FRAME = {"top": _TOP, "bottom": _BOTTOM, "left": _LEFT, "right": _RIGHT}
 _MOST_TICKS = 5
 
 
-def gap_curve(curve: Sequence[Point], tol: float, seconds: float) -> Markup:
+def gap_curve(curve: Sequence[Point], tol: float, seconds: float) -> Picture:
     """The gap against time, on a logarithmic scale that reaches down to `tol`."""
     points = [point for point in curve if point.drawable]
     powers = [math.log10(gap) for gap in (tol, *(point.gap for point in points))]
@@ -27,10 +25,9 @@ def gap_curve(curve: Sequence[Point], tol: float, seconds: float) -> Markup:
         return round(_BOTTOM - (_BOTTOM - _TOP) * (power - low) / (high - low), 1)
 
     decades = range(math.floor(high), math.ceil(low) - 1, -math.ceil((high - low) / 6))
-    return render(
+    svg = render(
         "gap_curve.svg",
         frame=_FRAME,
-        label=f"The duality gap over {duration(seconds)}",
         decades=[(y(power), f"{10.0**power:g}") for power in decades],
         times=[(x(time), label) for time, label in _times(seconds)],
         tol=y(powers[0]),
@@ -39,11 +36,13 @@ def gap_curve(curve: Sequence[Point], tol: float, seconds: float) -> Markup:
             for p, power in zip(points, powers[1:], strict=True)
         ],
     )
+    return Picture(svg, f"A chart of the duality gap over {duration(seconds)}")
 
 
-def match_grid(shares: Sequence[Sequence[float]], latest: Sequence[tuple[int, int]]) -> Markup:
-    """Teams by teams: a cell darkens as its matches are played."""
-    return render("match_grid.svg", frame=_FRAME, shares=shares, latest=set(map(tuple, latest)))
+def match_grid(grid: Grid) -> Picture:
+    """Rounds by blocks: a cell darkens as its blocks play."""
+    svg = render("match_grid.svg", frame=_FRAME, rounds=grid)
+    return Picture(svg, "A chart of the blocks that have played in this pass")
 
 
 def _times(seconds: float) -> list[tuple[float, str]]:

@@ -159,6 +159,9 @@ class BaseSVC(View, Predictor):
                 yield copy
                 del copy._model  # so that these weights do not stay beside the next
 
+    def _plain_parameters(self) -> dict[str, Any]:
+        return parameters_to_save(self)
+
     def _open_checkpoint(self, place: Location) -> Checkpoint | None:
         return None if place is None else Checkpoint(place, self._settings(), self.storage_options)
 
@@ -221,7 +224,7 @@ class BaseSVC(View, Predictor):
         stopping = Stopping(tol, int(self.max_iter), tuple(self.callbacks or ()))
         with (
             training.holding(checkpoint),
-            closing(Progress(type(self).__name__, tol, self.verbose)) as progress,
+            closing(Progress(f"{type(self).__name__}, C = {self.C:g}", tol, self.verbose)) as progress,
         ):
             solution = training.solve(solver, stopping, progress, checkpoint, warm)
         certificate, history = solution.certificate, solution.history
@@ -230,7 +233,7 @@ class BaseSVC(View, Predictor):
         self._sets = sets and TrainedSets(sets.form, sets.class_rows, sets.n_rows)
         self.plan_, self.history_, self.n_iter_ = ShownPlan.of(solution.plan), history, len(history)
         self.primal_objective_, self.dual_objective_ = certificate.primal, certificate.dual
-        self.duality_gap_, self._fitted_with = certificate.gap, parameters_to_save(self)
+        self.duality_gap_, self._fitted_with = certificate.gap, self._plain_parameters()
         return solution
 
     def _warn_of_shortfall(self, solution: Solution) -> None:

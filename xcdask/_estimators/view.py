@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import estimator_html_repr
 
 from .._display import html, svg
-from .._display.status import Point, duration, thinned
+from .._display.status import duration, measured, thinned
 
 # These belong to the process that trained, and may hold credentials.
 NOT_SAVED = {"checkpoint", "work_dir", "storage_options", "memory_limit", "callbacks"}
@@ -44,9 +44,11 @@ class View:
 
 def _fitted(model: Any) -> str:
     labels = ", ".join(map(reprlib.repr, model.classes_[:3].tolist()))
-    seconds = model.history_[-1]["seconds"]
+    seconds, then = model.history_[-1]["seconds"], model._fitted_with
+    since = {k: now for k, now in model._plain_parameters().items() if now != then.get(k, now)}
+    tol, fitted_with = then["tol"], model.get_params(deep=False) | {k: then[k] for k in since}
     facts = {
-        "parameters": changed_parameters(model),
+        "parameters": changed_parameters(model, fitted_with),
         "classes": f"{len(model.classes_):,}: {labels}{', …' * (len(model.classes_) > 3)}",
         "columns": f"{model.n_features_in_:,}",
         "passes": f"{model.n_iter_:,} in {duration(seconds)}",
@@ -54,19 +56,21 @@ def _fitted(model: Any) -> str:
     if model.duality_gap_ is None:
         note = "pruned or normalised, so the certificate does not hold for these weights"
     else:
-        note = "converged" if model.duality_gap_ <= model.tol else "stopped short of tol"
-        facts["gap"] = f"{model.duality_gap_:.3g} (tol {model.tol:g})"
+        note = "converged" if model.duality_gap_ <= tol else "stopped short of tol"
+        facts["gap"] = f"{model.duality_gap_:.3g} (tol {tol:g})"
         facts["optimum"] = f"between {model.dual_objective_:.6g} and {model.primal_objective_:.6g}"
-    curve = svg.gap_curve(thinned([*map(Point.of, model.history_)]), model.tol, seconds)
+    if since:
+        facts["set since the fit"] = ", ".join(f"{k}={reprlib.repr(v)}" for k, v in since.items())
+    curve = svg.gap_curve(thinned(measured(model.history_)), tol, seconds)
     return html.table(type(model).__name__, facts, note=note, pictures=[curve])
 
 
-def changed_parameters(model: Any) -> str:
+def changed_parameters(model: Any, values: dict[str, Any] | None = None) -> str:
     """C, and whatever is not as by default. A notebook is saved too, so no credentials."""
     defaults = signature(type(model)).parameters
     return ", ".join(
         f"{name}={text}"
-        for name, value in model.get_params(deep=False).items()
+        for name, value in (values or model.get_params(deep=False)).items()
         if name not in NOT_SAVED
         if (text := reprlib.repr(value)) != reprlib.repr(defaults[name].default) or name == "C"
     )

@@ -3,6 +3,9 @@
 import importlib.util
 import logging
 import math
+import os
+import signal
+import socket
 import sys
 import uuid
 import warnings
@@ -35,6 +38,7 @@ def find_workers(memory_limit: int | str, folder: Folder) -> Workers:
         _wait_for_a_worker(client)
         _check_installed(_ask_workers(client, importlib.util.find_spec, "xcdask"))
         found = _ask_workers(client, _describe_worker, folder)
+    _ask_workers(client, _leave_interrupts_to, os.getpid(), socket.gethostname())
     threads, memory = zip(*found.values(), strict=True)
     limit = limit_for(memory_limit, min(memory))
     if limit > min(memory):
@@ -114,6 +118,12 @@ def _check_installed(specs: dict[str, Any]) -> None:
             f"xcdask is not installed on {', '.join(lacking)}. Install it in the environment of "
             "the scheduler and of every worker, then restart them."
         )
+
+
+def _leave_interrupts_to(pid: int, host: str, dask_worker: Any) -> None:
+    """Jupyter's stop button signals a LocalCluster's workers too, and they would close for good."""
+    if dask_worker.nanny and (os.getppid(), socket.gethostname()) == (pid, host):
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _describe_worker(folder: Folder, dask_worker: Any) -> tuple[int, int]:

@@ -86,11 +86,12 @@ class FitState:
         name: str,
         jobs: Sequence[Job],
         arrays: Sequence[da.Array] = (),
-        then: Callable[[], None] = lambda: None,
+        then: Callable[[Any], None] | None = None,
     ) -> list[Any]:
         """Add jobs to the graph as one layer, keyed `name-…`. They do not see each other's writes.
 
         Job i also gets chunk i of each of the arrays. `compute` fills the list that is returned.
+        `then` is told the owner of each job that has ended, at least once and from any thread.
         """
         graph, added = self._graph, []
         graph.begin_layer(name, then)

@@ -32,10 +32,16 @@ Computed = tuple[list[list[Receipt]], list[Version]]
 @dataclass
 class _Layer:
     name: str
-    then: Callable[[], None]
+    then: Callable[[Any], None] | None
     keys: list[Any] = field(default_factory=list)
     owners: list[Hashable | None] = field(default_factory=list)
     receipts: dict[Any, Receipt] = field(default_factory=dict)  # as they come, from our own threads
+
+    def tell(self, *numbers: int) -> None:
+        """Of the end of these tasks."""
+        for number in numbers:
+            if self.then:
+                self.then(self.owners[number])
 
 
 class Graph:
@@ -49,8 +55,8 @@ class Graph:
         self._reads_data = False
         self._n_running, self._is_over, self._lock = 0, False, threading.Lock()
 
-    def begin_layer(self, name: str, then: Callable[[], None]) -> None:
-        """The next tasks are keyed `name-…`. `then` is called here once they have all run."""
+    def begin_layer(self, name: str, then: Callable[[Any], None] | None) -> None:
+        """The next tasks are keyed `name-…`. `then` is called here with each one's owner."""
         self._layers.append(_Layer(f"{name}-{self._token}{len(self._layers):08x}", then))
 
     def chunks(self, array: da.Array) -> list[TaskRef]:
@@ -105,7 +111,7 @@ class Graph:
         options = at_most(self._plan.concurrency)
         receipts, bundles = retried(scheduler())(self._tasks, [receipts, keys], **options)
         for layer in self._layers:
-            layer.then()
+            layer.tell(*range(len(layer.keys)))
         return receipts, bundles
 
     def _compute_here(self, keys: list[Any]) -> Computed:
@@ -146,10 +152,8 @@ class Graph:
         finally:
             with self._lock:
                 self._n_running -= 1
-        with self._lock:
-            layer.receipts[key] = receipt_of(bundle)
-            if len(layer.receipts) == len(layer.keys):
-                layer.then()
+        layer.receipts[key] = receipt_of(bundle)
+        layer.tell(key[1])
         return bundle
 
     def _check_wanted(self) -> None:
@@ -170,8 +174,10 @@ class Graph:
         gathered = []
         try:
             for futures, layer in zip(layers, self._layers, strict=True):
+                for number, future in enumerate(futures if layer.then else ()):
+                    future.add_done_callback(partial(_tell_if_finished, layer, number))
                 gathered.append(client.gather(futures))
-                layer.then()
+                layer.tell(*range(len(futures)))  # Dask's callbacks may be late
         except BaseException:
             for future in [*flatten(layers), *versions]:
                 future.release()
@@ -188,6 +194,11 @@ class Graph:
         return HighLevelGraph(
             {self._token: MaterializedLayer(self._tasks, wishes)}, {self._token: set()}
         )
+
+
+def _tell_if_finished(layer: _Layer, number: int, future: Any) -> None:
+    if future.status == "finished":
+        layer.tell(number)
 
 
 def _wait_until(condition: Callable[[], bool]) -> None:

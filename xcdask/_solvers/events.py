@@ -1,10 +1,9 @@
 """What a fit tells those who follow it."""
 
-from collections.abc import Sequence
 from typing import Any, Literal
 
 from .._planning.plan import Plan
-from .._planning.teams import Team
+from .._planning.teams import Block
 
 Record = dict[str, Any]  # an entry of `history_`
 Outcome = Literal["converged", "stopped by a callback", "stopped short of tol"]
@@ -16,14 +15,14 @@ class Listener:
     def begun(self, plan: Plan, history: list[Record]) -> None:
         """The rows are shuffled. The history is that of a checkpoint, if there was one."""
 
-    def pass_begun(self, number: int, scans: bool) -> None:
-        """A pass is about to be played."""
+    def pass_begun(self, number: int, searches: bool, plan: Plan) -> None:
+        """A pass is about to be played. Blocks may have been split since the last."""
 
-    def round_played(self, matches: Sequence[tuple[Team, Team]]) -> None:
-        """These teams have met."""
+    def block_played(self, number: int, round_number: int, block: Block) -> None:
+        """A block has taken its steps in a round of this pass. Any thread may say so, even twice."""
 
     def certifying(self) -> None:
-        """A certificate is about to be made."""
+        """The gap is about to be measured."""
 
     def pass_played(self, record: Record) -> None:
         """The history has a new entry."""

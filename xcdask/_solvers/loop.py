@@ -65,8 +65,8 @@ def run_passes(
         aim = stopping.tol * (1 if pacing.certified_at else solver.boldness)
         searched = solver.certificate_scans and pacing.just_reviewed
         scans = pacing.just_reviewed or pacing.scan_due(aim)
-        listener.pass_begun(pacing.passes + 1, scans)
         turn = Turn(pacing.passes + 1, scans and not searched, pacing.estimate)
+        listener.pass_begun(turn.number, turn.scans, fit.plan)
         pacing.played(scans, *solver.play_pass(fit, turn))
         history.append({"pass": pacing.passes, "scan": scans, "estimated_gap": pacing.estimate})
         if pacing.certificate_overdue or pacing.passes >= stopping.max_iter:

@@ -95,12 +95,13 @@ class Independent:
     def _step(self, fit: Fit, number: int, effort: Effort) -> tuple[float, float]:
         """The residual and the dual objective."""
         step = partial(step_packs, effort=effort, seed=[fit.seed, number])
-        outcome = self._sum_over_blocks(fit, "class-update", step)
+        played = partial(fit.listener.block_played, number, 0)
+        outcome = self._sum_over_blocks(fit, "class-update", step, played)
         self.regulariser.after_pass(fit)
         return outcome
 
     def _sum_over_blocks(
-        self, fit: Fit, name: str, task: Callable[..., tuple[float, float]]
+        self, fit: Fit, name: str, task: Callable[..., tuple[float, float]], then: Any = None
     ) -> tuple[float, float]:
         """Either task outdates the weights of the last certificate."""
         fit.state.forget(WEIGHTS)
@@ -110,5 +111,7 @@ class Independent:
             Job(partial(task, block=block, problem=problem), problem.reads(block), owner=block)
             for block in fit.plan.blocks
         ]
-        first, second = np.sum(fit.state.run(name, jobs), axis=0)
+        results = fit.state.add(name, jobs, then=then)
+        fit.state.compute()
+        first, second = np.sum(results, axis=0)
         return float(first), float(second)

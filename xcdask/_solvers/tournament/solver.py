@@ -164,7 +164,7 @@ def _add_round(
         match = Match(hosts.first, visitors.first, *slabs, fit.plan, rules, [fit.seed, *seed])
         blocks += (own := fit.plan.blocks_of(hosts))
         steps += [match.job(block, scales) for block in own]
-    outcomes = fit.state.add("pair-update", steps, then=partial(fit.listener.round_played, matches))
+    outcomes = fit.state.add("pair-update", steps, then=partial(fit.listener.block_played, *seed))
     merges = [job for side in sides for job in merging.after_match(fit, *side)]
     return _Round(blocks, outcomes, fit.state.add("merge", merges))
 

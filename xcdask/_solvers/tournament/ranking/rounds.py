@@ -46,12 +46,11 @@ def add_round(
     """Add the jobs. Once they have run, the lists hold each block's outcome, and each slab's Σ τ
     and loss at W = 0.
     """
-    state, (team,) = fit.state, fit.plan.teams
-    aim = partial(_aim, step=step, number=number)
+    state, aim = fit.state, partial(_aim, step=step, number=number)
     state.add("merge", problem.slab_jobs(aim, [DRIFT, LAYERS], [PULLS, _TARGETS]))
     play = partial(_play, step=step, seed=[fit.seed, number + FIRST_ROUNDS])
     jobs = problem.block_jobs(play, [_TARGETS], [WEIGHTS, DUALS, LAYERS, _OWN])
-    played = partial(fit.listener.round_played, [(team, team)])
+    played = partial(fit.listener.block_played, number, 0)
     outcomes = state.add("pair-update", jobs, then=played)
     sums = state.add(
         "merge", problem.slab_jobs(_merge, [_TARGETS, LAYERS, _OWN], [PULLS, _MISMATCH])
