@@ -18,5 +18,6 @@ if __name__ == "__main__":
         ("million",),
         ("scaling",),
         ("tuning", data),
+        ("soak",),
     ]:
         subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *arguments], check=True)
