@@ -26,8 +26,17 @@ def main(context: typer.Context) -> None:
 
 @app.command()
 def convert(
-    files: Annotated[list[str], Argument(metavar="FILES", help="LIBSVM files, globs, URLs or -.")],
+    context: typer.Context,
+    files: Annotated[list[str], Argument(metavar="FILES", help="Tables, or LIBSVM files.")],
     store: Annotated[str, Argument(metavar="STORE", help="The data store: a path or a URL.")],
+    text: options.Text = None,
+    numbers: options.Numbers = None,
+    label: options.Label = None,
+    weight: options.Weight = None,
+    id: options.Id = None,
+    word_pairs: options.WordPairs = None,
+    char_ngrams: options.CharNgrams = "auto",
+    no_quoting: options.NoQuoting = False,
     n_features: Annotated[
         int | None, Option(min=1, help="The number of columns; later ones are dropped.")
     ] = None,
@@ -38,30 +47,41 @@ def convert(
     work_dir: options.WorkDir = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Parse LIBSVM files once, into a Zarr store."""
+    """Parse tables or LIBSVM files once, into a Zarr store."""
     from .._io import dataset, stores
+    from . import tables
     from .data import read_data, temporary_files_in
     from .describe import describe
 
-    if text_labels and no_labels:
-        raise typer.BadParameter("it contradicts --no-labels", param_hint="'--text-labels'")
+    if no_labels and (text_labels or label):
+        flag = "'--label'" if label else "'--text-labels'"
+        raise typer.BadParameter("it contradicts --no-labels", param_hint=flag)
     stores.check_writable(store, dataset.KIND, overwrite=overwrite)
-    with temporary_files_in(work_dir):
-        X, y = read_data(
-            files,
-            options.columns(ignore_features),
-            multilabel,
-            "text" if text_labels else not no_labels,
-            n_features,
-        )
-    xcdask.to_zarr(X, y, store, overwrite=overwrite)
+    if (columns := options.Columns.given(context)) != options.Columns():
+        tables.convert(files, columns, not no_labels, store, overwrite)
+    else:
+        labels: options.Labels = "text" if text_labels else not no_labels
+        with temporary_files_in(work_dir):
+            X, y = read_data(
+                files, options.columns(ignore_features), multilabel, labels, n_features
+            )
+        xcdask.to_zarr(X, y, store, overwrite=overwrite)
     show(describe(store))
 
 
 @app.command()
 def train(
+    context: typer.Context,
     data: options.Data,
     model: options.Model,
+    text: options.Text = None,
+    numbers: options.Numbers = None,
+    label: options.Label = None,
+    weight: options.Weight = None,
+    id: options.Id = None,
+    word_pairs: options.WordPairs = None,
+    char_ngrams: options.CharNgrams = "auto",
+    no_quoting: options.NoQuoting = False,
     algorithm: Annotated[
         str, Option(metavar="NAME", help=f"One of {', '.join(ALGORITHMS)}.")
     ] = "weston-watkins",
@@ -110,7 +130,7 @@ def train(
     progress: options.Progress = None,
 ) -> None:
     """Train a model, and save it."""
-    from . import training
+    from . import tables, training
     from .data import connect, read_data, temporary_files_in
     from .describe import describe
 
@@ -136,18 +156,35 @@ def train(
     training.check_destination(model, overwrite, checkpoint, work_dir)
     with connect(scheduler), temporary_files_in(work_dir):
         labels: options.Labels = "text" if text_labels else True
-        X, y = read_data(data, options.columns(ignore_features), multilabel, labels)
-        estimator.set_params(class_weight=options.class_weights(class_weight, y.dtype.kind == "U"))
+        if table := tables.for_training(data, options.Columns.given(context), memory_limit):
+            X, y = table.X, table.y
+        else:
+            X, y = read_data(data, options.columns(ignore_features), multilabel, labels)
+        are_text = bool(table) or y.dtype.kind == "U"
+        estimator.set_params(class_weight=options.class_weights(class_weight, are_text))
         if verbose:
             typer.echo(f"Training on {X.shape[0]:,} rows of {X.shape[1]:,} columns", err=True)
-        training.train(estimator, grid, tfidf, X, y).save(model, overwrite=overwrite)
+        if table:
+            fitted = training.train_on_table(estimator, grid, table)
+        else:
+            fitted = training.train(estimator, grid, tfidf, X, y)
+        fitted.save(model, overwrite=overwrite)
     show(describe(model))
 
 
 @app.command()
 def predict(
+    context: typer.Context,
     model: options.Model,
     data: options.Data,
+    output: Annotated[
+        str | None, Option(metavar="FILE", help="Write a .csv, .tsv or .parquet table, with ids.")
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the output file.")] = False,
+    text: options.Text = None,
+    numbers: options.Numbers = None,
+    id: options.Id = None,
+    no_quoting: options.NoQuoting = False,
     top_k: Annotated[int, Option(min=1, help="Print so many labels a row, best first.")] = 1,
     scores: Annotated[bool, Option("--scores", help="Print its score after each label.")] = False,
     ignore_features: options.IgnoreFeatures = None,
@@ -156,24 +193,36 @@ def predict(
     progress: options.Progress = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Print the predicted labels: one line a row, with tabs between its fields."""
+    """Print the predicted labels, one line a row; or write them as a table."""
+    from . import predictions, tables
     from .data import connect, read_data, temporary_files_in
-    from .predictions import print_predictions
 
     fitted = xcdask.load(model, memory_limit=memory_limit)
+    file = None if output is None else predictions.answer_file(output, overwrite, data)
     with temporary_files_in(work_dir):
-        X, _ = read_data(
-            data, options.columns(ignore_features), labels=False, n_features=fitted.n_features_in_
-        )
+        if table := tables.for_model(fitted, data, options.Columns.given(context), ids=bool(file)):
+            fitted, X = fitted[-1], table.X
+        else:
+            ignored = options.columns(ignore_features)
+            X, _ = read_data(data, ignored, labels=False, n_features=fitted.n_features_in_)
     with connect(scheduler):
         best, values = fitted.predict_top_k(X, k=top_k)
-        print_predictions(best, values, scores, options.shows_progress(progress))
+        if file:
+            ranked = {"label": best, "score": values} if scores else {"label": best}
+            predictions.write_predictions(file, ranked, table, options.shows_progress(progress))
+        else:
+            predictions.print_predictions(best, values, scores, options.shows_progress(progress))
 
 
 @app.command()
 def evaluate(
+    context: typer.Context,
     model: options.Model,
     data: options.Data,
+    text: options.Text = None,
+    numbers: options.Numbers = None,
+    label: options.Label = None,
+    no_quoting: options.NoQuoting = False,
     as_json: options.Json = False,
     top_k: Annotated[int, Option(min=1, help="The k of the top-k accuracy.")] = 5,
     ignore_features: options.IgnoreFeatures = None,
@@ -186,15 +235,18 @@ def evaluate(
     """Print accuracy, macro- and micro-F1, coverage and top-k accuracy."""
     from tqdm.dask import TqdmCallback
 
+    from . import tables
     from .data import connect, read_data, temporary_files_in
 
     fitted = xcdask.load(model, memory_limit=memory_limit)
     # The labels of a test file may all look like numbers, though those of training did not.
     labels: options.Labels = "text" if fitted.classes_.dtype.kind == "U" else True
     with temporary_files_in(work_dir):
-        X, y = read_data(
-            data, options.columns(ignore_features), multilabel, labels, fitted.n_features_in_
-        )
+        if table := tables.for_model(fitted, data, options.Columns.given(context), labels=True):
+            fitted, X, y = fitted[-1], table.X, table.y
+        else:
+            ignored = options.columns(ignore_features)
+            X, y = read_data(data, ignored, multilabel, labels, fitted.n_features_in_)
     hidden = bool(scheduler) or not options.shows_progress(progress)  # a cluster has its dashboard
     with connect(scheduler), TqdmCallback(unit=" tasks", disable=hidden, leave=False):
         figures = xcdask.metrics.evaluate(fitted, X, y, k=top_k)

@@ -14,6 +14,8 @@ from .._io.dataset import from_zarr
 from .._io.folders import METADATA, Folder
 from .._io.lazy import mapped
 from .._io.readers.svmlight import read_svmlight
+from .._io.tables.files import find_tables, is_table, read_heading
+from .._io.tables.heading import listed
 from .options import Labels
 
 
@@ -21,6 +23,23 @@ def is_store(address: str) -> bool:
     """Whether an argument names a Zarr store, whole or not."""
     folder = Folder(address)
     return folder.path.endswith(".zarr") or folder.exists(METADATA) or folder.exists(".zgroup")
+
+
+def one_store(addresses: list[str]) -> str | None:
+    """The address of DATA, if that is a store."""
+    stores = [address for address in addresses if is_store(address)]
+    if stores and len(addresses) > 1:
+        raise ValueError(f"{stores[0]} is a store, which cannot be read together with other data")
+    return stores[0] if stores else None
+
+
+def missing_flag(flag: str, addresses: list[str]) -> ValueError:
+    """The error for a table whose column of texts, or of labels, has not been named."""
+    file, what = find_tables(addresses)[0], "texts" if flag == "--text" else "labels"
+    return ValueError(
+        f"{file.name} is a table: name its column of {what}, as in {flag} COLUMN. "
+        f"Its columns are {listed(read_heading(file))}."
+    )
 
 
 def temporary_files_in(work_dir: str | None) -> dask.config.set:
@@ -46,23 +65,26 @@ def read_data(
     n_features: int | None = None,
 ) -> tuple[da.Array, Any]:
     """As `read_svmlight`, but the addresses may also be one store."""
-    stores = [address for address in addresses if is_store(address)]
-    if not stores:
-        return read_svmlight(
-            [sys.stdin.buffer if address == "-" else address for address in addresses],
-            n_features=n_features,
-            ignore_features=ignore_features,
-            multilabel=multilabel,
-            labels=labels,
-        )
-    if len(addresses) > 1:
-        raise ValueError(f"{stores[0]} is a store, which cannot be read together with other data")
-    X, y = from_zarr(stores[0])
+    if not (store := one_store(addresses)):
+        try:
+            return read_svmlight(
+                [sys.stdin.buffer if address == "-" else address for address in addresses],
+                n_features=n_features,
+                ignore_features=ignore_features,
+                multilabel=multilabel,
+                labels=labels,
+            )
+        except (ValueError, IsADirectoryError):
+            # Only now, since a LIBSVM file may have any name.
+            if all(map(is_table, find_tables(addresses))):
+                raise missing_flag("--text", addresses) from None
+            raise
+    X, y = from_zarr(store)
     if labels and y is None:
-        raise ValueError(f"{stores[0]} has no labels")
+        raise ValueError(f"{store} has no labels")
     if labels == "text" and y.dtype.kind != "U":
         raise ValueError(
-            f"{stores[0]} holds its labels as numbers, but text is needed; "
+            f"{store} holds its labels as numbers, but text is needed; "
             "convert its files again with --text-labels"
         )
     width, ignored = n_features or X.shape[1], np.array(ignore_features, "i8")

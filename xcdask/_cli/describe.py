@@ -8,6 +8,7 @@ from .._io import saved_model
 from .._io.dataset import from_zarr
 from .._io.folders import Folder
 from .._io.stores import open_store, read_manifest
+from .._io.tables.layout import Layout
 from .._runtime.reductions import reduce_chunks
 
 _UNSHOWN = ("verbose", "hierarchy")
@@ -31,6 +32,7 @@ def _describe_model(address: str) -> dict[str, Any]:
         "columns": contents["n_features"],
         "weights": sum(block["arrays"]["data"]["shape"][0] for block in contents["blocks"]),
         "tfidf": "tfidf" in contents,
+        **_describe_table(contents.get("text")),
         **{name: value for name, value in contents["parameters"].items() if name not in _UNSHOWN},
         "passes": results["n_iter_"],
         "primal_objective": results["primal_objective_"],
@@ -39,9 +41,22 @@ def _describe_model(address: str) -> dict[str, Any]:
     }
 
 
+def _describe_table(table: dict[str, Any] | None) -> dict[str, Any]:
+    """The columns that a model takes, or that a store was made from."""
+    if table is None:
+        return {}
+    recipe = Layout.from_json(table["layout"]).recipe()
+    named = {"text": list(recipe.text), "numbers": list(recipe.numbers)} | table["roles"]
+    terms = {"word_pairs": recipe.word_pairs, "char_ngrams": recipe.char_ngrams}
+    return {name: each for name, each in named.items() if each} | terms
+
+
 def _describe_data(address: str) -> dict[str, Any]:
     X, y = from_zarr(address)
     facts = {"kind": "data", "rows": X.shape[0], "columns": X.shape[1], "chunks": X.numblocks[0]}
+    facts |= _describe_table(
+        (read_manifest(Folder(address)) or {}).get("contents", {}).get("table")
+    )
     if y is None:
         return facts | {"labels": None, "classes": 0}
     classes = reduce_chunks("classes", np.unique, np.union1d, [y])

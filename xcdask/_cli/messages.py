@@ -34,6 +34,8 @@ FLAGS = {
     "multilabel": "--multilabel",
     "overwrite": "--overwrite",
     "sublinear_tf": "--tfidf",
+    "char_ngrams": "--char-ngrams",
+    "no_quoting": "--no-quoting",
 }
 """The flag for each parameter that the library's messages name."""
 

@@ -3,10 +3,50 @@
 import math
 import re
 import sys
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import typer
 from typer import Argument, Option
+
+
+class Columns(NamedTuple):
+    """What the options say of a table."""
+
+    text: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()
+    label: str | None = None
+    label_separator: str | None = None
+    weight: str | None = None
+    id: str | None = None
+    word_pairs: Any = "auto"
+    char_ngrams: Any = "auto"
+    no_quoting: bool = False
+
+    @classmethod
+    def given(cls, context: typer.Context) -> "Columns":
+        """From the options of these names, where the command has them."""
+        options = context.params
+        given = {k: v for k, v in options.items() if k in cls._fields and v is not None}
+        given |= {name: tuple(given.get(name, ())) for name in ("text", "numbers")}
+        if "" in given.values():
+            name = next(name for name, value in given.items() if value == "")
+            raise typer.BadParameter("it is empty", param_hint=f"'--{name.replace('_', '-')}'")
+        columns = cls(**given)._replace(char_ngrams=_lengths(given.get("char_ngrams", "auto")))
+        for name in ("ignore_features", "n_features", "multilabel"):
+            if columns != cls() and options.get(name) not in (None, (), [], "error"):
+                flag = f"'--{name.replace('_', '-')}'"
+                raise typer.BadParameter("it is for LIBSVM files, not tables", param_hint=flag)
+        return columns
+
+
+def _lengths(text: str) -> Any:
+    if found := re.fullmatch(r"(\d{1,2})[,-](\d{1,2})", text):
+        return int(found[1]), int(found[2])
+    if text not in ("auto", "none"):
+        raise typer.BadParameter(
+            f"{text!r} is not auto, none, or lengths such as 3,5", param_hint="'--char-ngrams'"
+        )
+    return None if text == "none" else text
 
 
 def columns(lists: list[str] | None) -> tuple[int, ...]:
@@ -55,7 +95,26 @@ def shows_progress(choice: bool | None) -> bool:
 Labels = bool | Literal["text"]
 
 Data = Annotated[
-    list[str], Argument(metavar="DATA", help="LIBSVM files, globs, URLs or -; or one store.")
+    list[str],
+    Argument(metavar="DATA", help="Tables or LIBSVM files, globs, folders, URLs or -; or a store."),
+]
+Text = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="A table's column of texts. May be repeated.")
+]
+Numbers = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="One of numbers or vectors. May be repeated.")
+]
+Label = Annotated[str | None, Option(metavar="COLUMN", help="Its column of labels.")]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="Its column of the rows' weights.")]
+Id = Annotated[str | None, Option(metavar="COLUMN", help="Its column of ids, for the answers.")]
+WordPairs = Annotated[
+    bool | None, Option("--word-pairs/--no-word-pairs", help="By default, for short texts.")
+]
+CharNgrams = Annotated[
+    str, Option(metavar="LENGTHS", help="As in 3,5; or none. By default, 3,4 for short texts.")
+]
+NoQuoting = Annotated[
+    bool, Option("--no-quoting", help="Quotation marks in a CSV or TSV file are plain text.")
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="The model store: a path or a URL.")]
 IgnoreFeatures = Annotated[

@@ -7,10 +7,12 @@ import typer
 from .. import metrics
 from .._estimators.pipeline import Pipeline
 from .._estimators.search import ValidationSearch
+from .._estimators.text import TextVectorizer
 from .._estimators.tfidf import TfidfTransformer
 from .._io import saved_model
 from .._io.folders import Folder
 from .._io.stores import check_writable
+from .._io.tables.store import Table
 from .._utils.checks import check_gamma
 from . import options
 
@@ -65,12 +67,20 @@ def train(estimator: Any, grid: Grid, tfidf: bool, X: Any, y: Any) -> Any:
     return Pipeline([("tfidf", transformer), ("svc", fitted)])
 
 
-def _fit_best(estimator: Any, grid: Grid, X: Any, y: Any) -> Any:
+def train_on_table(estimator: Any, grid: Grid, table: Table) -> Pipeline:
+    """The model to save, which takes texts."""
+    text = TextVectorizer(**table.layout.recipe()._asdict(), memory_limit=estimator.memory_limit)
+    X = text._fit_raw(table.layout, table.X, table.roles)._transform_raw(table.X)
+    fitted = _fit_best(estimator, grid, X, table.y, table.weights)
+    return Pipeline([("text", text), ("svc", fitted)])
+
+
+def _fit_best(estimator: Any, grid: Grid, X: Any, y: Any, weights: Any = None) -> Any:
     if not grid.searches:
-        estimator.fit(X, y)
+        estimator.fit(X, y, weights)
         return estimator.normalize(grid.gamma[0]) if grid.gamma[0] else estimator
     search = ValidationSearch(estimator, **grid._asdict(), random_state=estimator.random_state)
-    for result in search.fit(X, y).results_:
+    for result in search.fit(X, y, weights).results_:
         chosen = "  (chosen)" * (search.best_params_.items() <= result.items())
         line = "C {C:g}, gamma {gamma:g}: validation {} {score:.4f}".format(grid.scoring, **result)
         typer.echo(line + chosen, err=True)

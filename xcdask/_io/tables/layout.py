@@ -109,6 +109,13 @@ class Layout(NamedTuple):
         """How many columns X has."""
         return self.text_width + sum(column.width + 1 for column in self.numbers)
 
+    def recipe(self) -> Recipe:
+        """One that would give this layout again. What differs among the columns stays "auto"."""
+        pairs, lengths = ({column[field] for column in self.texts} for field in (1, 2))
+        settings: Any = [each.pop() if len(each) == 1 else "auto" for each in (pairs, lengths)]
+        text, numbers = self.names[: len(self.texts)], self.names[len(self.texts) :]
+        return Recipe(tuple(text), tuple(numbers), settings[0], settings[1], self.n_buckets)
+
     def renamed(self, names: Sequence[Any]) -> "Layout":
         """The same, for a table whose columns have other names."""
         rest = iter(names)

@@ -1,0 +1,165 @@
+import json
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import xcdask
+from tests.test_cli import CLEAN, refusal, run
+from tests.texts import products
+from xcdask._io.readers import pieces
+
+TABLE, NEW = products(), products(40, seed=1)
+COLUMNS = "--text name --label code --id sku --seed 0"
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tables")
+    TABLE.to_csv(folder / "train.csv", index=False)
+    NEW.to_csv(folder / "new.csv", index=False)
+    run(f"train {folder}/train.csv {folder}/model {COLUMNS}")
+    (folder / "rows.svm").write_text(CLEAN)
+    run(f"train {folder}/rows.svm {folder}/plain")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def files(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for path in trained.iterdir():
+        Path(path.name).symlink_to(path)
+
+
+def answers(name="answers.csv"):
+    return pd.read_csv(name, dtype=str, keep_default_na=False)
+
+
+def scores(model, X=NEW):
+    return xcdask.load(model).decision_function(X)
+
+
+def test_the_model_remembers_its_columns():
+    assert run("predict model new.csv").stdout.splitlines() == NEW["code"].tolist()
+    assert json.loads(run("evaluate model new.csv --json").stdout)["accuracy"] == 1
+    facts = json.loads(run("info model --json").stdout)
+    assert (facts["text"], facts["label"], facts["id"]) == (["name"], "code", "sku")
+
+
+def test_the_command_trains_the_model_that_python_does():
+    steps = [("text", xcdask.TextVectorizer()), ("svc", xcdask.WestonWatkinsSVC(random_state=0))]
+    fitted = xcdask.Pipeline(steps).fit(TABLE["name"], TABLE["code"])
+    np.testing.assert_allclose(scores("model"), fitted.decision_function(NEW), atol=1e-5)
+
+
+def test_answers_have_their_ids_in_the_order_of_the_input(monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_LENGTH", 300)
+    table = NEW.assign(name=[None, *NEW["name"][1:]])
+    table.to_csv("gap.csv.gz", index=False)
+    assert not run("predict model gap.csv.gz --top-k 2 --scores --output answers.csv").stdout
+    found = answers()
+    assert list(found) == ["sku", "label_1", "score_1", "label_2", "score_2"]
+    assert found["sku"].tolist() == NEW["sku"].tolist()
+    assert found["label_1"].tolist()[1:] == NEW["code"].tolist()[1:]
+    np.testing.assert_allclose(found["score_1"].astype("f4"), scores("model", table).max(axis=1))
+
+
+def test_parquet_in_and_out_with_other_names_and_integer_ids():
+    ids = 2**62 + np.arange(40)
+    pd.DataFrame({"n": ids, "title": NEW["name"].astype("category")}).to_parquet("new.parquet")
+    run("predict model new.parquet --text title --id n --output answers.parquet")
+    found = pd.read_parquet("answers.parquet").to_dict("list")
+    assert found == {"n": ids.tolist(), "label_1": NEW["code"].tolist()}
+    result = run("predict model new.parquet --text title --output answers.csv")
+    assert "lacks the column 'sku'" in result.stderr and list(answers()) == ["label_1"]
+
+
+def test_a_url_and_standard_input():
+    handler = partial(SimpleHTTPRequestHandler, directory=Path.cwd())
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        NEW.to_parquet("new.parquet")
+        urls = [f"http://127.0.0.1:{server.server_port}/new.{end}" for end in ("csv", "parquet")]
+        lines = NEW.to_json(orient="records", lines=True)
+        found = run(["predict", "model", *urls, "-"], lines).stdout
+        server.shutdown()
+    assert found.splitlines() == NEW["code"].tolist() * 3
+
+
+def test_a_converted_table_stands_for_the_table():
+    for name in ("train", "new"):
+        run(f"convert {name}.csv {name}.zarr --text name --label code --id sku")
+    assert xcdask.from_zarr("new.zarr")[1].compute().tolist() == NEW["code"].tolist()
+    run("train train.zarr again --seed 0")
+    assert (scores("again") == scores("model")).all()
+    run("predict again new.zarr --output answers.csv")
+    assert answers().to_numpy().tolist() == NEW[["sku", "code"]].to_numpy().tolist()
+    run("convert new.csv words.zarr --text name --no-labels --char-ngrams none")
+    assert "other columns, pairs or n-grams" in refusal("predict model words.zarr")
+    assert "give --text to that" in refusal("train train.zarr other --text sku")
+
+
+def test_several_columns_weights_and_rows_without_a_label():
+    sizes = np.tile([1, 9], 60)
+    table = TABLE.assign(
+        maker="acme",
+        size=[f"[{size}, 0]" for size in sizes],
+        code=TABLE["code"] + sizes.astype(str),
+    )
+    wrong = table.assign(code="wrong", weight=0)
+    rows = [table.assign(weight=1), table[:3].assign(code=" "), wrong, wrong]
+    pd.concat(rows).to_csv("wide.tsv", sep="\t", index=False)
+    columns = "--text name --text maker --numbers size --label code --weight weight"
+    result = run(f"train wide.tsv wide {columns} -C 1,10")
+    assert "3 of them, from " in result.stderr and "wide.tsv, row 121 of" in result.stderr
+    table.assign(size=[[size, 0] for size in sizes]).to_parquet("wide.parquet")
+    found = run("predict wide wide.parquet --text maker --text name").stdout
+    assert found.splitlines() == table["code"].tolist()
+
+
+def test_a_model_from_python_with_numbers_for_classes():
+    numbers = NEW.assign(code=NEW["code"].map(len))
+    steps = [("text", xcdask.TextVectorizer()), ("svc", xcdask.WestonWatkinsSVC())]
+    xcdask.Pipeline(steps).fit(list(numbers["name"]), numbers["code"]).save("python")
+    numbers.to_csv("numbers.csv", index=False)
+    assert "as in --text COLUMN" in refusal("predict python numbers.csv")
+    figures = run("evaluate python numbers.csv --text name --label code --json").stdout
+    assert json.loads(figures)["accuracy"] == 1
+    assert "classes are numbers" in refusal("evaluate python new.csv --text name --label code")
+
+
+def test_libsvm_rows_may_be_answered_in_a_file_too():
+    run("predict plain rows.svm --output answers.csv")
+    assert answers().to_dict("list") == {"label_1": ["7", "12", "7"]}
+
+
+@pytest.mark.parametrize(
+    "line, message",
+    [
+        ("train train.csv m", "as in --text COLUMN. Its columns are 'sku', 'name', 'code'."),
+        ("convert new.parquet m", "as in --text COLUMN. Its columns are 'sku', 'name', 'code'."),
+        ("train train.csv m --text name", "as in --label COLUMN"),
+        ("train train.csv m --text title --label code", "no column 'title'. Its columns are"),
+        ("train train.csv m --text code --label code", "cannot be features too"),
+        (f"train train.csv m {COLUMNS} --numbers name", "row 1 of the data: column 'name' holds"),
+        (f"train train.csv m {COLUMNS} --weight code", "but a weight is a number"),
+        (f"train train.csv m {COLUMNS} --ignore-features 0", "for LIBSVM files"),
+        (f"train train.csv m {COLUMNS} --char-ngrams 5,3", "--char-ngrams must be"),
+        ("predict model new.csv --text name --text sku", "given 2 times"),
+        ("predict model new.csv --id serial --output a.csv", "no column 'serial'"),
+        ("predict model new.csv --output new.csv --overwrite", "part of DATA"),
+        ("predict model new.csv --output train.csv", "pass --overwrite"),
+        ("predict model new.csv --output a.xlsx", "must end in .csv, .tsv or .parquet"),
+        ("predict model new.csv --output nowhere/a.csv", "cannot be written"),
+        ("predict plain new.csv --text name", "takes no table"),
+    ],
+)
+def test_refusals(line, message):
+    NEW.to_parquet("new.parquet")
+    before = sorted(Path().iterdir())
+    assert message in refusal(line)
+    assert sorted(Path().iterdir()) == before
