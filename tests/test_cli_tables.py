@@ -121,6 +121,18 @@ def test_several_columns_weights_and_rows_without_a_label():
     assert found.splitlines() == table["code"].tolist()
 
 
+def test_label_sets_from_texts_and_from_lists():
+    sets = [[code, "red"][: 1 + ("red" in name.split())] for _, name, code in TABLE.to_numpy()]
+    TABLE.assign(code=["", *map(" | ".join, sets[1:])]).to_csv("sets.csv", index=False)
+    TABLE.assign(code=sets).to_parquet("sets.parquet")
+    assert not run(f"train sets.csv sets {COLUMNS} --label-separator |").stderr
+    assert xcdask.load("sets").classes_.tolist() == sorted([*{*TABLE["code"]}, "red"])
+    assert json.loads(run("evaluate sets sets.parquet --json").stdout)["recall_at_3"] == 1
+    assert "--label-separator" in refusal(f"train sets.parquet m {COLUMNS}")
+    TABLE.assign(code=sets).to_csv("printed.csv", index=False)
+    assert "a printed list" in refusal(f"train printed.csv m {COLUMNS} --label-separator ,")
+
+
 def test_a_model_from_python_with_numbers_for_classes():
     numbers = NEW.assign(code=NEW["code"].map(len))
     steps = [("text", xcdask.TextVectorizer()), ("svc", xcdask.WestonWatkinsSVC())]

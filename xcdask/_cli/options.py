@@ -105,6 +105,9 @@ Numbers = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="One of numbers or vectors. May be repeated.")
 ]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="Its column of labels.")]
+LabelSeparator = Annotated[
+    str | None, Option(metavar="TEXT", help="What stands between a row's several labels.")
+]
 Weight = Annotated[str | None, Option(metavar="COLUMN", help="Its column of the rows' weights.")]
 Id = Annotated[str | None, Option(metavar="COLUMN", help="Its column of ids, for the answers.")]
 WordPairs = Annotated[

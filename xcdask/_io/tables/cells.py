@@ -13,6 +13,7 @@ from ..readers.labels import MAX_LABEL_BYTES
 
 _NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "[]"}
 _VECTOR = re.compile(r"\[(.*)\]", re.DOTALL)
+_PRINTED_LIST = re.compile(r"""\[(\s*['"].*['"]\s*|[\d,\s]*)\]""", re.DOTALL)
 _NOTHING = np.empty(0)
 
 
@@ -66,6 +67,22 @@ def labels(cells: Sequence[Any], column: str) -> np.ndarray:
     return np.array([*map(str.strip, codes(cells, column))], object)
 
 
+def label_sets(cells: Sequence[Any], column: str, separator: str) -> np.ndarray:
+    """A tuple of labels for each row, from a text or from a list. It may be empty."""
+    sets = np.empty(len(cells), object)
+    for row, cell in enumerate(cells):
+        if isinstance(cell, str) and _PRINTED_LIST.fullmatch(cell.strip()):
+            cause = f"which is a printed list: write the bare labels, with {separator!r} between"
+            raise _refusal(row, column, cell, cause)
+        is_list = isinstance(cell, list | np.ndarray)
+        parts = [*cell] if is_list else _written(row, cell, column).split(separator)
+        try:
+            sets[row] = tuple(filter(None, labels(parts, column)))
+        except CellError as error:
+            raise CellError(row, error.cause) from None
+    return sets
+
+
 def vector_width(cells: Sequence[Any], column: str) -> int:
     """How many numbers the first cell that is not empty has."""
     widths = (len(_numbers(row, cell, column)) for row, cell in enumerate(cells))
@@ -98,7 +115,8 @@ def _written(row: int, cell: Any, column: str) -> str:
     if is_empty(cell):
         return ""
     if isinstance(cell, list | dict | np.ndarray):
-        raise _refusal(row, column, cell, "which is not a single value")
+        cause = "which is not a single value (for lists of labels, give any --label-separator)"
+        raise _refusal(row, column, cell, cause)
     if isinstance(cell, bytes):
         try:
             return cell.decode()

@@ -150,7 +150,10 @@ def _placing(batch: Batch, rows: Sequence[int] = ()) -> Iterator[None]:
 
 def _store_batch(batch: Batch, layout: Layout, roles: Roles, folder: Folder) -> _Stored:
     labels, kept, unlabelled = None, [], []
-    if roles.label:
+    if roles.label and roles.label_separator:
+        with _placing(batch):
+            labels = cells.label_sets(batch.cells[roles.label], roles.label, roles.label_separator)
+    elif roles.label:
         with _placing(batch):
             labels = cells.labels(batch.cells[roles.label], roles.label)
         if unlabelled := [row for row, label in enumerate(labels) if label == ""]:
