@@ -1,11 +1,13 @@
 """What `xcdask predict` reads and prints."""
 
+import json
 import os
 
 import numpy as np
+import pandas as pd
 
 import xcdask
-from tests.test_cli import X, clean_model, files, run, write, y  # noqa: F401
+from tests.test_cli import X, clean_model, files, refusal, run, write, y  # noqa: F401
 from xcdask._cli import predictions
 from xcdask._io.chunks import row_chunks
 
@@ -34,9 +36,35 @@ def test_predictions_stream_in_order(monkeypatch):
     monkeypatch.setattr(predictions, "total_threads", lambda: 2)
     model, rows, reads = xcdask.WestonWatkinsSVC(tol=0.5).fit(X, y), row_chunks(X, 200), []
     rows = rows.map_blocks(lambda chunk: reads.append(1) or chunk, meta=rows._meta)
-    chunks = predictions.as_text(*model.predict_top_k(rows, k=1), with_scores=False)
+    chunks = predictions.as_text(predictions.Answers(model.predict_top_k(rows, k=1)[0], {}))
     first = next(chunks)
     assert len(reads) == 2 < rows.numblocks[0]
     text = "".join(lines for _, lines in [first, *chunks])
     assert text.split() == model.predict(X).astype(str).tolist()
     assert len(reads) == rows.numblocks[0]
+
+
+def test_label_sets_from_a_libsvm_file():
+    write("tags.svm", "a,b 1:1\nb,c 2:1\n 3:1\nc 4:1\n" * 5)
+    assert "sets of text" in run("convert tags.svm tags --multilabel all").stdout
+    assert "weston-watkins" in refusal("train tags other --algorithm top-k")
+    found = run("train tags model -C 1,10 --scoring ndcg_at_2 --class-weight a=1 --seed 0")
+    assert found.stderr.count("validation ndcg_at_2") == 2
+    assert run("predict model tags.svm").stdout == "a\tb\nb\tc\n\nc\n" * 5
+    assert run("predict model tags --top-k 1").stdout.split()[3] == "c"
+    assert "give --top-k" in refusal("predict model tags --scores")
+    for data in ("tags", "tags.svm"):
+        figures = json.loads(run(f"evaluate model {data} --json").stdout)
+        assert (figures["micro_f1"], figures["precision_at_1"]) == (1, 0.75)
+    run("predict model tags --output sets.parquet")
+    sets = pd.read_parquet("sets.parquet")["labels"][:4]
+    assert [*map(list, sets)] == [["a", "b"], ["b", "c"], [], ["c"]]
+
+
+def test_sets_of_numbers_in_a_csv_file():
+    write("tags.svm", "7,12 1:1\n3 2:1\n")
+    run("train tags.svm model --multilabel all --class-weight 7=1")
+    run("predict model tags.svm --output sets.csv")
+    assert pd.read_csv("sets.csv", dtype=str)["labels"].tolist() == ["7|12", "3"]
+    xcdask.WestonWatkinsSVC().fit(np.eye(3), [[], ["a|b", "c"], ["d"]]).save("bars")
+    assert "write Parquet" in refusal("predict bars tags.svm --output bars.csv")

@@ -128,9 +128,40 @@ def test_label_sets_from_texts_and_from_lists():
     assert not run(f"train sets.csv sets {COLUMNS} --label-separator |").stderr
     assert xcdask.load("sets").classes_.tolist() == sorted([*{*TABLE["code"]}, "red"])
     assert json.loads(run("evaluate sets sets.parquet --json").stdout)["recall_at_3"] == 1
+    run("predict sets sets.csv --output answers.csv")
+    expected = xcdask.load("sets").predict(TABLE)
+    assert answers()["labels"].tolist() == [*map("|".join, expected)] and ("NA", "red") in {
+        *expected
+    }
     assert "--label-separator" in refusal(f"train sets.parquet m {COLUMNS}")
     TABLE.assign(code=sets).to_csv("printed.csv", index=False)
     assert "a printed list" in refusal(f"train printed.csv m {COLUMNS} --label-separator ,")
+
+
+def test_from_a_table_to_a_queue_for_review():
+    table = pd.concat([TABLE, TABLE[TABLE["code"] == "NA"]])
+    table.to_csv("more.csv", index=False)
+    found = run(f"train more.csv sure {COLUMNS} --calibrate --prior 0.02,0.05")
+    assert "C 1, gamma 0, prior 0.02: validation accuracy 1.0000  (chosen)" in found.stderr
+    new = NEW.assign(name=["", *NEW["name"][1:]], code=["=x", *NEW["code"][1:]])
+    new.to_csv("odd.csv", index=False)
+    labels, chances = xcdask.load("sure").predict_top_k(new, 1, probabilities=True)
+    assert labels[0] == "NA" and chances[0] < 0.5 < chances[1:].min()
+
+    run("predict sure odd.csv --top-k 2 --min-probability 0.5 --output answers.csv")
+    found = answers()
+    assert list(found) == ["sku", "label_1", "probability_1", "label_2", "probability_2"]
+    assert found["label_1"].tolist() == ["", *NEW["code"][1:]] and {*found["label_2"]} == {""}
+    np.testing.assert_allclose(found["probability_1"].astype("f4"), chances[:, 0], rtol=1e-5)
+    lines = run("predict sure odd.csv --min-probability 0.5").stdout.splitlines()
+    assert lines == found["label_1"].tolist()
+    assert run("predict sure odd.csv --probabilities").stdout.startswith(f"NA\t{chances[0, 0]:.6g}")
+
+    line = "evaluate sure odd.csv --json --precision 1 --report classes.csv --confusions wrong.csv"
+    figures = json.loads(run(line).stdout)
+    assert figures["accepted"] == 39 / 40 and chances[0] < figures["threshold"] <= chances[1:].min()
+    assert answers("wrong.csv").to_numpy().tolist() == [["'=x", "NA", "1"]]
+    assert answers("classes.csv").iloc[-1].tolist() == ["'=x", "1", "0", "0", "0", "0"]
 
 
 def test_a_model_from_python_with_numbers_for_classes():
@@ -167,6 +198,11 @@ def test_libsvm_rows_may_be_answered_in_a_file_too():
         ("predict model new.csv --output train.csv", "pass --overwrite"),
         ("predict model new.csv --output a.xlsx", "must end in .csv, .tsv or .parquet"),
         ("predict model new.csv --output nowhere/a.csv", "cannot be written"),
+        ("predict model new.csv --min-probability 0.9", "train it with --calibrate"),
+        ("predict model new.csv --min-probability 90", "--min-probability must be between 0"),
+        ("evaluate model new.csv --precision 0.9", "train it with --calibrate"),
+        ("evaluate model new.csv --report a.csv --confusions a.csv", "a file each"),
+        (f"train train.csv m {COLUMNS} --prior -1", "--prior must be finite, and not negative"),
         ("predict plain new.csv --text name", "takes no table"),
     ],
 )

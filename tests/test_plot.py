@@ -106,3 +106,10 @@ def test_matplotlib_is_needed_only_to_draw():
     code = "import sys; sys.modules['matplotlib'] = None; import xcdask.plot as p; p.schedule(2)"
     errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert errors.endswith("xcdask.plot needs matplotlib: `pip install matplotlib`\n")
+
+
+def test_acceptance_draws_precision_against_the_share_accepted():
+    sure = xcdask.WestonWatkinsSVC().fit(X[:60], y[:60]).calibrate(X[60:], y[60:])
+    shares, precisions = plot.acceptance(sure, X, y, label="$x").lines[0].get_data()
+    assert (shares[0], precisions[0]) == (1, sure.score(X, y))
+    assert precisions[-1] > precisions[0] and (np.diff(shares) < 0).all()

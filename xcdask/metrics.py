@@ -4,17 +4,27 @@ Labels are numbers or strings, in NumPy or Dask arrays, or in pandas or Dask ser
 a row are lists, or an indicator matrix. `top_labels` are the (rows, k) labels from `predict_top_k`.
 """
 
+import warnings
 from typing import Any
+
+import numpy as np
 
 from ._estimators.counts import Propensities, count, count_ranked
 from ._estimators.evaluation import _score, evaluate, scorer  # noqa: F401  (pickles name `_score`)
+from ._estimators.mislabelled import likely_mislabelled
+from ._estimators.reports import class_report, confusions, reliability
 from ._io.targets import as_labels
-from ._utils.checks import check_not_negative, check_positive
+from ._utils.checks import check_not_negative, check_positive, check_share
 
 __all__ = [
+    "acceptance_curve",
     "accuracy",
+    "calibration_error",
+    "class_report",
+    "confusions",
     "coverage",
     "evaluate",
+    "likely_mislabelled",
     "macro_f1",
     "micro_f1",
     "ndcg_at_k",
@@ -22,6 +32,7 @@ __all__ = [
     "propensity_precision_at_k",
     "recall_at_k",
     "scorer",
+    "threshold_for_precision",
     "top_k_accuracy",
 ]
 
@@ -82,3 +93,27 @@ def coverage(y_pred: Any, classes: Any) -> float:
     """The share of `classes`, such as a model's `classes_`, that are predicted at least once."""
     y_pred = as_labels(y_pred, "y_pred")
     return count(y_pred, y_pred).coverage(classes)
+
+
+def calibration_error(model: Any, X: Any, y: Any) -> float:
+    """How far the best class's probability is from its accuracy, in ten bins of equal count."""
+    return reliability(model, X, y).calibration_error()
+
+
+def acceptance_curve(model: Any, X: Any, y: Any) -> dict[str, np.ndarray]:
+    """For each `threshold` on the best class's probability: the share of the rows that are
+    `accepted`, and the `precision` of those. Thresholds ascend, in steps of 0.0001 or more.
+    """
+    return reliability(model, X, y).curve()
+
+
+def threshold_for_precision(model: Any, X: Any, y: Any, precision: float) -> float:
+    """The least probability such that this share of the answers that reach it are right.
+
+    If there is none, it warns and returns infinity, which no answer reaches.
+    """
+    check_share(precision, "precision")
+    threshold, accepted = reliability(model, X, y).threshold(precision)
+    if not accepted:
+        warnings.warn(f"No threshold gives a precision of {precision:g}", stacklevel=2)
+    return threshold

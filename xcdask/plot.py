@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from . import metrics
 from ._display.status import measured
 from ._estimators.counts import count
 from ._estimators.predictor import Predictor
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 __all__ = [
+    "acceptance",
     "convergence",
     "coverage_and_recall",
     "schedule",
@@ -34,6 +36,7 @@ __all__ = [
 
 _MOST_NUMBERED = 16  # teams whose rounds are still legible as numbers
 _MOST_TICKS = 8
+_MARKED_THRESHOLDS = (0.25, 0.5, 0.75, 0.9)
 _LONGEST_TEXT = 40
 
 
@@ -88,12 +91,16 @@ def schedule(teams: Plan | int, *, ax: Axes | None = None) -> Axes:
 
 
 def validation_curve(search: Any, *, ax: Axes | None = None) -> Axes:
-    """The held-out score of a fitted `ValidationSearch` against C, with a line for each gamma."""
+    """The held-out score of a fitted `ValidationSearch` against C, with a line for each gamma.
+
+    A point is the best of its priors.
+    """
     check_is_fitted(search, "results_")
     ax = _axes(ax)
     gammas = sorted({result["gamma"] for result in search.results_})
     for gamma in gammas:
-        points = [(each["C"], each["score"]) for each in search.results_ if each["gamma"] == gamma]
+        tried = [(each["C"], each["score"]) for each in search.results_ if each["gamma"] == gamma]
+        points = [*dict(sorted(tried)).items()]
         ax.plot(*np.transpose(points), marker=".", label=f"gamma = {gamma:g}" * (gammas != [0]))
     best = search.best_params_["C"], search.best_score_
     ring: Any = {"markersize": 12, "fillstyle": "none", "color": _pyplot().rcParams["text.color"]}
@@ -101,8 +108,8 @@ def validation_curve(search: Any, *, ax: Axes | None = None) -> Axes:
     name = search.scoring if isinstance(search.scoring, str) else "score"
     ax.set(xscale="log", xlabel="C", ylabel=f"held-out {_literal(name)}")
     ax.xaxis.set_major_formatter("{x:.3g}")
-    if len(tried := {result["C"] for result in search.results_}) <= _MOST_TICKS:
-        ax.set_xticks(sorted(tried))
+    if len(values := {result["C"] for result in search.results_}) <= _MOST_TICKS:
+        ax.set_xticks(sorted(values))
         ax.set_xticks([], minor=True)
     ax.margins(0.08)
     ax.legend(frameon=False)
@@ -134,6 +141,29 @@ def coverage_and_recall(y_train: Any, y_true: Any, y_pred: Any, *, ax: Axes | No
     ax.set(xlabel="training rows of a class (number of such classes)", ylim=(0, 1))
     ax.yaxis.set_major_formatter("{x:.0%}")
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
+    return ax
+
+
+def acceptance(
+    model: Any, X: Any, y: Any, *, label: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """The precision of the rows that a threshold accepts, against their share of all the rows.
+
+    `model` is calibrated. Dots mark some thresholds. To compare models, give each a `label`.
+    """
+    curve, ax = metrics.acceptance_curve(model, X, y), _axes(ax)
+    marked = np.unique(np.searchsorted(curve["threshold"], _MARKED_THRESHOLDS))
+    marked = marked[marked < len(curve["threshold"])]
+    points = curve["accepted"], curve["precision"]
+    ax.plot(*points, marker="o", markevery=marked.tolist(), label=label and _literal(label))
+    for at in marked:
+        text, place = f"≥ {curve['threshold'][at]:.2f}", (points[0][at], points[1][at])
+        ax.annotate(text, place, (5, 4), textcoords="offset points", size="small")
+    ax.set(xlabel="rows accepted", ylabel="precision of those", xlim=(0, 1))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter("{x:.0%}")
+    if label:
+        ax.legend(frameon=False)
     return ax
 
 

@@ -3,12 +3,13 @@
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 
+from .._estimators.counts import label_counts
 from .._io.chunks import select_columns
 from .._io.dataset import from_zarr
 from .._io.folders import METADATA, Folder
@@ -16,7 +17,8 @@ from .._io.lazy import mapped
 from .._io.readers.svmlight import read_svmlight
 from .._io.tables.files import find_tables, is_table, read_heading
 from .._io.tables.heading import listed
-from .options import Labels
+from .._io.targets import as_labels
+from .options import Labels, Several
 
 
 def is_store(address: str) -> bool:
@@ -57,10 +59,15 @@ def connect(scheduler: str | None) -> AbstractContextManager[Any]:
     return Client(scheduler)
 
 
+def distinct_labels(y: da.Array) -> np.ndarray:
+    """Sorted, and as numbers or as text, which an array of label sets does not tell."""
+    return label_counts(as_labels(y)).keys
+
+
 def read_data(
     addresses: list[str],
     ignore_features: tuple[int, ...],
-    multilabel: Literal["error", "first"] = "error",
+    multilabel: Several = "error",
     labels: Labels = True,
     n_features: int | None = None,
 ) -> tuple[da.Array, Any]:
@@ -82,7 +89,7 @@ def read_data(
     X, y = from_zarr(store)
     if labels and y is None:
         raise ValueError(f"{store} has no labels")
-    if labels == "text" and y.dtype.kind != "U":
+    if labels == "text" and y.dtype.kind != "U" and distinct_labels(y).dtype.kind != "U":
         raise ValueError(
             f"{store} holds its labels as numbers, but text is needed; "
             "convert its files again with --text-labels"

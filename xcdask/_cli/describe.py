@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
 from .._io import saved_model
 from .._io.dataset import from_zarr
 from .._io.folders import Folder
 from .._io.stores import open_store, read_manifest
 from .._io.tables.layout import Layout
-from .._runtime.reductions import reduce_chunks
+from .data import distinct_labels
 
 _UNSHOWN = ("verbose", "hierarchy")
 
@@ -32,6 +30,8 @@ def _describe_model(address: str) -> dict[str, Any]:
         "columns": contents["n_features"],
         "weights": sum(block["arrays"]["data"]["shape"][0] for block in contents["blocks"]),
         "tfidf": "tfidf" in contents,
+        "label_sets": "label_sets" in contents,
+        "calibrated": "calibration" in contents,
         **_describe_table(contents.get("text")),
         **{name: value for name, value in contents["parameters"].items() if name not in _UNSHOWN},
         "passes": results["n_iter_"],
@@ -59,5 +59,7 @@ def _describe_data(address: str) -> dict[str, Any]:
     )
     if y is None:
         return facts | {"labels": None, "classes": 0}
-    classes = reduce_chunks("classes", np.unique, np.union1d, [y])
-    return facts | {"labels": "text" if y.dtype.kind == "U" else "numbers", "classes": len(classes)}
+    classes = distinct_labels(y)
+    kind = "text" if classes.dtype.kind == "U" else "numbers"
+    are_sets = y.ndim == 2 or y.dtype == object
+    return facts | {"labels": "sets of " * are_sets + kind, "classes": len(classes)}

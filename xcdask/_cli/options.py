@@ -73,11 +73,11 @@ def numbers(text: str, flag: str) -> list[float]:
     return values
 
 
-def class_weights(text: str | None, text_labels: bool) -> dict[Any, float] | str | None:
+def class_weights(text: str, text_labels: bool) -> dict[Any, float] | str:
     """The `class_weight` for "balanced", or for pairs such as "7=2,12=0.5"."""
-    if text in (None, "balanced"):
+    if text == "balanced":
         return text
-    pairs = [pair.strip().rsplit("=", 1) for pair in str(text).split(",")]
+    pairs = [pair.strip().rsplit("=", 1) for pair in text.split(",")]
     try:
         return {label if text_labels else int(label): float(weight) for label, weight in pairs}
     except ValueError:
@@ -93,6 +93,7 @@ def shows_progress(choice: bool | None) -> bool:
 
 
 Labels = bool | Literal["text"]
+Several = Literal["error", "first", "all"]
 
 Data = Annotated[
     list[str],
@@ -124,7 +125,7 @@ IgnoreFeatures = Annotated[
     list[str] | None, Option(metavar="COLUMNS", help="Leave these columns empty, as in 0 or 0,17.")
 ]
 Multilabel = Annotated[
-    Literal["error", "first"], Option(help="What to do with a row that has several labels.")
+    Several, Option(help="Of a LIBSVM row's several labels: refuse them, keep the first, or all.")
 ]
 TextLabels = Annotated[
     bool, Option("--text-labels", help="Keep labels such as 007 and 1.10 as they are written.")

@@ -106,7 +106,7 @@ def _stored(addresses: list[str], columns: Columns, labels: bool) -> Table | Non
 def _roles(trained: Roles, columns: Columns, labels: bool, ids: bool) -> Roles:
     return Roles(
         label=(columns.label or trained.label) if labels else None,
-        label_separator=(columns.label_separator or trained.label_separator) if labels else None,
+        label_separator=columns.label_separator or trained.label_separator,
         id=columns.id or (trained.id if ids else None),
     )
 

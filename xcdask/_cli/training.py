@@ -5,16 +5,19 @@ from typing import Any, NamedTuple
 import typer
 
 from .. import metrics
+from .._estimators.base import in_chunks
 from .._estimators.pipeline import Pipeline
-from .._estimators.search import ValidationSearch
+from .._estimators.search import ValidationSearch, edited_copy
 from .._estimators.text import TextVectorizer
 from .._estimators.tfidf import TfidfTransformer
 from .._io import saved_model
 from .._io.folders import Folder
 from .._io.stores import check_writable
 from .._io.tables.store import Table
-from .._utils.checks import check_gamma
+from .._utils.checks import check_not_negative, check_share
 from . import options
+
+_LISTS = ("-C", "--gamma", "--prior")
 
 
 class Grid(NamedTuple):
@@ -22,28 +25,32 @@ class Grid(NamedTuple):
 
     C: list[float]
     gamma: list[float]
+    prior: list[float]
     scoring: str
+    calibrate: bool
 
     @classmethod
-    def parse(cls, C: str, gamma: str, scoring: str | None) -> "Grid":
+    def parse(cls, C: str, gamma: str, prior: str, scoring: str | None, calibrate: bool) -> "Grid":
         """From the text of the options. Raises now, and not after the files have been read."""
-        grid = cls(
-            options.numbers(C, "-C"), options.numbers(gamma, "--gamma"), scoring or "accuracy"
-        )
-        if scoring and not grid.searches:
-            raise typer.BadParameter("it needs a list in -C or --gamma", param_hint="'--scoring'")
+        values, gammas, priors = map(options.numbers, (C, gamma, prior), _LISTS)
+        grid = cls(values, gammas, priors, scoring or "accuracy", calibrate)
+        if scoring and not grid.chooses:
+            cause = f"it needs a list in one of {', '.join(_LISTS)}"
+            raise typer.BadParameter(cause, param_hint="'--scoring'")
         if min(grid.C) <= 0:
             hint = " A comma separates values: write a fraction as 0.5." * (0 in grid.C[:-1])
             raise ValueError(f"-C must be positive and finite, not {min(grid.C):g}.{hint}")
         for each in grid.gamma:
-            check_gamma(each)
+            check_share(each, "gamma")
+        for each in grid.prior:
+            check_not_negative(each, "prior")
         metrics.scorer(grid.scoring)
         return grid
 
     @property
-    def searches(self) -> bool:
+    def chooses(self) -> bool:
         """Whether there is anything to choose."""
-        return len(self.C) * len(self.gamma) > 1
+        return len(self.C) * len(self.gamma) * len(self.prior) > 1
 
 
 def check_destination(model: str, overwrite: bool, *scratch: str | None) -> None:
@@ -76,12 +83,13 @@ def train_on_table(estimator: Any, grid: Grid, table: Table) -> Pipeline:
 
 
 def _fit_best(estimator: Any, grid: Grid, X: Any, y: Any, weights: Any = None) -> Any:
-    if not grid.searches:
-        estimator.fit(X, y, weights)
-        return estimator.normalize(grid.gamma[0]) if grid.gamma[0] else estimator
-    search = ValidationSearch(estimator, **grid._asdict(), random_state=estimator.random_state)
+    if not (grid.chooses or grid.calibrate):
+        X, y, weights = in_chunks(X, y, weights)
+        return edited_copy(estimator.fit(X, y, weights), grid.gamma[0], grid.prior[0], y, weights)
+    parameters: Any = grid._asdict() | {"prior": grid.prior if any(grid.prior) else None}
+    search = ValidationSearch(estimator, **parameters, random_state=estimator.random_state)
     for result in search.fit(X, y, weights).results_:
         chosen = "  (chosen)" * (search.best_params_.items() <= result.items())
-        line = "C {C:g}, gamma {gamma:g}: validation {} {score:.4f}".format(grid.scoring, **result)
-        typer.echo(line + chosen, err=True)
+        tried = ", ".join(f"{name} {result[name]:g}" for name in search.best_params_)
+        typer.echo(f"{tried}: validation {grid.scoring} {result['score']:.4f}{chosen}", err=True)
     return search.best_estimator_

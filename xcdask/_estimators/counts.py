@@ -28,7 +28,7 @@ class Ranks(NamedTuple):
     most_gained: np.ndarray  # and the most that those could add up to
 
     def propensity_precision(self) -> np.ndarray:
-        return _ratio(self.gained, self.most_gained)
+        return ratio(self.gained, self.most_gained)
 
 
 class Counts(NamedTuple):
@@ -72,10 +72,7 @@ class Propensities(NamedTuple):
 
     def inverses(self, labels: np.ndarray) -> np.ndarray:
         """1 + (log n − 1) ((b + 1) / (b + the label's rows))^a."""
-        rows = np.zeros(len(labels))
-        if len(labels) and len(self.labels):
-            _, ours, theirs = np.intersect1d(*comparable(self.labels, labels), return_indices=True)
-            rows[theirs] = self.class_rows[ours]
+        rows = _looked_up(labels, self.labels, self.class_rows)
         return 1 + (np.log(self.n_rows) - 1) * ((self.b + 1) / (self.b + rows)) ** self.a
 
 
@@ -100,6 +97,34 @@ def count_ranked(
         raise ValueError(f"{names[1]} should be a 2d array, not shape {ranked.shape}")
     more = [] if sets is None else [aligned_labels(sets, ranked)]
     return _reduced([aligned_labels(truth, ranked, *names), *more, ranked], propensities)
+
+
+def label_counts(y: Any, weights: da.Array | None = None) -> Tally:
+    """How many rows have each label. Those of weight zero do not count."""
+    arrays = [_lazy(y)] if weights is None else [y, weights]
+    return reduce_chunks("count-rows", _count_rows, Tally.plus, arrays)
+
+
+def rows_by_class(y: Any, classes: np.ndarray, weights: da.Array | None = None) -> np.ndarray:
+    """The same, for each of a model's classes."""
+    labels, (counts,) = label_counts(y, weights)
+    if not (class_rows := _looked_up(classes, labels, counts)).any():
+        raise ValueError("y has none of the model's classes")
+    return class_rows
+
+
+def _looked_up(wanted: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(wanted))
+    if len(wanted) and len(labels):
+        _, ours, theirs = np.intersect1d(*comparable(labels, wanted), return_indices=True)
+        found[theirs] = counts[ours]
+    return found
+
+
+def _count_rows(y: Any, weights: np.ndarray | None = None) -> Tally:
+    sets = LabelSets.of(y)
+    codes = sets.codes if weights is None else sets.codes[weights[sets.rows] > 0]
+    return Tally(sets.names, np.bincount(codes, minlength=len(sets.names))[None])
 
 
 def _lazy(guesses: Any) -> da.Array:
@@ -153,7 +178,7 @@ def _rank_sums(true: LabelSets, ranked: LabelSets, values: np.ndarray) -> np.nda
     dcg, ideal = ((marks * discounts).cumsum(axis=1) for marks in (right, places < sizes))
     worth, rows = values[true.codes], true.rows
     worth, place = worth[np.lexsort((-worth, rows))], np.arange(len(rows)) - true.indptr[rows]
-    by_row = so_far > 0, so_far / (places + 1), _ratio(so_far, sizes), _ratio(dcg, ideal)
+    by_row = so_far > 0, so_far / (places + 1), ratio(so_far, sizes), ratio(dcg, ideal)
     gains = (
         (right * values[ranked.codes].reshape(shape)).sum(axis=0),
         np.bincount(place, worth, k)[:k],
@@ -161,5 +186,6 @@ def _rank_sums(true: LabelSets, ranked: LabelSets, values: np.ndarray) -> np.nda
     return np.array([*(each.sum(axis=0) for each in by_row), *np.cumsum(gains, axis=1)])
 
 
-def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """It is 0 where the whole is."""
     return np.divide(part, whole, out=np.zeros(part.shape), where=whole != 0)

@@ -1,14 +1,14 @@
 """Hold rows out for validation, lazily, and leave every class a row to train on."""
 
 from functools import partial
-from itertools import compress, pairwise, repeat
+from itertools import compress, repeat
 from operator import getitem
 from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
 
-from .._io.lazy import chunk_refs, lazy_array, lazy_rows, unique
+from .._io.lazy import chunk_refs, lazy_array, lazy_rows, row_numbers, unique
 from .._runtime.reductions import each_chunk, reduce_chunks
 from .._runtime.repeatable import in_one_order
 from .._utils.hashing import row_hashes
@@ -44,8 +44,7 @@ def hold_out(
     """Hold out each row with this probability, unless it has no weight or wins a class's draw."""
     X, y, weights = in_one_order([X, y, weights], concurrency)  # rows are chosen by their numbers
     heights, bounds = y.chunks[0], np.cumsum((0, *y.chunks[0]))
-    ranges = [(np.arange, *pair) for pair in pairwise(bounds)]
-    numbers = lazy_array(unique("arange"), ranges, heights, np.empty(0, "i8"))
+    numbers = row_numbers(y)
     draw = partial(_draw, seed=seed)
     kept = np.sort(reduce_chunks("draw", draw, _merge, [y, weights, numbers], concurrency).numbers)
     choose = partial(_choose, fraction=fraction, seed=seed)

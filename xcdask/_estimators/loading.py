@@ -7,6 +7,7 @@ from .._io.saved_model import read_model
 from .._io.tables.layout import Layout
 from .._io.tables.roles import Roles
 from .._kernels.columns import ColumnMap
+from .._model.calibration import Calibration
 from .._model.descent import Descent
 from .._model.linear import Model, panels_fit
 from .._planning.planner import scoring_concurrency
@@ -62,6 +63,8 @@ def load(
     estimator.__dict__.update({name: facts["results"][name] for name in RESULTS})
     if sets := facts.get("label_sets"):
         estimator._sets = TrainedSets(sets["form"], names["class_rows"], sets["rows"])
+    if calibration := facts.get("calibration"):
+        estimator._calibration = Calibration(**calibration)
     keep_names(estimator, names.get(FEATURE_NAMES[0]))
     if not (first := facts.get("text") or facts.get("tfidf")):
         return estimator

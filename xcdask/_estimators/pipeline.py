@@ -12,6 +12,7 @@ from .._display import html
 from .._io.folders import Address, Options
 from .._io.lazy import unique
 from .._io.tables.layout import Layout
+from .._model.explanation import Explanation
 from .._model.linear import Model
 from .._model.sets import predicted_sets
 from .._runtime.keeping import keep_for_cluster
@@ -21,10 +22,11 @@ from .scaling import Scaling
 from .text import TextVectorizer, columns_of, row_batches
 from .tfidf import TfidfTransformer
 from .view import View
+from .wording import explain_texts
 
 
 class Pipeline(View, pipeline.Pipeline):
-    """scikit-learn's `Pipeline`, with `predict_top_k` and `save`.
+    """scikit-learn's `Pipeline`, with `predict_top_k`, `calibrate`, `explain` and `save`.
 
     `Pipeline(fitted.steps)` gives these methods to one of scikit-learn's, with no new fit.
     """
@@ -36,10 +38,29 @@ class Pipeline(View, pipeline.Pipeline):
                 return _predict_partitions(text, svc, X)
         return super().predict(X, **params)
 
-    def predict_top_k(self, X: Any, k: int = 5) -> tuple[Any, Any]:
-        """Transform the rows, and return the last step's `k` best classes and their scores."""
+    def predict_top_k(self, X: Any, k: int = 5, *, probabilities: bool = False) -> tuple[Any, Any]:
+        """Transform the rows, and return the last step's `k` best classes and their scores.
+
+        A calibrated pipeline can give `probabilities` in place of the scores.
+        """
         last, X = last_step(self, X)
-        return last.predict_top_k(X, k=k)
+        return last.predict_top_k(X, k=k, probabilities=probabilities)
+
+    def calibrate(self, X: Any, y: Any) -> "Pipeline":
+        """A copy that gives probabilities, learnt from rows that it was not trained on."""
+        name, last = self.steps[-1]
+        for transformer in steps_of(Pipeline(self.steps[:-1])):
+            X = transformer.transform(X)
+        last = getattr(last, "best_estimator_", last)
+        return Pipeline([*self.steps[:-1], (name, last.calibrate(X, y))])
+
+    def explain(self, X: Any) -> list[Explanation]:
+        """As an SVM's. After a `TextVectorizer`, the parts are words and columns of numbers."""
+        match steps_of(self):
+            case [TextVectorizer() as text, Predictor() as svc]:
+                return explain_texts(text, svc._fitted_model(), X)
+        last, X = last_step(self, X)
+        return last.explain(X)
 
     def save(
         self, store: Address, *, overwrite: bool = False, storage_options: Options = None

@@ -1,41 +1,40 @@
 """What every fitted estimator can do: predict, from memory or lazily from Dask."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Integral
-from operator import add, itemgetter
+from operator import add
 from typing import Any, ClassVar, Self
 
 import dask
 import dask.array as da
 import numpy as np
 import scipy.sparse as sp
-from dask.task_spec import TaskRef
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
 
-from .._io.chunks import aligned, as_array, as_csr, cut_finer, fixed_width, row_chunks
-from .._io.lazy import chunk_refs, lazy_array, mapped, unique
-from .._io.targets import aligned_labels
+from .._io.chunks import aligned, as_array, as_csr, row_chunks
+from .._io.lazy import delayed_chunks, mapped
+from .._io.targets import aligned_labels, as_labels
+from .._model.calibration import DEPTH, NOT_CALIBRATED, Calibration
+from .._model.explanation import Explanation, leads
 from .._model.linear import Model
+from .._model.prior import with_prior
 from .._model.sets import predicted_sets
-from .._runtime.cluster import cancellable
-from .._runtime.keeping import keep_for_cluster
 from .._runtime.reductions import reduce_chunks
-from .._runtime.workers import at_most, current_client, total_threads
-from .._utils.checks import check_gamma, check_not_negative, check_width
+from .._runtime.workers import at_most
+from .._utils.checks import check_not_negative, check_share, check_width
 from .._utils.interrupts import interruptible
 from .._utils.label_sets import LabelSets, hits
-from .._utils.labels import coded
+from .chunkwise import FEW_ROWS, in_tasks, lazy_tables
+from .counts import rows_by_class
 from .feature_names import check_names
+from .outcomes import sample_outcomes
 from .sets import TrainedSets
 
-_RESULT_BYTES = 2**23  # rows are cut finer where a chunk's result would be larger than this
-_LEAST_SCORES, _MOST_SCORES = 2**22, 2**28  # in a task: to repay it, and to end within a second
 _FEW_CLASSES = 16  # whose scores fit in memory for any chunk, so that its rows need no counting
-_FEW_ROWS = 256  # these are quicker to score than to hand to Dask
 
 
 class Predictor(ClassifierMixin, BaseEstimator):
@@ -44,6 +43,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
     _model: Model
     _fitted_with: dict[str, Any]  # the parameters to save, whatever has been set since
     _sets: TrainedSets | None = None  # if it was fitted to label sets
+    _calibration: Calibration | None = None
     _set_share: ClassVar[float] = 0.0  # a set's classes score over this share of the best score
     n_features_in_: int
 
@@ -67,26 +67,30 @@ class Predictor(ClassifierMixin, BaseEstimator):
         lists = self._predict_lists(X)
         return lists if self._sets.form == "lists" else _as_matrix(lists, len(self.classes_))
 
-    def predict_top_k(self, X: Any, k: int = 5) -> tuple[Any, Any]:
+    def predict_top_k(self, X: Any, k: int = 5, *, probabilities: bool = False) -> tuple[Any, Any]:
         """The `k` best classes of each row, best first, and their scores: two (rows, k) arrays.
 
         The search is exact, and never holds all of rows × classes. With fewer than `k` classes,
-        it returns them all.
+        it returns them all. A calibrated model can give `probabilities` in place of the scores.
         """
         if not isinstance(k, Integral) or k < 1:
             raise ValueError(f"k must be a positive integer, not {k!r}")
-        labels, scores = self._top_k(X, int(k))
-        return labels, scores
+        labels, *_, values = self._top_k(X, int(k), probabilities)
+        return labels, values
+
+    @available_if(lambda self: self._calibration is not None)
+    def predict_proba(self, X: Any) -> Any:
+        """The probability of every class, (rows, classes). Only a calibrated model has this."""
+        return self._table("probabilities", self._calibrated().table, X)
 
     def decision_function(self, X: Any) -> Any:
         """The score of every class, (rows, classes). Lazy for Dask input.
 
         With two classes and one label a row it is the second score less the first, (rows,).
         """
-        n_classes = len(self._fitted_model().classes)
-        count_rows = n_classes > _FEW_CLASSES  # only a chunk of known size can be cut finer
-        (scores,) = self._apply("scores", _all_scores, X, n_classes, "f4", count_rows=count_rows)
-        return _by_chunk(_difference, scores) if n_classes == 2 and not self._sets else scores
+        scores = self._table("scores", _all_scores, X)
+        is_binary = len(self.classes_) == 2 and not self._sets
+        return _by_chunk(_difference, scores) if is_binary else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy: the share of rows whose best class is their label, or one of them."""
@@ -97,6 +101,38 @@ class Predictor(ClassifierMixin, BaseEstimator):
             arrays.append(aligned(sample_weight, best, "sample_weight"))
         right, total = reduce_chunks("score", _weigh_hits, add, arrays, self._model.concurrency)
         return float(right / total)
+
+    def calibrate(self, X: Any, y: Any) -> Self:
+        """A copy that gives probabilities, learnt from rows that the model was not trained on."""
+        check_names(self, X)
+        labels, scores = self._top_k(row_chunks(X), DEPTH)
+        outcomes = sample_outcomes(labels, scores, y, self._model.concurrency)
+        return self._copy(_calibration=Calibration.fitted(*outcomes, one_label=not self._sets))
+
+    def explain(self, X: Any) -> list[Explanation]:
+        """For each row: its `label`, the `runner_up`, the `margin` between them, and its `parts`.
+
+        The parts are a dict by column, greatest first, and add up to the margin.
+        """
+        check_names(self, X)
+        model, names = self._fitted_model(), getattr(self, "feature_names_in_", None)
+        return [
+            lead.named(
+                (lead.columns if names is None else names[lead.columns]).tolist(), lead.parts
+            )
+            for chunk in delayed_chunks(self._checked(row_chunks(X, count_rows=False)))
+            for lead in leads(model, chunk.compute())
+        ]
+
+    def add_prior(self, y: Any, weight: float = 0.02) -> Self:
+        """A copy whose intercepts gain `weight` × the log of each class's count in the labels y.
+
+        Common classes then win the close calls, and a row with nothing known gets the commonest.
+        """
+        check_not_negative(weight, "weight")
+        model = self._fitted_model()
+        class_rows = rows_by_class(as_labels(y), model.classes)
+        return self._edited(with_prior(model, class_rows, float(weight)))
 
     def prune(self, threshold: float) -> Self:
         """A copy without the weights that are smaller in size than `threshold`.
@@ -111,7 +147,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
         Classes with few rows have short weights, so this predicts them more often.
         """
-        check_gamma(gamma)
+        check_share(gamma, "gamma")
         model = self._fitted_model()
         norms = model.class_norms()
         scale = model.scale / np.where(norms > 0, norms, 1) ** float(gamma)
@@ -131,16 +167,26 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return state | ({"_model": self._model.in_memory()} if "_model" in state else {})
 
     def _set_model(self, model: Model, n_features: int) -> None:
-        for cached in ("coef_", "intercept_"):
-            self.__dict__.pop(cached, None)
+        for derived in ("coef_", "intercept_", "_calibration"):
+            self.__dict__.pop(derived, None)
         self._model, self.classes_, self.n_features_in_ = model, model.classes, n_features
 
+    def _copy(self, **changes: Any) -> Self:
+        copy = object.__new__(type(self))  # `copy.copy` would go through a pickle's state
+        copy.__dict__.update(self.__dict__, _warm=None, **changes)
+        return copy
+
     def _edited(self, model: Model) -> Self:
-        """A copy with other weights, of which the certificate's upper bound says nothing."""
-        edited = object.__new__(type(self))  # `copy` would go through a pickle's state
-        edited.__dict__.update(self.__dict__, primal_objective_=None, duality_gap_=None, _warm=None)
+        """A copy with other weights, for which neither the gap nor a calibration holds."""
+        edited = self._copy(primal_objective_=None, duality_gap_=None)
         edited._set_model(model, self.n_features_in_)
         return edited
+
+    def _calibrated(self) -> Calibration:
+        self._fitted_model()
+        if self._calibration is None:
+            raise ValueError(NOT_CALIBRATED)
+        return self._calibration
 
     def _fitted_model(self) -> Model:
         if not self.__sklearn_is_fitted__():
@@ -151,10 +197,19 @@ class Predictor(ClassifierMixin, BaseEstimator):
         choose = partial(predicted_sets, share=self._set_share)
         return _by_chunk(_first_column, self._apply("sets", choose, X, 1, object)[0])
 
-    def _top_k(self, X: Any, k: int) -> Any:
+    def _top_k(self, X: Any, k: int, probabilities: bool = False) -> Any:
+        """Labels and scores, and then the probabilities if they are asked for."""
         classes = self._fitted_model().classes
         k = min(k, len(classes))
-        return self._apply("top-k", partial(Model.top_k, k=k), X, k, classes.dtype, "f4")
+        if not probabilities:
+            return self._apply("top-k", partial(Model.top_k, k=k), X, k, classes.dtype, "f4")
+        best = partial(self._calibrated().top_k, k=k)
+        return self._apply("top-k", best, X, k, classes.dtype, "f4", "f4", works_on=DEPTH)
+
+    def _table(self, name: str, function: Callable[..., Any], X: Any) -> Any:
+        n_classes = len(self._fitted_model().classes)
+        count_rows = n_classes > _FEW_CLASSES  # only a chunk of known size can be cut finer
+        return self._apply(name, function, X, n_classes, "f4", count_rows=count_rows)[0]
 
     def _apply(
         self,
@@ -164,40 +219,23 @@ class Predictor(ClassifierMixin, BaseEstimator):
         width: int,
         *dtypes: Any,
         count_rows: bool = False,
+        works_on: int = 0,
     ) -> Any:
-        """The (rows, width) arrays that `function(model, rows)` gives, for all of X."""
+        """The (rows, width) arrays that `function(model, rows)` gives, for all of X.
+
+        On the way there it may hold arrays as wide as `works_on`.
+        """
         check_names(self, X)
         lazy = dask.is_dask_collection(X)
-        if not lazy and 0 < getattr(X, "shape", (0,))[0] <= _FEW_ROWS:
-            few = self._checked(as_csr(X))
-            return function(self._model.for_few_rows(), few)
+        if not lazy and 0 < getattr(X, "shape", (0,))[0] <= FEW_ROWS:
+            return function(self._model.for_few_rows(), self._checked(as_csr(X)))
         rows = self._checked(row_chunks(X, count_rows=count_rows))
-        row_bytes = width * sum(np.dtype(dtype).itemsize for dtype in dtypes)
-        rows = cut_finer(rows, self._rows_a_task(rows.shape[0], row_bytes))
-        # One key for the model, so that a cluster gets it once and not with every chunk.
-        model = dask.delayed(self._model, name=unique("model"), traverse=False)
-        if lazy:
-            keep_for_cluster(self._model.owner, self._model, model.key)
-        if self._model.keeps_panels and not current_client():  # a worker builds its own
-            prepare = dask.delayed(Model.prepare, name=unique("panels"))
-            prepared = [prepare(model, number) for number in range(len(self._model.blocks))]
-            model = dask.delayed(_first)(model, *prepared)
-        task = partial(cancellable, _compactly, function)
-        calls = [(task, TaskRef(model.key), chunk) for chunk in chunk_refs(rows)]
-        results = lazy_array(unique(name), calls, rows.chunks[0], np.empty(0), [model, rows])
-        arrays = [_result(results, i, np.dtype(dtype), width) for i, dtype in enumerate(dtypes)]
+        rows = in_tasks(self._model, rows, max(width, works_on), dtypes)
+        arrays = lazy_tables(name, function, self._model, rows, width, dtypes, lazy)
         if lazy:
             return arrays
         with interruptible():
             return dask.compute(*arrays, **self._threads())
-
-    def _rows_a_task(self, n_rows: float, row_bytes: int) -> int:
-        most = max(_RESULT_BYTES // row_bytes, 1)
-        if not self._model.keeps_panels or math.isnan(n_rows):  # each task would build them anew
-            return most
-        n_classes = len(self._model.classes)
-        shared = max(math.ceil(n_rows / total_threads()), _LEAST_SCORES // n_classes)
-        return min(most, max(min(shared, _MOST_SCORES // n_classes), _FEW_ROWS))
 
     def _threads(self) -> dict[str, int]:
         return at_most(self._model.concurrency)
@@ -205,21 +243,6 @@ class Predictor(ClassifierMixin, BaseEstimator):
     def _checked(self, X: Any) -> Any:
         check_width(X, self)
         return X
-
-
-def _first(value: Any, *after: Any) -> Any:
-    return value
-
-
-def _compactly(function: Callable[..., Any], model: Model, rows: sp.csr_array) -> list[np.ndarray]:
-    """Results may have to wait for their readers, so text in them is kept as shared objects."""
-    return [coded(a).compact() if a.dtype.kind == "U" else a for a in function(model, rows)]
-
-
-def _result(results: da.Array, number: int, dtype: np.dtype, width: int) -> da.Array:
-    meta = np.empty((0, 0), object if dtype.kind == "U" else dtype)
-    array = mapped("getitem", itemgetter(number), results, meta, [width])
-    return fixed_width(array, dtype) if dtype.kind == "U" else array
 
 
 def _by_chunk(function: Callable[[np.ndarray], np.ndarray], table: Any) -> Any:

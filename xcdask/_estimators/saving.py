@@ -58,6 +58,8 @@ def save(
     if sets := estimator._sets:
         facts["label_sets"] = {"form": sets.form, "rows": sets.n_rows}
         names["class_rows"] = sets.class_rows
+    if estimator._calibration:
+        facts["calibration"] = estimator._calibration._asdict()
     if isinstance(model, Descent):
         names.update(zip(TAXONOMY, model.taxonomy, strict=True))
     if first is not None:

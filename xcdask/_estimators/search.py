@@ -1,23 +1,28 @@
-"""Choose C, and how far to normalise the classes, on rows that are held out of training."""
+"""Choose C, the classes' normalisation and their prior, on rows held out of training."""
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import field
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
 import sklearn.pipeline
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state, get_tags
+from sklearn.utils import check_random_state, check_scalar, get_tags
+from sklearn.utils.metaestimators import available_if
 
 from .._io.folders import Address, Options
+from .._model.explanation import Explanation
+from .._model.prior import with_prior
 from .._runtime.workers import reading_threads
-from .._utils.checks import check_gamma, check_positive
+from .._utils.checks import check_not_negative, check_positive, check_share
 from .._utils.interrupts import interruptible
 from .base import BaseSVC, in_chunks, parameters
+from .counts import rows_by_class
 from .evaluation import scorer
 from .feature_names import column_names, keep_names
 from .holdout import hold_out
@@ -46,6 +51,10 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         Fit the best values to all the rows, as `best_estimator_`.
     random_state : int, RandomState or None
         Chooses the rows that are held out.
+    prior : sequence of float, optional
+        The weights for `add_prior` to try after each `gamma`. They cost no further fit either.
+    calibrate : bool
+        Let `best_estimator_` give probabilities, learnt from the held-out rows.
     """
 
     estimator: BaseSVC | sklearn.pipeline.Pipeline = field(kw_only=False)
@@ -55,14 +64,16 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     validation_fraction: float = 0.2
     refit: bool = True
     random_state: Any = None
+    prior: Sequence[float] | None = None
+    calibrate: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Search. `results_` then has a dict for each C and gamma."""
-        values, gammas = self._checked_grid()
+        """Search. `results_` then has a dict for each C, gamma and prior."""
+        values, gammas, priors = self._checked_grid()
         score = self.scoring if callable(self.scoring) else scorer(self.scoring)
-        model, names = clone(self._svc()), column_names(X)
-        steps, shape = getattr(clone(self.estimator), "steps", []), getattr(X, "shape", ())
-        if earlier := Pipeline(steps[:-1]):
+        model, names = clone(svc_of(self.estimator)), column_names(X)
+        shape = getattr(X, "shape", ())
+        if earlier := earlier_steps(self.estimator):
             X = earlier.fit_transform(X, y)
         X, y, sample_weight = in_chunks(X, y, sample_weight)
         # Not a seed that a fit could draw, or the slabs would follow the same hashes.
@@ -71,17 +82,22 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             seed = 2**40  # the same call must hold out the same rows
         concurrency = reading_threads(model.memory_limit)
         held = hold_out(X, y, sample_weight, self.validation_fraction, seed, concurrency)
-        results, began = [], time.perf_counter()
+        results: list[dict[str, Any]] = []
+        began, calibration = time.perf_counter(), None
         with interruptible(), closing(model._path(values, *held.training)) as fits:
             for model in fits:
                 facts = {"n_iter": model.n_iter_, "seconds": time.perf_counter() - began}
-                for gamma in gammas:
-                    found = float(score(_normalized(model, gamma), held.X, held.y))
-                    results.append({"C": model.C, "gamma": gamma, "score": found} | facts)
+                for edit, edited in _edits(model, gammas, priors, *held.training[1:]):
+                    found = float(score(edited, held.X, held.y))
+                    results.append({"C": model.C} | edit | {"score": found} | facts)
+                    # Now, since a fit lasts only until the next one.
+                    if self.calibrate and _best_of(results) is results[-1]:
+                        calibration = edited.calibrate(held.X, held.y)._calibration
+                    del edited  # before the next copy, or the next fit, is made
                 began = time.perf_counter()
-        best = max(results, key=lambda result: np.nan_to_num(result["score"], nan=-np.inf))
+        best = _best_of(results)
         self.results_, self.best_score_ = results, best["score"]
-        self.best_params_ = {"C": best["C"], "gamma": best["gamma"]}
+        self.best_params_ = {name: best[name] for name in ("C", "gamma", "prior") if name in best}
         self.classes_, self.n_features_in_ = model.classes_, model.n_features_in_
         if earlier:  # which takes other columns than the SVM does
             self.n_features_in_ = math.prod(shape[1:])
@@ -89,21 +105,33 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.__dict__.pop("best_estimator_", None)
         if self.refit:
             place = model.checkpoint and f"{model.checkpoint}/refit"
-            final = clone(self._svc()).set_params(C=best["C"], checkpoint=place)
-            final = _normalized(final.fit(X, y, sample_weight), best["gamma"])
+            final = clone(svc_of(self.estimator)).set_params(C=best["C"], checkpoint=place)
+            final.fit(X, y, sample_weight)
+            final = edited_copy(final, best["gamma"], best.get("prior", 0), y, sample_weight)
+            final._calibration = calibration
             keep_names(final, None if earlier else names)
-            self.best_estimator_ = (
-                Pipeline([*earlier.steps, (steps[-1][0], final)]) if earlier else final
-            )
+            self.best_estimator_ = final
+            if earlier:
+                name = self.estimator.steps[-1][0]
+                self.best_estimator_ = Pipeline([*earlier.steps, (name, final)])
         return self
 
     def predict(self, X: Any) -> Any:
         """As `best_estimator_` does."""
         return self._best().predict(X)
 
-    def predict_top_k(self, X: Any, k: int = 5) -> tuple[Any, Any]:
+    def predict_top_k(self, X: Any, k: int = 5, *, probabilities: bool = False) -> tuple[Any, Any]:
         """As `best_estimator_` does."""
-        return self._best().predict_top_k(X, k)
+        return self._best().predict_top_k(X, k, probabilities=probabilities)
+
+    @available_if(lambda self: self.calibrate)
+    def predict_proba(self, X: Any) -> Any:
+        """As `best_estimator_` does, if `calibrate`."""
+        return self._best().predict_proba(X)
+
+    def explain(self, X: Any) -> list[Explanation]:
+        """As `best_estimator_` does."""
+        return self._best().explain(X)
 
     def decision_function(self, X: Any) -> Any:
         """As `best_estimator_` does."""
@@ -124,29 +152,40 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
 
-    def _svc(self) -> BaseSVC:
-        is_pipeline = isinstance(self.estimator, sklearn.pipeline.Pipeline)
-        if not isinstance(svc := self.estimator[-1] if is_pipeline else self.estimator, BaseSVC):
-            raise TypeError(
-                "estimator must be one of xcdask's SVMs, or a pipeline that ends in one, "
-                f"not {self.estimator!r}"
-            )
-        return svc
-
     def _best(self) -> BaseSVC | Pipeline:
         if not hasattr(self, "best_estimator_"):
             raise NotFittedError("This ValidationSearch has no model: fit it, with refit=True.")
         return self.best_estimator_
 
-    def _checked_grid(self) -> tuple[list[float], list[float]]:
+    def _checked_grid(self) -> tuple[list[float], list[float], list[float]]:
         """Ascending, since duals that were feasible stay so, and ties then go to the simplest."""
         check_positive(self.validation_fraction, "validation_fraction", below=1)
         values, gammas = _ascending(self.C, "C"), _ascending(self.gamma, "gamma")
         for C in values:
-            clone(self._svc()).set_params(C=C)._check_parameters()
+            clone(svc_of(self.estimator)).set_params(C=C)._check_parameters()
         for gamma in gammas:
-            check_gamma(gamma)
-        return values, gammas
+            check_share(gamma, "gamma")
+        priors = [] if self.prior is None else _ascending(self.prior, "prior")
+        for prior in priors:
+            check_not_negative(prior, "prior")
+        check_scalar(self.calibrate, "calibrate", (bool, np.bool_))
+        return values, gammas, priors
+
+
+def svc_of(estimator: Any) -> BaseSVC:
+    """The estimator itself, or its last step."""
+    is_pipeline = isinstance(estimator, sklearn.pipeline.Pipeline)
+    if not isinstance(svc := estimator[-1] if is_pipeline else estimator, BaseSVC):
+        raise TypeError(
+            "estimator must be one of xcdask's SVMs, or a pipeline that ends in one, "
+            f"not {estimator!r}"
+        )
+    return svc
+
+
+def earlier_steps(estimator: Any) -> Pipeline:
+    """An unfitted copy of all but the last step. It is empty for an SVM."""
+    return Pipeline(getattr(clone(estimator), "steps", [])[:-1])
 
 
 def _ascending(values: Any, name: str) -> list[float]:
@@ -156,5 +195,22 @@ def _ascending(values: Any, name: str) -> list[float]:
     return np.unique(array.astype("f8")).tolist()
 
 
-def _normalized(model: BaseSVC, gamma: float) -> BaseSVC:
-    return model.normalize(gamma) if gamma else model
+def edited_copy(model: BaseSVC, gamma: float, prior: float, y: Any, weights: Any) -> BaseSVC:
+    """Normalised, and then with the prior of the rows that have some weight."""
+    model = model.normalize(gamma) if gamma else model
+    if not prior:
+        return model
+    class_rows = rows_by_class(y, model.classes_, weights)
+    return model._edited(with_prior(model._fitted_model(), class_rows, prior))
+
+
+def _edits(
+    model: BaseSVC, gammas: list[float], priors: list[float], y: Any, weights: Any
+) -> Iterator[tuple[dict[str, float], BaseSVC]]:
+    for gamma, prior in product(gammas, priors or [0.0]):
+        edit = {"gamma": gamma} | ({"prior": prior} if priors else {})
+        yield edit, edited_copy(model, gamma, prior, y, weights)
+
+
+def _best_of(results: list[dict[str, Any]]) -> dict[str, Any]:
+    return max(results, key=lambda result: np.nan_to_num(result["score"], nan=-np.inf))

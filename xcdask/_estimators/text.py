@@ -81,14 +81,14 @@ class TextVectorizer(  # type: ignore[call-arg]
     def transform(self, X: Any) -> Any:
         """The rows: a lazy Dask array for Dask input, else a SciPy `csr_array`."""
         check_is_fitted(self)
-        cells = _cells(X, self._layout.names)
+        cells = cells_of(X, self._layout.names)
         if isinstance(cells, da.Array):
             return self._rows(cells, cells.chunks[0])
         if len(cells) <= _CHUNK_ROWS:
             return _rows(self._layout, self._scaling, cells)
         vectorize = partial(_rows, self._layout, self._scaling)
         concurrency = reading_threads(self.memory_limit)
-        return _stacked(each_chunk("vectorize", vectorize, [_in_chunks(cells)], concurrency))
+        return _stacked(each_chunk("vectorize", vectorize, [cell_chunks(cells)], concurrency))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_scaling")
@@ -133,7 +133,7 @@ class TextVectorizer(  # type: ignore[call-arg]
         if not text + numbers:
             raise ValueError("text and numbers name no column")
         recipe = Recipe(text, numbers, self.word_pairs, self.char_ngrams, self.n_buckets)
-        cells = _in_chunks(_cells(X, recipe.names))
+        cells = cell_chunks(cells_of(X, recipe.names))
         layout = recipe.layout(_sample(cells))
         totals = self._count(partial(_count_cells, layout), cells)
         self._keep(layout, Scaling.of(layout, totals), Roles())
@@ -189,7 +189,7 @@ def columns_of(X: Any, names: Sequence[Any]) -> Any:
 
 def row_batches(layout: Layout, scaling: Scaling, cells: np.ndarray) -> Iterator[sp.csr_array]:
     """The rows of some cells, a few megabytes at a time."""
-    return (scaling.apply(layout, rows) for rows in layout.batches(_by_column(cells)))
+    return (scaling.apply(layout, rows) for rows in layout.batches(by_column(cells)))
 
 
 def _is_frame(X: Any) -> bool:
@@ -200,7 +200,7 @@ def _listed(names: str | Sequence[str]) -> list[Any]:
     return [names] if isinstance(names, str) else [*map(str, names)]
 
 
-def _cells(X: Any, names: Sequence[Any]) -> Any:
+def cells_of(X: Any, names: Sequence[Any]) -> Any:
     """As a NumPy or Dask array of objects, (rows,) or (rows, columns)."""
     if isinstance(X, str | bytes):
         raise TypeError("X is a single text: put it in a list")
@@ -214,7 +214,8 @@ def _cells(X: Any, names: Sequence[Any]) -> Any:
     return X.to_numpy(object) if hasattr(X, "iloc") else np.fromiter(X, object)
 
 
-def _in_chunks(cells: Any) -> da.Array:
+def cell_chunks(cells: Any) -> da.Array:
+    """As a Dask array, whether they were one or not."""
     if isinstance(cells, da.Array):
         return cells
     pieces = np.split(cells, range(_CHUNK_ROWS, len(cells), _CHUNK_ROWS))
@@ -228,15 +229,16 @@ def _sample(cells: da.Array) -> list[list[Any]]:
         first.append(dask.delayed(getitem)(chunk, slice(SAMPLE_ROWS)).compute())
         if sum(map(len, first)) >= SAMPLE_ROWS:
             break
-    return _by_column(np.concatenate(first))
+    return by_column(np.concatenate(first))
 
 
-def _by_column(cells: np.ndarray) -> list[list[Any]]:
+def by_column(cells: np.ndarray) -> list[list[Any]]:
+    """A list of cells for each column."""
     return cells.T.tolist() if cells.ndim > 1 else [cells.tolist()]
 
 
 def _count_cells(layout: Layout, cells: np.ndarray) -> Totals:
-    batches = layout.batches(_by_column(cells))
+    batches = layout.batches(by_column(cells))
     totals = Totals.of(layout, next(batches))
     for rows in batches:
         totals = totals.plus(Totals.of(layout, rows))

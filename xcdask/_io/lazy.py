@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import dask.array as da
@@ -63,6 +64,12 @@ def mapped(
     """A function of each chunk of an array that is cut along rows only."""
     calls = [(function, chunk) for chunk in chunk_refs(array)]
     return lazy_array(unique(name), calls, array.chunks[0], meta, [array], widths)
+
+
+def row_numbers(array: da.Array) -> da.Array:
+    """0, 1, 2 and so on, in chunks that match the array's rows."""
+    calls = [(np.arange, *pair) for pair in pairwise(np.cumsum((0, *array.chunks[0])))]
+    return lazy_array(unique("arange"), calls, array.chunks[0], np.empty(0, "i8"))
 
 
 def chunk_refs(array: da.Array) -> list[TaskRef]:

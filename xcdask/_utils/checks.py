@@ -1,7 +1,7 @@
 """Checks of arguments that several public functions take. scikit-learn's ranges let NaN pass."""
 
 import math
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from sklearn.utils import check_scalar
@@ -23,10 +23,15 @@ def check_not_negative(value: float, name: str) -> None:
         raise ValueError(Message(Argument(name), f" must be finite, and not negative: {value!r}"))
 
 
-def check_gamma(gamma: Any) -> None:
-    """Raise unless classes can be normalised with this power."""
-    if not (isinstance(gamma, Real) and 0 <= float(gamma) <= 1):
-        raise ValueError(Message(Argument("gamma"), f" must be between 0 and 1, not {gamma!r}"))
+def check_count(value: Any, name: str, least: int = 1) -> None:
+    """Raise unless it is a whole number, and large enough."""
+    check_scalar(value, name, Integral, min_val=least)
+
+
+def check_share(value: Any, name: str) -> None:
+    """Raise unless 0 ≤ value ≤ 1."""
+    if not (isinstance(value, Real) and 0 <= float(value) <= 1):
+        raise ValueError(Message(Argument(name), f" must be between 0 and 1, not {value!r}"))
 
 
 def check_not_empty(shape: tuple[Any, ...]) -> None:

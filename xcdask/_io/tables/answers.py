@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
@@ -49,15 +50,15 @@ class AnswerFile:
         """As its file system names it."""
         return self._file.path
 
-    def write(self, batches: Iterable[pa.Table]) -> None:
-        """Write one or more batches, in order."""
+    def write(self, batches: Iterable[pa.Table], between: str | None = None) -> None:
+        """Write one or more batches, in order. In text, `between` or "|" joins a cell's list."""
         with self._draft() as draft:
             with self._file.fs.open(draft, "wb") as raw:
                 if self._separator is None:
                     _write_parquet(raw, iter(batches))
                 else:
                     packed = compr[self._compression](raw, mode="w")
-                    _write_text(packed, batches, self._separator)
+                    _write_text(packed, batches, self._separator, between or "|")
             self._file.fs.mv(draft, self.path)
 
     @contextmanager
@@ -85,19 +86,26 @@ def _write_parquet(file: IO[bytes], batches: Iterator[pa.Table]) -> None:
         writer.write_table(pa.concat_tables(held))
 
 
-def _write_text(file: IO[bytes], batches: Iterable[pa.Table], separator: str) -> None:
+def _write_text(file: IO[bytes], batches: Iterable[pa.Table], separator: str, between: str) -> None:
     with io.TextIOWrapper(file, "utf-8", newline="") as text:
         writer = csv.writer(text, delimiter=separator)
         for number, batch in enumerate(batches):
             if number == 0:
                 writer.writerow(map(_inert, batch.column_names))
             for some in batch.to_batches(max(2**16 // batch.num_columns, 1)):
-                writer.writerows(zip(*map(_cells, some.columns), strict=True))
+                writer.writerows(
+                    zip(*(_cells(each, between) for each in some.columns), strict=True)
+                )
 
 
-def _cells(column: pa.Array) -> Iterable[Any]:
+def _cells(column: pa.Array, between: str) -> Iterable[Any]:
+    if pa.types.is_list(column.type):
+        column = column.cast(pa.list_(pa.string()))
+        if pc.any(pc.match_substring(column.flatten(), between)).as_py():
+            raise ValueError(f"A label has {between!r} in it, which parts a set: write Parquet")
+        column = pc.binary_join(column, between)
     if pa.types.is_string(column.type):
-        return map(_inert, column.to_pylist())
+        return map(_inert, column.fill_null("").to_pylist())
     return column.cast(pa.string()).to_pylist()  # a float32 in its fewest digits
 
 

@@ -63,6 +63,14 @@ class Terms(NamedTuple):
         text = self.text.tobytes()
         return [text[a:b].decode() for a, b in zip(self.starts, self.stops, strict=True)]
 
+    def whole_words(self) -> list[str]:
+        """For each term, the word that it is from, or the pair."""
+        text, spaces = self.text.tobytes(), np.flatnonzero(self.text == _SPACE)
+        starts = spaces[np.searchsorted(spaces, self.starts, side="right") - 1]
+        stops = spaces[np.searchsorted(spaces, self.stops - 1)]
+        # A lone space is an n-gram too, and is from no word.
+        return [text[a:b].decode().strip() for a, b in zip(starts, stops, strict=True)]
+
 
 def words(texts: Sequence[str]) -> Terms:
     """The runs of letters and digits, and the signs, in one case and one Unicode form."""

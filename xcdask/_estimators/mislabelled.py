@@ -1,0 +1,124 @@
+"""The training rows whose labels the other rows speak against."""
+
+from functools import partial
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from dask.task_spec import TaskRef
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+
+from .._io.lazy import chunk_refs, lazy_array, mapped, row_numbers, unique
+from .._kernels.scan import Scores
+from .._model.linear import Model
+from .._runtime.reductions import reduce_chunks
+from .._runtime.repeatable import in_one_order
+from .._runtime.workers import reading_threads
+from .._utils.checks import check_count
+from .._utils.hashing import row_hashes
+from .._utils.label_sets import form_of
+from .._utils.labels import coded
+from .base import in_chunks
+from .chunkwise import shared_model
+from .counts import rows_by_class
+from .search import earlier_steps, svc_of
+
+
+class _Suspects(NamedTuple):
+    rows: np.ndarray
+    labels: np.ndarray  # as places in the model's classes
+    suggested: np.ndarray  # likewise
+    margins: np.ndarray
+
+    def worst(self, n: int) -> "_Suspects":
+        chosen = np.lexsort((self.rows, -self.margins))[:n]
+        return _Suspects(*(column[chosen] for column in self))
+
+
+class _OfClass:
+    """A selection of one class's score for each row."""
+
+    def __init__(self, classes: np.ndarray) -> None:
+        self._classes, self.values = classes, np.empty(len(classes), "f4")
+
+    def take(self, scores: Scores) -> None:
+        places = self._classes[scores.first_row :][: len(scores.values)] - scores.first_class
+        rows = np.flatnonzero((places >= 0) & (places < scores.n_classes))
+        self.values[scores.first_row + rows] = scores.values[rows, places[rows]]
+
+
+def likely_mislabelled(
+    estimator: Any, X: Any, y: Any, n: int = 100, *, folds: int = 5, random_state: Any = None
+) -> dict[str, np.ndarray]:
+    """The `n` rows that another class wins by the most, in fits that did not see them.
+
+    It fits a copy of an SVM, or of a pipeline that ends in one, once for each of the `folds`.
+    The result has each `row`'s place in X, its `label`, the class `suggested`, and the `margin` by
+    which that wins. A row is not judged if no row of another fold has its label.
+    """
+    check_count(n, "n")
+    check_count(folds, "folds", least=2)
+    svc = clone(svc_of(estimator)).set_params(checkpoint=None, warm_start=False)
+    if earlier := earlier_steps(estimator):
+        X = earlier.fit_transform(X, y)
+    X, y = in_one_order(in_chunks(X, y, None)[:2], reading_threads(svc.memory_limit))
+    y = mapped("single", _single_labels, y, y._meta, y.shape[1:])
+    seed = 2**40 * int(check_random_state(random_state).randint(1, 2**20))  # as in the search
+    numbers, found = row_numbers(y), []
+    for fold in range(folds):
+        weigh = partial(_fold_weights, seed=seed, folds=folds, fold=fold)
+        weights = mapped("fold", weigh, numbers, np.empty(0))
+        model = svc.fit(X, y, weights)._fitted_model()
+        was_seen = rows_by_class(y, model.classes, weights) > 0
+        shared = shared_model(model, outlives_call=False)
+        judge = partial(_judge, n=n, was_seen=was_seen)
+        sources = X, y, weights, numbers
+        calls = zip(repeat(judge), repeat(TaskRef(shared.key)), *map(chunk_refs, sources))
+        judged = lazy_array(unique("judge"), calls, y.chunks[0], np.empty(0), [shared, *sources])
+        merge = partial(_merged, n)
+        found.append(reduce_chunks("suspects", merge, merge, [judged], model.concurrency))
+        del model, shared, judged, svc._model  # before the next fit
+    rows, labels, suggested, margins = _merged(n, *found)
+    classes = svc.classes_
+    return {
+        "row": rows,
+        "label": classes[labels],
+        "suggested": classes[suggested],
+        "margin": margins,
+    }
+
+
+def _single_labels(y: Any) -> Any:
+    if form_of(y):
+        raise ValueError("likely_mislabelled takes one label a row, not sets of them")
+    return y
+
+
+def _fold_weights(numbers: np.ndarray, seed: int, folds: int, fold: int) -> np.ndarray:
+    return (row_hashes(numbers, seed) % folds != fold).astype("f8")
+
+
+def _judge(
+    model: Model,
+    X: sp.csr_array,
+    y: np.ndarray,
+    weights: np.ndarray,
+    numbers: np.ndarray,
+    n: int,
+    was_seen: np.ndarray,
+) -> _Suspects:
+    names, codes = coded(y)
+    labels = np.searchsorted(model.classes, names.astype(model.classes.dtype))[codes]
+    held = np.flatnonzero((weights == 0) & was_seen[labels])
+    X, labels = X[held], labels[held]
+    best, scores = model.top_k(X, 1)
+    model._scan_classes(X, own := _OfClass(labels))
+    suggested = np.searchsorted(model.classes, best[:, 0])
+    every = _Suspects(numbers[held], labels, suggested, scores[:, 0] - own.values)
+    return _Suspects(*(column[every.margins > 0] for column in every)).worst(n)
+
+
+def _merged(n: int, *parts: _Suspects) -> _Suspects:
+    return _Suspects(*map(np.concatenate, zip(*parts, strict=True))).worst(n)
