@@ -38,7 +38,9 @@ def load(folder: Path, raw: bool = False) -> Split:
     X_test, y_test = _read(folder / "test.svm.gz", X.shape[1])
     if folder.name in LABEL_SETS:
         labels = range(1 + max(max(each, default=0) for each in (*y, *y_test)))
-        y, y_test = map(MultiLabelBinarizer(classes=labels, sparse_output=True).fit_transform, (y, y_test))
+        y, y_test = map(
+            MultiLabelBinarizer(classes=labels, sparse_output=True).fit_transform, (y, y_test)
+        )
     used = np.unique(X.indices)
     X, X_test = X[:, used], X_test[:, used]
     if raw:

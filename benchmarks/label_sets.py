@@ -41,7 +41,10 @@ SOLVERS: dict[str, tuple[Solver, tuple[float, ...]]] = {
         partial(_ours, xcdask.OneVsRestSVC("squared_hinge", fit_intercept=True)),
         (0.3, 1, 3),
     ),
-    "Weston-Watkins": (partial(_ours, xcdask.WestonWatkinsSVC(fit_intercept=True)), (0.03, 0.1, 0.3)),
+    "Weston-Watkins": (
+        partial(_ours, xcdask.WestonWatkinsSVC(fit_intercept=True)),
+        (0.03, 0.1, 0.3),
+    ),
     "Omikuji": (_omikuji, (0.3, 1, 3)),
     "napkinXC PLT": (_napkinxc, (3, 10, 30)),
 }

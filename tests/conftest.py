@@ -65,19 +65,20 @@ def wait_until(condition):
 class Cluster:
     """`dask scheduler` and `dask worker` processes, started as a user would, on loopback."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, options=("--no-dashboard",), log=subprocess.DEVNULL):
+        self._log = log
         self.file, self.processes = str(folder / "scheduler.json"), []
-        self._start("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0")
+        self._start("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0", *options)
         self.client = Client(scheduler_file=self.file, set_as_default=False, timeout=60)
 
     def add_worker(self, *options):
-        quiet = ["--no-nanny", "--dashboard-address", "127.0.0.1:0"]
+        quiet = ["--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         return self._start("worker", "--nthreads", "1", *quiet, *options)
 
     def _start(self, role, *options):
         command = [sys.executable, "-m", "dask", role, "--scheduler-file", self.file]
         command += ["--host", "127.0.0.1", *options]
-        process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(command, stderr=self._log)
         self.processes.append(process)
         return process
 

@@ -64,7 +64,7 @@ def test_credentials_stay_out_of_every_repr():
 
 def test_every_piece_of_a_table_is_escaped():
     text = '"><i>'
-    assert _html.table(text, {text: text}, note=text, link=text).count("&#34;&gt;&lt;i&gt;") == 5
+    assert _html.table(text, {text: text}, note=text).count("&#34;&gt;&lt;i&gt;") == 4
 
 
 def test_scikit_learn_keeps_its_view_of_an_unfitted_model_and_its_setting():

@@ -29,7 +29,7 @@ class Point(NamedTuple):
 
 
 def measured(history: Sequence[Record]) -> list[Point]:
-    """The passes after which the gap was measured. `estimated_gap` is only a guess, and left out."""
+    """The passes after which the gap was measured. `estimated_gap` is a guess, so is left out."""
     return [
         Point(float(record["seconds"]), float(gap), "gap" in record, int(record["pass"]))
         for record in history

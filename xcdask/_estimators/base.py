@@ -224,7 +224,9 @@ class BaseSVC(View, Predictor):
         stopping = Stopping(tol, int(self.max_iter), tuple(self.callbacks or ()))
         with (
             training.holding(checkpoint),
-            closing(Progress(f"{type(self).__name__}, C = {self.C:g}", tol, self.verbose)) as progress,
+            closing(
+                Progress(f"{type(self).__name__}, C = {self.C:g}", tol, self.verbose)
+            ) as progress,
         ):
             solution = training.solve(solver, stopping, progress, checkpoint, warm)
         certificate, history = solution.certificate, solution.history

@@ -45,7 +45,7 @@ def mend(
     """
     slab = rows.slab
     for at in range(len(chosen)):
-        i, rarest, value = chosen[at], -1, np.float32(0)
+        i, rarest, value = chosen[at], np.int64(-1), np.float32(0)
         pack.scores[:] = 0
         lost = load_line(pack.scores, 0)
         for k in range(*span(slab, i)):
@@ -55,7 +55,9 @@ def mend(
                 rarest, value = j, slab.data[k]
         store_lanes(pack.scores, 0, lost)
         for lane in range(PACK * (rarest >= 0 and pack.touched[rarest])):
-            counts = (offsets[at, lane] != rows.usual[i]) & (abs(pack.scores[lane]) > _UNSEEN * least)
+            counts = (offsets[at, lane] != rows.usual[i]) & (
+                abs(pack.scores[lane]) > _UNSEEN * least
+            )
             change = pack.scores[lane] / value if counts else np.float32(0)
             pack.d[rarest, lane] += change
             dropped[rarest, lane] -= change

@@ -19,7 +19,7 @@ class Listener:
         """A pass is about to be played. Blocks may have been split since the last."""
 
     def block_played(self, number: int, round_number: int, block: Block) -> None:
-        """A block has taken its steps in a round of this pass. Any thread may say so, even twice."""
+        """A block has taken its steps in a round. Any thread may say so, even twice."""
 
     def certifying(self) -> None:
         """The gap is about to be measured."""

@@ -5,7 +5,6 @@ builds sparse weights from the duals, scans them as prediction does, and wakes t
 loss. Its primal is that of those very weights, so what sparseness costs is inside the gap.
 """
 
-import os
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -34,7 +33,7 @@ _SPARSENESS = 0.4  # the share of the gap that may be spent on sparser weights
 _PATIENT_PASSES = 16  # after these the share falls, in case it is what holds the gap up
 _FEW_COLUMNS = 4096  # a pack that has no more keeps all its weights
 _LEAST = 0.04 / 2.5 ** np.arange(7)  # sizes under which to drop weights, for rows of length 1
-_SAMPLE = int(os.environ.get("SAMPLE", 2000))
+_SAMPLE = 2000  # rows that each pack meets in the first pass, besides its own
 
 _DUAL = Kind("dual", float)  # the last pass's objective
 
@@ -95,13 +94,19 @@ class _Thinning:
             drop_small(pack, dropped, columns, least := np.float32(_LEAST[at] / self.row_length))
             for number in stepper.numbers:
                 rows, offsets = stepper.rows(number), stepper.offsets(number)
-                mend(pack, dropped, rows, *offsets, least * np.float32(self.row_length), self.n_columns)
+                mend(
+                    pack,
+                    dropped,
+                    rows,
+                    *offsets,
+                    least * np.float32(self.row_length),
+                    self.n_columns,
+                )
             if (cost := _objective(stepper) - exact) <= allowance:
                 break
         else:
             drop_small(pack, dropped, columns, np.float32(0))
         dropped[columns] = 0
-        if os.environ.get("V"): print(level, at, round(cost / allowance, 2), len(columns), np.count_nonzero(pack.d) // 16, len(offsets[0]))
         return max(at - (cost < allowance / 3), 0)
 
 
@@ -143,7 +148,7 @@ def _scan(
         for panel in panels(state[WEIGHTS(first)], first, plan.n_columns, plan.block_bytes):
             for number in numbers:
                 slab, sets = state[SLAB(0, number)], state.get(SETS(0, number))
-                own = sets[:2] if sets else (np.arange(len(slab.labels) + 1), slab.labels)
+                own = (sets[0], sets[1]) if sets else (np.arange(len(slab.labels) + 1), slab.labels)
                 woken, key = np.zeros(len(slab.labels), "u8"), WOKEN(0, number, block.first)
                 if panel.first > block.first:
                     woken |= state[key]

@@ -92,7 +92,9 @@ class Stepper:
             usual = self._or_zeros(USUAL(0, number), len(ranks))
             scores = slab.rows.matrix(len(self._shared)) @ self._shared
             offsets = line_aligned(np.zeros, len(usual), PACK)
-            self._loaded[number] = Rows(slab, ranks, usual, scores, offsets, np.zeros_like(ranks, "u4"))
+            self._loaded[number] = Rows(
+                slab, ranks, usual, scores, offsets, np.zeros_like(ranks, "u4")
+            )
             self._marked = -1
         rows, sets, first = self._loaded[number], self._sets, self.pack.first
         if sets and self._marked != first:

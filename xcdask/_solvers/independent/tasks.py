@@ -4,7 +4,6 @@ A task takes a block's classes through all the rows, a pack at a time. Only offs
 are kept between passes: a pack's weights are built afresh from them, so no rounding piles up.
 """
 
-
 import numpy as np
 
 from ..._kernels import packs

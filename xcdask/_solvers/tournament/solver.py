@@ -155,8 +155,14 @@ class Tournament:
 
 
 def _add_round(
-    fit: Fit, matches: list[tuple[Team, Team]], rules: Rules, scales: np.ndarray, *seed: int
+    fit: Fit,
+    matches: list[tuple[Team, Team]],
+    rules: Rules,
+    scales: np.ndarray,
+    pass_number: int,
+    round_number: int,
 ) -> _Round:
+    seed = pass_number, round_number
     sides = list(dict.fromkeys(side for a, b in matches for side in [(a, b), (b, a)]))
     blocks, steps = list[Block](), list[Job]()
     for hosts, visitors in sides:
@@ -164,7 +170,8 @@ def _add_round(
         match = Match(hosts.first, visitors.first, *slabs, fit.plan, rules, [fit.seed, *seed])
         blocks += (own := fit.plan.blocks_of(hosts))
         steps += [match.job(block, scales) for block in own]
-    outcomes = fit.state.add("pair-update", steps, then=partial(fit.listener.block_played, *seed))
+    played = partial(fit.listener.block_played, *seed)
+    outcomes = fit.state.add("pair-update", steps, then=played)
     merges = [job for side in sides for job in merging.after_match(fit, *side)]
     return _Round(blocks, outcomes, fit.state.add("merge", merges))
 
