@@ -6,6 +6,9 @@ nav:
   - Home: index.md
   - getting-started.md
   - Guide:
+      - tables.md
+      - answers.md
+      - label-sets.md
       - models.md
       - tuning.md
       - data.md

@@ -1,4 +1,4 @@
-"""Regenerate every table and plot of docs/benchmarks.md, one run at a time."""
+"""Regenerate the manual's measured tables and plots, one run at a time."""
 
 import subprocess
 import sys
@@ -19,5 +19,8 @@ if __name__ == "__main__":
         ("scaling",),
         ("tuning", data),
         ("soak",),
+        ("label_sets", data),
+        ("tables", data),
+        ("answers", data),
     ]:
         subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *arguments], check=True)

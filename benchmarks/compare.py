@@ -14,9 +14,18 @@ import xcdask
 from . import trees
 from .datasets import Split, load, parser, warm_up
 from .measure import Cost, alone, measured
-from .report import publish, publish_hardware
+from .report import publish, publish_hardware, published
 
 SETS = ["debdocs", "wordnet", "geonames", "aloi", "lshtc", "clef", "sector", "news20"]
+LARGE = {"wordnet": 8410, "debdocs": 10_276, "geonames": 115_122}
+HEADLINE = {
+    "Weston-Watkins": "xcdask",
+    "Omikuji": "",
+    "Omikuji, one tree": "",
+    "PECOS XR-Linear": "",
+    "napkinXC PLT": "",
+    "LIBLINEAR one-vs-rest": "LIBLINEAR, timed on a sample of classes",
+}
 SAMPLED_CLASSES = 40
 Row = tuple[Cost, float | None, str]  # with the accuracy and a note
 
@@ -82,7 +91,7 @@ def _runs(name: str, pecos: str | None) -> Iterator[tuple[Any, ...]]:
         return title, ours, model
 
     yield our("Weston-Watkins", xcdask.WestonWatkinsSVC())
-    if name in ("debdocs", "wordnet", "geonames"):
+    if name in LARGE:
         yield "Omikuji", label_trees, trees.omikuji
         yield "Omikuji, one tree", label_trees, partial(trees.omikuji, n_trees=1)
         if pecos:
@@ -118,8 +127,17 @@ def _table(name: str, data: Split, pecos: str | None) -> Iterator[list[str]]:
         yield [solver, *figures, "" if accuracy is None else f"{accuracy:.3f}", note]
 
 
+def _headline() -> Iterator[list[str]]:
+    """From the tables as they stand, so that one set can be measured again alone."""
+    tables = [{line[0]: line for line in published("benchmarks", name)} for name in LARGE]
+    for solver in HEADLINE:
+        lines = (table.get(solver) for table in tables)
+        cells = [f"{line[1]} s, {line[3]}".removesuffix(", ") if line else "" for line in lines]
+        yield [HEADLINE[solver] or solver, *cells]
+
+
 def main() -> None:
-    """Write a table for each set."""
+    """Write a table for each set, and the README's."""
     arguments = parser(__doc__)
     arguments.add_argument("--sets", nargs="+", default=SETS)
     arguments.add_argument("--pecos", help="the Python of an environment that has libpecos")
@@ -128,6 +146,8 @@ def main() -> None:
         heading = f"`{name}`|seconds|peak MB|accuracy|notes"
         publish("benchmarks", name, heading, _table(name, load(options.data / name), options.pecos))
     publish_hardware("benchmarks", "compare")
+    titles = (f"`{name}`, {n_classes:,} classes" for name, n_classes in LARGE.items())
+    publish("../README", "headline", "|".join(["", *titles]), _headline())
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -50,6 +51,21 @@ def load(folder: Path, raw: bool = False) -> Split:
     return Split(
         sp.csr_matrix(scale(X), dtype="f4"), y, sp.csr_matrix(scale(X_test), dtype="f4"), y_test
     )
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """With every cell as it is written."""
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def load_table(folder: Path) -> Split:
+    """A folder's train.csv and test.csv, as `TextVectorizer` gives them. Unseen labels are −1."""
+    train, test = read_table(folder / "train.csv"), read_table(folder / "test.csv")
+    text = xcdask.TextVectorizer().fit(train["text"])
+    X, X_test = (sp.csr_matrix(text.transform(each["text"])) for each in (train, test))
+    used, classes = np.unique(X.indices), pd.Index(train["label"].unique())
+    y, y_test = (classes.get_indexer(each["label"]) for each in (train, test))
+    return Split(X[:, used], y, X_test[:, used], y_test)
 
 
 def store(source: Path, folder: Path) -> Path:

@@ -19,12 +19,21 @@ def publish(page: str, name: str, heading: str, rows: Iterable[Sequence[Any]]) -
     replace_section(page, name, "\n".join(lines))
 
 
+def published(page: str, name: str) -> list[list[str]]:
+    """The rows of a table that `publish` wrote, without its heading."""
+    lines = _section(name).search((DOCS / f"{page}.md").read_text("utf-8"))[2].strip().split("\n")
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
+
+
 def replace_section(page: str, name: str, text: str) -> None:
     """Replace what a page has between `<!-- name -->` and `<!-- /name -->`."""
-    path, name = DOCS / f"{page}.md", re.escape(name)
-    section = re.compile(f"(<!-- {name} -->).*(<!-- /{name} -->)", re.DOTALL)
-    content = section.sub(lambda m: f"{m[1]}\n\n{text}\n\n{m[2]}", path.read_text("utf-8"))
+    path = DOCS / f"{page}.md"
+    content = _section(name).sub(lambda m: f"{m[1]}\n\n{text}\n\n{m[3]}", path.read_text("utf-8"))
     path.write_text(content, "utf-8")
+
+
+def _section(name: str) -> re.Pattern[str]:
+    return re.compile(f"(<!-- {re.escape(name)} -->)(.*)(<!-- /{re.escape(name)} -->)", re.DOTALL)
 
 
 def save_figure(figure: Any, name: str) -> None:

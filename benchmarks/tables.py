@@ -12,18 +12,17 @@ from typing import Any
 import dask
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from sklearn.feature_extraction.text import HashingVectorizer
 
 import xcdask
 from xcdask._cli import app
 
-from .compare import omikuji_trees
-from .datasets import Split, parser, warm_up
+from . import trees
+from .datasets import load_table, parser, read_table, warm_up
 from .measure import Cost, alone, measured
 from .report import publish, publish_hardware
 
-SEARCH = "-C 0.3,1,3 --gamma 0,0.25"
+SEARCH = "-C 0.3,1,3 --gamma 0,0.25 --prior 0,0.01,0.02,0.04"
 LIMIT = "500MB"
 N_CLASSES, N_WORDS, TEXT_WORDS, REPEATS, CHUNK_ROWS = 50, 20_000, 50, 6, 5000
 
@@ -43,10 +42,6 @@ def command(line: str) -> Cost:
         return measured(run)[1]
 
 
-def _read(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, dtype=str, keep_default_na=False)
-
-
 def _median_ms(answer: Callable[[str], Any], texts: pd.Series) -> str:
     seconds = []
     for text in texts[:1000]:
@@ -57,7 +52,7 @@ def _median_ms(answer: Callable[[str], Any], texts: pd.Series) -> str:
 
 
 def _ours(folder: Path, options: str) -> list[str]:
-    test = _read(folder / "test.csv")
+    test = read_table(folder / "test.csv")
     with tempfile.TemporaryDirectory() as model:
         cost = command(f"train {folder}/train.csv {model} --text text --label label {options}")
         fitted = xcdask.load(model)
@@ -67,19 +62,15 @@ def _ours(folder: Path, options: str) -> list[str]:
 
 
 def _omikuji(folder: Path) -> list[str]:
-    train, test = _read(folder / "train.csv"), _read(folder / "test.csv")
-    text = xcdask.TextVectorizer().fit(train["text"])
-    X, X_test = (sp.csr_matrix(text.transform(each["text"])) for each in (train, test))
-    used, classes = np.unique(X.indices), pd.Index(train["label"].unique())
-    y, y_test = (classes.get_indexer(each["label"]) for each in (train, test))
-    cost, accuracy, _ = omikuji_trees(Split(X[:, used], y, X_test[:, used], y_test))
+    cost, best = trees.omikuji(data := load_table(folder))
+    accuracy = np.mean((best[:, 0] == data.y_test) & (data.y_test >= 0))
     return [f"{accuracy:.3f}", f"{cost.cpu_seconds:.1f}", ""]
 
 
 def _fasttext(folder: Path, options: dict[str, Any]) -> list[str]:
     import fasttext
 
-    train, test = _read(folder / "train.csv"), _read(folder / "test.csv")
+    train, test = read_table(folder / "train.csv"), read_table(folder / "test.csv")
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         file.writelines("__label__" + train["label"] + " " + train["text"].str.lower() + "\n")
         file.flush()
@@ -101,8 +92,8 @@ def _peers(folder: Path) -> Iterator[list[str]]:
 
 
 def _counting(folder: Path) -> Iterator[list[str]]:
-    """The first digits of a product's code name its segment, and the next two its family."""
-    train = _read(folder / "train.csv")
+    """The first digits of a code name a coarser class."""
+    train = read_table(folder / "train.csv")
     texts, ours = train["text"].tolist(), xcdask.TextVectorizer()
     X = ours.fit_transform(texts)
     warm_up(xcdask.WestonWatkinsSVC())
@@ -154,7 +145,7 @@ def _large(size: float) -> Iterator[list[str]]:
             sizes = table.stat().st_size, cost.added_bytes, cost.peak_bytes
             megabytes = (f"{each / 1e6:,.0f}" for each in sizes)
             yield [f"`{line.split()[0]}`", f"{n_rows:,}", *megabytes, f"{cost.cpu_seconds:.0f}"]
-        answers, truth = _read(output), pd.read_csv(table, dtype=str, usecols=["id", "label"])
+        answers, truth = read_table(output), pd.read_csv(table, dtype=str, usecols=["id", "label"])
         assert answers["id"].equals(truth["id"])
         assert (answers["label_1"] == truth["label"]).mean() > 0.99
 
@@ -172,8 +163,8 @@ def main() -> None:
         "large": ("command|rows|file MB|added MB|peak MB|CPU seconds", _large(options.bytes)),
     }
     for name in options.parts:
-        publish("benchmarks", name, *parts[name])
-    publish_hardware("benchmarks", "tables")
+        publish("tables", name, *parts[name])
+    publish_hardware("tables", "tables")
 
 
 if __name__ == "__main__":

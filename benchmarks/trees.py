@@ -49,8 +49,8 @@ def napkinxc(data: Split, **settings: Any) -> Ranked:
     from napkinxc.models import PLT
 
     with tempfile.TemporaryDirectory() as folder:
-        peer, labels = PLT(folder, threads=1, seed=0, **settings), _indicators(data.y).tolil().rows
-        _, cost = measured(lambda: peer.fit(data.X, labels.tolist()))
+        peer, labels = PLT(folder, threads=1, seed=0, **settings), label_lists(data.y)
+        _, cost = measured(lambda: peer.fit(data.X, labels))
         return Ranked(cost, _padded(peer.predict(data.X_test, top_k=K)))
 
 
@@ -63,6 +63,11 @@ def xr_linear(data: Split, python: str) -> Ranked:
         subprocess.run(command, cwd=Path(__file__).parents[1], check=True)
         with np.load(Path(folder, "result.npz")) as result:
             return Ranked(Cost(*result["cost"]), result["best"])
+
+
+def label_lists(y: Any) -> list[list[int]]:
+    """As napkinXC takes them."""
+    return _indicators(y).tolil().rows.tolist()
 
 
 def _indicators(y: Any) -> sp.csr_matrix:

@@ -11,8 +11,8 @@ LINES = 10
 PACKAGES = ["asyncio", "email", "http", "importlib", "logging", "multiprocessing", "urllib", "xml"]
 
 
-def load():
-    """X, y, X_test, y_test, and the word for each column. Rows have length 1."""
+def collect():
+    """The passages, and the module of each."""
     library = Path(sysconfig.get_path("stdlib"))
     paths = [*library.glob("[a-z]*.py")]
     paths += [path for package in PACKAGES for path in (library / package).rglob("*.py")]
@@ -23,9 +23,12 @@ def load():
         for start in range(0, len(lines) - LINES + 1, LINES):
             texts.append("\n".join(lines[start : start + LINES]))
             modules.append(module.removesuffix(".__init__"))
-    train, test, y, y_test = train_test_split(
-        texts, np.array(modules), test_size=0.5, random_state=0
-    )
+    return texts, np.array(modules)
+
+
+def load():
+    """X, y, X_test, y_test, and the word for each column. Rows have length 1."""
+    train, test, y, y_test = train_test_split(*collect(), test_size=0.5, random_state=0)
     words = TfidfVectorizer(token_pattern=r"[A-Za-z]{2,}", sublinear_tf=True)
     X = words.fit_transform(train)
     return X, y, words.transform(test), y_test, words.get_feature_names_out()

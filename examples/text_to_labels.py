@@ -1,6 +1,6 @@
 """From raw text in a Parquet file to the three best labels, with Dask at every step.
 
-Needs dask-ml, pandas and pyarrow. The texts are docstrings, labelled with their module.
+Needs pandas. The texts are docstrings, labelled with their module.
 """
 
 import importlib
@@ -10,8 +10,6 @@ from pathlib import Path
 
 import dask.dataframe as dd
 import pandas as pd
-from dask_ml.feature_extraction.text import HashingVectorizer
-from sklearn.pipeline import make_pipeline
 
 import xcdask
 
@@ -34,21 +32,13 @@ with tempfile.TemporaryDirectory() as name:
     table = dd.read_parquet(path, split_row_groups=True)
     train, test = table.random_split([0.8, 0.2], random_state=0)
 
-    # Plain counts, since TF-IDF takes their logarithm.
-    hasher = HashingVectorizer(alternate_sign=False, norm=None)
-    # Training reads its rows several times: hash them once, into a store.
-    counts = hasher.transform(train["text"].to_bag())
-    xcdask.to_zarr(counts, train["label"], Path(name, "train.zarr"))
-    X, y = xcdask.from_zarr(Path(name, "train.zarr"))
-
-    tfidf = xcdask.TfidfTransformer(sublinear_tf=True)
     svc = xcdask.WestonWatkinsSVC(random_state=0)
-    model = make_pipeline(tfidf, svc).fit(X, y)
+    model = xcdask.Pipeline([("text", xcdask.TextVectorizer()), ("svc", svc)])
+    model.fit(train["text"], train["label"])
 
-    X_test = hasher.transform(test["text"].to_bag())
-    figures = xcdask.metrics.evaluate(model, X_test, test["label"], k=3)
+    figures = xcdask.metrics.evaluate(model, test["text"], test["label"], k=3)
     print(f"accuracy {figures['accuracy']:.3f}, top-3 accuracy {figures['top_3_accuracy']:.3f}")
 
-    labels, scores = svc.predict_top_k(tfidf.transform(X_test), k=3)
+    labels, scores = model.predict_top_k(test["text"], k=3)
     for text, best in zip(test["text"].compute()[::25], labels.compute()[::25], strict=True):
         print(f"{' '.join(text.split())[:50]:50} -> {', '.join(best)}")

@@ -167,8 +167,9 @@ def test_labels_stay_as_they_are_written():
     run("convert clean.svm digits.zarr")
     assert "--text-labels" in refusal("evaluate model digits.zarr")
 
-    write("versions.svm", "1.1 1:1\n1.10 2:1\n")
+    write("versions.svm", "1.1 1:1\n1.2 2:1\n")
     assert "--text-labels" in refusal("train versions.svm other")
+    write("versions.svm", "1.1 1:1\n1.10 2:1\n")
     run("train versions.svm other --text-labels")
     assert run("predict other versions.svm").stdout == "1.1\n1.10\n"
 

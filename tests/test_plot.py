@@ -32,7 +32,9 @@ def test_convergence_draws_the_history_of_several_models_on_one_axes(tmp_path):
     ax = plot.convergence(xcdask.Pipeline([("svc", models[0])]))
     assert plot.convergence(xcdask.load(tmp_path / "model"), label=r"$\nothing$", ax=ax) is ax
     for model, line in zip(models, ax.lines[::2], strict=True):
-        assert line.get_xdata().tolist() == [record["seconds"] for record in model.history_]
+        assert line.get_xdata().tolist() == [
+            record["seconds"] for record in model.history_ if {"gap", "sampled_gap"} & {*record}
+        ]
         assert line.get_ydata()[line.get_markevery()[-1]] == model.duality_gap_
     assert ax.get_xlim()[1] >= 100
 

@@ -2,9 +2,15 @@
 
 import re
 import shutil
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
@@ -21,10 +27,14 @@ X, y = text_like(300, 20)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
-class Preloaded(Cluster):
-    def _start(self, role, *options):
-        preload = ["--preload", "xcdask.dashboard"] * (role == "scheduler")
-        return super()._start(role, *options, *preload)
+PREFIX = "/user/someone/proxy/8787/"
+HELD_FIT = """
+import sys, time, distributed, xcdask
+from tests.problems import text_like
+with distributed.Client(scheduler_file=sys.argv[1]):
+    hold = lambda record: print(flush=True) or time.sleep(300)
+    xcdask.WestonWatkinsSVC(C=30, callbacks=[hold]).fit(*text_like(300, 20))
+"""
 
 
 def read(url):
@@ -41,46 +51,95 @@ def client():
         yield own
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_the_gap_falls_in_a_browser(tmp_path):
-    seen = threading.Event()
+@contextmanager
+def proxy_of(root):
+    """As JupyterHub's: it strips its prefix, and knows nothing outside it."""
 
-    def hold(record):
-        if record["pass"] == 3:
-            seen.wait(120)
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = read(root + self.path.removeprefix(PREFIX)) if "xcdask" in self.path else ""
+            self.send_response(200 if self.path.startswith(PREFIX) else 404)
+            self.send_header("Content-Type", "text/html; charset=utf-8")
+            self.end_headers()
+            self.wfile.write(body.encode())
 
-    with Preloaded(tmp_path) as cluster, sync_playwright() as play, ThreadPoolExecutor(1) as pool:
-        cluster.add_worker()
-        browser = play.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        page, requests = browser.new_page(), []
-        page.on("request", lambda request: requests.append(request.url))
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}{PREFIX}"
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def preloaded(tmp_path_factory):
+    """A scheduler with Dask's whole dashboard, its log, and a browser."""
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not installed")
+    folder, options = tmp_path_factory.mktemp("preloaded"), ["--preload", "xcdask.dashboard"]
+    with (
+        open(folder / "log", "w") as log,
+        Cluster(folder, options, log) as cluster,
+        sync_playwright() as play,
+        play.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET) as browser,
+    ):
         expect.set_options(timeout=120_000)
-        root = cluster.client.dashboard_link.removesuffix("status")
+        yield cluster, folder / "log", browser
+
+
+def test_the_log_and_the_dashboard_lead_to_the_page(preloaded):
+    cluster, log, browser = preloaded
+    page, address = browser.new_page(), cluster.client.dashboard_link.replace("status", "xcdask")
+    assert address in log.read_text()
+    page.goto(cluster.client.dashboard_link)
+    link = page.locator("a[href$='xcdask']")
+    assert link.evaluate("link => link.href") == address
+    page.goto(f"{address}/")
+    expect(page.locator("h1")).to_have_text("xcdask fits")
+
+
+def test_two_clients_and_a_worker_that_comes_late_behind_a_proxy(preloaded):
+    cluster, _, browser = preloaded
+    page, requests, seen = browser.new_page(), [], threading.Event()
+    page.on("request", lambda request: requests.append(request.url))
+    hold = lambda record: seen.wait(300) and None  # noqa: E731
+    model = xcdask.WestonWatkinsSVC(n_blocks=4, random_state=0, callbacks=[hold])
+    command = [sys.executable, "-c", HELD_FIT, cluster.file]
+
+    def fact(name):
+        return page.locator("section").last.locator(f"dt:text-is('{name}') + dd")
+
+    with (
+        proxy_of(cluster.client.dashboard_link.removesuffix("status")) as root,
+        ThreadPoolExecutor(1) as pool,
+    ):
         page.goto(f"{root}xcdask")
         expect(page.locator("main")).to_contain_text("No fit has run")
-
-        def fact(name):
-            return page.locator(f"dt:text-is('{name}') + dd")
-
-        model = xcdask.WestonWatkinsSVC(n_blocks=4, random_state=0, callbacks=[hold])
-        fit = pool.submit(model.fit, X, y)
+        worker, fit = cluster.add_worker(), pool.submit(model.fit, X, y)
         try:
-            page.wait_for_function(  # three passes, of which the first is drawn twice
-                "document.querySelector('polyline')?.points.length === 4", timeout=120_000
-            )
-            early = float(fact("gap").inner_text().split()[1])
-            expect(page.locator("rect")).to_have_count(4)
+            expect(fact("pass")).to_have_text("1")
             expect(fact("threads")).to_have_text("1 on 1 worker")
+            assert unquote(page.locator("img").last.get_attribute("src")).count("<rect") == 8
+            cwd = Path(__file__).parents[2]
+            cluster.processes.append(other := subprocess.Popen(command, cwd=cwd))
+            expect(page.locator("section b")).to_have_text([re.compile("C=30"), re.compile("C=1")])
+            fact("classes").select_text()
+            other.kill()
+            expect(page.locator("section").first).to_contain_text("died")
+            expect(page.locator("section").last).not_to_contain_text("died")
+            assert (
+                page.evaluate("getSelection().toString()").strip() == fact("classes").inner_text()
+            )
+            worker.kill()
+            expect(page.locator("section").last).to_contain_text("waiting for workers")
         finally:
+            cluster.add_worker()
             seen.set()
         fit.result()
-        expect(page.locator("section")).to_contain_text("converged")
-        late = fact("gap").inner_text().split()[0]
-        assert late == f"{model.duality_gap_:.3g}" and float(late) < early / 2
-        heights = page.evaluate("[...document.querySelector('polyline').points].map(p => p.y)")
-        assert heights[0] < heights[3] < heights[-1]
-        assert all(url.startswith(root) for url in requests)
-        browser.close()
+        expect(page.locator("section").last).to_contain_text("converged")
+        assert fact("gap").inner_text().split()[0] == f"{model.duality_gap_:.3g}"
+        assert all(url.startswith((root, "data:")) for url in requests)
+        page.close()
 
 
 def test_a_fit_adds_the_page_and_links_to_it(client, monkeypatch):
@@ -94,13 +153,13 @@ def test_a_fit_adds_the_page_and_links_to_it(client, monkeypatch):
 
 
 def test_the_page_is_bounded_and_escaped_and_notices_silence(client, monkeypatch):
-    status = Status("<b>long & slow</b>", 0.05, "scanning", True, 1.0, 1, [], "", [], [])
+    status = Status("<b>long & slow</b>", 0.05, "scanning", True, 1.0, 1, [], "", [])
     report = scheduler.Reporter(client)
     for number in range(2 * scheduler.MOST_FITS):
         report(status)
         scheduler.Reporter(client)(replace(status, title=f"fit {number}", running=False))
     titles = re.findall("<b>(.*?)</b>", read(status.link))
-    assert titles[:3] == ["&lt;b&gt;long &amp; slow&lt;/b&gt;", "fit 39", "fit 38"]
+    assert titles[:2] + titles[-1:] == ["fit 39", "fit 38", "&lt;b&gt;long &amp; slow&lt;/b&gt;"]
     assert len(titles) == scheduler.MOST_FITS
     assert "no word" not in read(status.link)
     monkeypatch.setattr(scheduler, "_SILENCE", 0)

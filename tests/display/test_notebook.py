@@ -3,6 +3,7 @@
 import re
 from contextlib import ExitStack
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 from jupyter_client.manager import start_new_kernel
@@ -68,17 +69,36 @@ def test_a_short_fit_shows_only_its_result(run):
 def test_a_long_fit_is_shown_live_and_an_interrupt_leaves_a_checkpoint(run, tmp_path):
     fit = f"model = svc(checkpoint={str(tmp_path)!r}, callbacks=callbacks).fit(X, y)"
     first, *updates, error = run(
-        f"callbacks = [take(2, at=8, then_wait=200)]; {fit}", until=r"about [\d.]+ \w+ left"
+        f"callbacks = [take(2, at=8, then_wait=200)]; {fit}", until="pass 8"
     )
     assert error["ename"] == "KeyboardInterrupt"
     assert first["kind"] == "display_data"
     assert {(each["kind"], each["transient"]["display_id"]) for each in updates} == {
         ("update_display_data", first["transient"]["display_id"])
     }
-    assert re.search(r"(?s)cores.*MB in this process.*<polyline.*<rect", first["data"]["text/html"])
+    assert re.search(
+        r"(?s)cores.*MB in this process.*<polyline.*<rect", unquote(first["data"]["text/html"])
+    )
     last = re.search(r"pass (\d+).*interrupted", updates[-1]["data"]["text/plain"])
 
     run(f"seen = []; callbacks = [seen.append]; {fit}")
     (output,) = run("print(seen[0]['pass'], same_weights(model, expected))")
     resumed_at, same = output["text"].split()
     assert int(resumed_at) >= int(last[1]) > 1 and same == "True"
+
+
+def test_the_stop_button_spares_a_local_cluster_and_the_cell_then_goes_on(run, tmp_path):
+    """A kernel's interrupt goes to its whole process group, which the workers are in."""
+    loopback = 'host="127.0.0.1", dashboard_address="127.0.0.1:0"'
+    run(f"import distributed; client = distributed.Client(n_workers=1, {loopback})")
+    fit = f"model = svc(tol=0.05, checkpoint={str(tmp_path)!r}, verbose=True, callbacks=callbacks)"
+    try:
+        link, *_, error = run(
+            f"callbacks = [take(2, at=2, then_wait=200)]; {fit}.fit(X, y)", until="pass 2"
+        )
+        assert error["ename"] == "KeyboardInterrupt"
+        assert "/xcdask" in link["data"]["text/html"] and not link.get("transient")
+        *_, last = run(f"callbacks = []; {fit}.fit(X, y)")
+        assert re.search("resumed after 1.*converged", last["data"]["text/plain"])
+    finally:
+        run("client.close()")

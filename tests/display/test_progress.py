@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from dataclasses import replace
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
@@ -14,13 +15,14 @@ import xcdask
 from tests.problems import same_weights, text_like
 from xcdask._display import ticker
 from xcdask._display.card import card
+from xcdask._display.forecast import seconds_left
 from xcdask._display.matches import MOST_CELLS
 from xcdask._display.progress import Progress
-from xcdask._display.status import MOST_POINTS, Point, seconds_to
+from xcdask._display.status import MOST_POINTS, Load, Point
 from xcdask._display.terminal import Bar
 from xcdask._planning.plan import Plan
 from xcdask._planning.schedule import rounds
-from xcdask._planning.teams import Run, Team
+from xcdask._planning.teams import Block, Run, Team
 
 X, y = text_like(300, 20)
 
@@ -73,7 +75,9 @@ def test_a_broken_off_fit_says_so_and_its_resume_shows_the_whole_curve(
     assert (shown[-1].stage, shown[-1].running) == (stage, False)
     model = svc(verbose=True, checkpoint=tmp_path).fit(X, y)
     assert shown[-1].stage == "converged"
-    assert [point.number for point in shown[-1].curve] == list(range(1, model.n_iter_ + 1))
+    measured = [each["pass"] for each in model.history_ if {"gap", "sampled_gap"} & {*each}]
+    assert [point.number for point in shown[-1].curve] == measured
+    assert "resumed after 2" in shown[-1].summary and "resumed after 2" in card(shown[-1])
     assert "xcdask" not in [thread.name for thread in threading.enumerate()]
 
 
@@ -115,29 +119,41 @@ def test_displays_follow_the_clock_and_not_the_passes(shown):
     assert shown[-1].stage == "stopped short of tol"
 
 
-def test_only_a_tournament_has_a_grid(shown):
+def test_the_grid_has_a_row_for_each_round_and_a_cell_for_each_block(shown):
+    def drawn():
+        return unquote(card(replace(shown[-1], running=True))).count("<rect")
+
     svc(verbose=True).fit(X, y)
-    assert shown[-1].grid == [[1] * 2] * 2 and card(shown[-1]).count("<rect") == 4
+    assert shown[-1].grid == [[[1, 1], [1, 1]]] * 2 and drawn() == 8
     xcdask.OneVsRestSVC(verbose=True, n_blocks=4).fit(X, y)
-    assert "20 in 4 blocks" in card(shown[-1]) and "<rect" not in card(shown[-1])
+    assert shown[-1].grid == [[[1] * 4]] and drawn() == 4
 
 
-def test_hundreds_of_teams_and_thousands_of_passes_make_a_small_status():
-    teams = tuple(Team((Run(3 * n, 3),), 1) for n in range(301))
+def test_only_gaps_that_were_measured_are_drawn():
+    progress = Progress("fit", 0.05, False)
+    for number, found in enumerate([{}, {"sampled_gap": 0.9}, {}, {"gap": 0.5}], 1):
+        progress.pass_played({"pass": number, "seconds": number, "estimated_gap": 0.08} | found)
+    assert progress.status().curve == [(2, 0.9, False, 2), (4, 0.5, True, 4)]
+
+
+def test_hundreds_of_blocks_and_thousands_of_passes_make_a_small_status():
+    teams = tuple(Team((Run(3 * n, 3),), 1) for n in range(101))
+    plan = Plan(teams, tuple(Block(3 * n, 3) for n in range(101)), 303, 10, 0, 0)
     progress = Progress("fit", 1e-3, False)
-    progress.begun(Plan(teams, (), 903, 10, 0, 0), [])
+    progress.begun(plan, [])
     for number in range(1, 5001):
-        progress.pass_played({"pass": number, "seconds": number, "estimated_gap": 1 / number})
-    for matches in rounds(len(teams)):
+        progress.pass_played({"pass": number, "seconds": number, "sampled_gap": 1 / number})
+    progress.pass_begun(5001, False, plan)
+    for at, matches in enumerate(rounds(len(teams))):
         assert np.mean(progress.status().grid) < 1
-        progress.round_played([(teams[a], teams[b]) for a, b in matches])
+        for team in {team for match in matches for team in match}:
+            progress.block_played(5001, at, plan.blocks[team])
     status = progress.status()
-    assert status.grid == [[1] * MOST_CELLS] * MOST_CELLS
-    assert status.latest == [(n, n) for n in range(MOST_CELLS)]
+    assert status.grid == [[[1] * MOST_CELLS] * 2] * 2
     assert len(status.curve) <= MOST_POINTS
     assert (status.curve[0].number, status.curve[-1].number) == (1, 5000)
     assert len(json.dumps(vars(status))) < 20_000 and len(card(status)) < 70_000
-    progress.pass_begun(5001, False)
+    progress.pass_begun(5002, False, plan)
     assert not np.any(progress.status().grid)
 
 
@@ -145,13 +161,29 @@ def test_hundreds_of_teams_and_thousands_of_passes_make_a_small_status():
 def test_gaps_that_a_logarithmic_scale_cannot_hold(gaps):
     curve = [Point(n, gap, False, n) for n, gap in enumerate(gaps, 1)]
     html = card(replace(Progress("fit", 0.05, False).status(), curve=curve))
-    picture = html[html.index("<svg") :]
+    assert "<svg" not in html  # which an untrusted notebook would strip to its labels
+    picture = unquote(html[html.index("<img") :])
     assert "<polyline" in picture and "nan" not in picture and "inf" not in picture
 
 
-@pytest.mark.parametrize("gap", [lambda n: 0.8**n, lambda n: n**-2])
-def test_the_time_left_is_near_the_truth_for_a_steady_fall(gap):
-    curve = [Point(100 + 3 * n, gap(n), False, n) for n in range(1, 21)]
-    assert 0.5 < seconds_to(gap(40), curve) / 60 < 2.5
-    assert seconds_to(gap(40), curve[:3]) is None
-    assert seconds_to(0.01, [point._replace(gap=0.5) for point in curve]) is None
+@pytest.mark.parametrize("gap", [lambda t: 0.97**t, lambda t: t**-0.5, lambda t: t**-2])
+@pytest.mark.parametrize("noise", [0, 0.03])
+def test_the_time_left_is_right_within_twice_or_not_given(gap, noise):
+    times = np.arange(4, 200, 4)
+    gaps = gap(times.astype(float)) * np.random.default_rng(0).lognormal(0, noise, len(times))
+    points = list(zip(times, gaps, strict=True))
+    given = [(seconds_left(points[: at + 1], gap(200), now), now) for at, now in enumerate(times)]
+    ratios = [left / (200 - now) for left, now in given if left]
+    assert ratios and all(0.5 < ratio < 2 for ratio in ratios)
+
+
+@pytest.mark.parametrize("gaps", [[0.5] * 6, [0.9, 0.5, 0.3, 0.08, 0.92, 0.6], [0.9, 0.899, 0.898]])
+def test_no_time_left_is_given_for_a_gap_that_stands_or_jumps(gaps):
+    assert seconds_left(list(enumerate(gaps, 1)), 0.05, len(gaps)) is None
+
+
+def test_a_fit_without_workers_says_so_and_counts_nothing_down():
+    curve = [Point(n, 0.8**n, False, n) for n in range(1, 11)]
+    status = replace(Progress("fit", 0.05, False).status(), curve=curve, seconds=10)
+    assert replace(status, load=Load(1, 1, 0, 1)).summary.endswith("left")
+    assert replace(status, load=Load(0, 0, 0, 0)).summary.endswith("waiting for workers")

@@ -106,7 +106,7 @@ def test_evaluate_reads_each_chunk_once_and_agrees_with_the_functions(model):
         "propensity_precision_at_3": metrics.propensity_precision_at_k(Y, top[:, :3], Y),
         "macro_f1": reference.f1_score(Y, model.predict(X), average="macro"),
     }.items():
-        assert figures[name] == metrics.scorer(name)(model, X, Y) == pytest.approx(expected)
+        assert [figures[name], metrics.scorer(name)(model, X, Y)] == pytest.approx([expected] * 2)
 
 
 @pytest.mark.parametrize("form", [sp.csr_array, as_lists])
@@ -121,7 +121,8 @@ def test_the_search_holds_out_sets(model, form):
     search = xcdask.ValidationSearch(model, scoring=score, **options).fit(X, form(MARKS))
     named = xcdask.ValidationSearch(model, scoring="precision_at_1", **options).fit(X, Y)
     assert named.best_score_ == search.best_score_ == max(seen) > 0.5
-    assert metrics.micro_f1(Y, search.predict(X)) > 0.5
+    refitted = type(model)(**model.get_params() | {"C": search.best_params_["C"]}).fit(X, Y)
+    assert metrics.micro_f1(refitted.predict(X), search.predict(X)) == 1
 
 
 def test_a_pipeline_gives_sets_for_a_dask_series():

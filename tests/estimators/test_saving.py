@@ -30,7 +30,7 @@ def test_a_saved_model_is_whole(estimator, labels, tmp_path):
 def test_weights_too_large_for_the_limit_stay_in_the_store(tmp_path):
     model = xcdask.WestonWatkinsSVC(n_blocks=8).fit(*text_like(1500, 300, 20_000, length=30))
     model.save(tmp_path / "model.zarr")
-    rows = text_like(50, 300, 20_000, length=30)[0]
+    rows = text_like(300, 300, 20_000, length=30)[0]  # a few would be served from a mapped copy
     loaded = xcdask.load(tmp_path / "model.zarr", memory_limit="63MB")
     np.testing.assert_allclose(
         loaded.decision_function(rows), model.decision_function(rows), atol=1e-5

@@ -25,7 +25,7 @@ CLIENT = """
 import contextlib, signal, distributed, xcdask, tests.problems
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 X, y = tests.problems.text_like()
-model = xcdask.WestonWatkinsSVC(work_dir={work!r}, tol=0.5)
+model = xcdask.OneVsRestSVC(work_dir={work!r}, tol=0.5)  # whose certificate always scans
 if {predicts}:
     model.fit(X, y)
 scan.all_scores = endless

@@ -11,6 +11,7 @@ import xcdask
 from tests.problems import awkward, text_like, weights
 from tests.reference import minimum
 from xcdask._solvers.certificate import Certificate, CertificateError
+from xcdask._solvers.independent.one_vs_rest import OneVsRestSolver
 from xcdask._solvers.independent.solver import Independent
 from xcdask._solvers.independent.state import OFFSETS
 from xcdask._solvers.tournament import search
@@ -46,7 +47,11 @@ def test_rows_too_short_for_float32_are_refused_only_where_they_count(estimator)
 @pytest.mark.parametrize("factor", [-1, 30])
 @pytest.mark.parametrize(
     "model, solver, kind",
-    [(xcdask.WestonWatkinsSVC, Tournament, DUALS), (xcdask.OneVsRestSVC, Independent, OFFSETS)],
+    [
+        (xcdask.WestonWatkinsSVC, Tournament, DUALS),
+        (xcdask.OneVsRestSVC, OneVsRestSolver, OFFSETS),
+        (xcdask.LeeLinWahbaSVC, Independent, OFFSETS),
+    ],
 )
 def test_duals_outside_their_bounds_are_an_error(model, solver, kind, factor, monkeypatch):
     certify = solver.certify

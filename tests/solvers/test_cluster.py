@@ -39,6 +39,8 @@ def test_threads_and_two_processes_give_equal_weights(cluster, tmp_path):
         assert model.score(rows, labels) == expected.score(X, y)
     names = cluster.client.run_on_scheduler(lambda dask_scheduler: [*dask_scheduler.task_prefixes])
     assert "pair-update" in names
+    gc.collect()
+    wait_until(lambda: len([*(tmp_path / "work").iterdir()]) == 1)  # the earlier models' have gone
     (folder,) = (tmp_path / "work").iterdir()
     assert {path.name.split("-")[0] for path in folder.iterdir()} == {"weights", "zarr.json"}
     del model

@@ -2,14 +2,12 @@
 
 import importlib.util
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
 
 import xcdask
 
@@ -30,32 +28,27 @@ class Passages(NamedTuple):
 
 
 def run(n_classes: int = N_CLASSES) -> None:
-    """Build the data, store it, train on the store and print how well the model does."""
+    """Collect the texts, train on them and print how well the model does."""
     train, test = collect_passages(n_classes, np.random.default_rng(0))
-    vectorizer = TfidfVectorizer(token_pattern=r"\w\w+", sublinear_tf=True, dtype=np.float32)
-    train_rows = vectorizer.fit_transform(train.texts)
-    test_rows = vectorizer.transform(test.texts)
     print("Which installed Python module is a passage of source code from?")
     print(
-        f"{len(set(train.modules)):,} classes, {train_rows.shape[1]:,} columns, "
-        f"{len(train.texts):,} training rows, {len(test.texts):,} held out"
+        f"{len(set(train.modules)):,} classes, {len(train.texts):,} texts to train on, "
+        f"{len(test.texts):,} held out"
     )
 
-    with tempfile.TemporaryDirectory(prefix="xcdask-demo-") as folder:
-        store = Path(folder, "train.zarr")
-        xcdask.to_zarr(train_rows, train.modules, store)
-        X, y = xcdask.from_zarr(store)
-        print("Training from Zarr (the first run also compiles the kernels) ...", flush=True)
-        started = time.perf_counter()
-        model = xcdask.WestonWatkinsSVC(random_state=0).fit(X, y)
-        print(f"Trained in {time.perf_counter() - started:.0f} s")
+    print("Training (the first run also compiles the kernels) ...", flush=True)
+    svc, started = xcdask.WestonWatkinsSVC(random_state=0), time.perf_counter()
+    model = xcdask.Pipeline([("text", xcdask.TextVectorizer()), ("svc", svc)]).fit(*train)
+    print(f"Trained in {time.perf_counter() - started:.0f} s")
 
-    predicted = model.predict(test_rows)
+    predicted = model.predict(test.texts)
     print(f"Held-out accuracy: {np.mean(predicted == test.modules):.1%}")
-    print(f"Duality gap: {model.duality_gap_:.1%}")
+    print(f"Duality gap: {svc.duality_gap_:.1%}")
     for row in np.linspace(0, len(test.texts) - 1, _EXAMPLES, dtype=int):
         print(f"\n{' '.join(test.texts[row].split())[:76]} ...")
-        print(f"    predicted: {predicted[row]}\n    truth:     {test.modules[row]}")
+        (why,) = model.explain([test.texts[row]])
+        print(f"    predicted: {predicted[row]}, for the words {', '.join([*why.parts][:3])}")
+        print(f"    truth:     {test.modules[row]}")
 
 
 def collect_passages(n_classes: int, random: np.random.Generator) -> tuple[Passages, Passages]:

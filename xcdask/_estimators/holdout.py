@@ -13,7 +13,7 @@ from .._runtime.reductions import each_chunk, reduce_chunks
 from .._runtime.repeatable import in_one_order
 from .._utils.hashing import row_hashes
 from .._utils.label_sets import LabelSets
-from .._utils.labels import alike
+from .._utils.labels import alike, coded_classes
 
 
 class HeldOut(NamedTuple):
@@ -75,11 +75,8 @@ def hold_out(
 def _draw(y: Any, weights: np.ndarray, numbers: np.ndarray, seed: int) -> _Drawn:
     sets = LabelSets.of(y)
     hashes = np.where(weights.astype("f8") > 0, row_hashes(numbers, seed), -1)
-    return (
-        _Drawn(sets.codes, hashes[sets.rows], numbers[sets.rows])
-        .winners()
-        ._replace(labels=sets.names)
-    )
+    drawn = _Drawn(sets.codes, hashes[sets.rows], numbers[sets.rows])
+    return drawn.winners()._replace(labels=coded_classes(sets.names).names)
 
 
 def _merge(one: _Drawn, other: _Drawn) -> _Drawn:

@@ -69,7 +69,7 @@ def run_passes(
         listener.pass_begun(turn.number, turn.scans, fit.plan)
         pacing.played(scans, *solver.play_pass(fit, turn))
         history.append({"pass": pacing.passes, "scan": scans, "estimated_gap": pacing.estimate})
-        if pacing.certificate_overdue or pacing.passes >= stopping.max_iter:
+        if pacing.certificate_overdue:
             loop.certificate = review(math.inf)
         elif pacing.certificate_due(aim) or (solver.certificate_scans and pacing.scan_due(aim)):
             loop.certificate = review(stopping.tol)

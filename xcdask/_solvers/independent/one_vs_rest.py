@@ -148,13 +148,15 @@ def _scan(
         for panel in panels(state[WEIGHTS(first)], first, plan.n_columns, plan.block_bytes):
             for number in numbers:
                 slab, sets = state[SLAB(0, number)], state.get(SETS(0, number))
-                own = (sets[0], sets[1]) if sets else (np.arange(len(slab.labels) + 1), slab.labels)
+                starts, own = sets[:2] if sets else (np.arange(len(slab.labels) + 1), slab.labels)
                 woken, key = np.zeros(len(slab.labels), "u8"), WOKEN(0, number, block.first)
                 if panel.first > block.first:
                     woken |= state[key]
-                losses = Losses(*own, slab.sample_weights, problem.costs, block.first, woken, total)
+                losses = Losses(
+                    starts, own, slab.sample_weights, problem.costs, block.first, woken, total
+                )
                 scan(slab.rows, Scorer([panel], scale, shared), [losses])
                 state.put(key, woken)
-                del slab, sets, own, losses  # before the next slab is read
+                del slab, sets, starts, own, losses  # before the next slab is read
             del panel  # before the next one is built
     return float(total[0])

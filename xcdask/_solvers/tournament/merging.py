@@ -21,7 +21,10 @@ _Reports = dict[int, list[Key[Report]]]  # by the team of their blocks
 
 
 def start_rows(fit: Fit, budget: float) -> None:
-    """Add the jobs that make the rows' state, for W = 0."""
+    """Add the jobs that make the rows' state, for W = 0.
+
+    `budget` is the sum of a row's duals if all are at their bounds: infinite if they cannot all be.
+    """
     jobs = [
         Job(partial(_start, place=p, budget=budget), [SLAB(*p)], [ROWS(*p)], ROWS(*p))
         for p in places(fit)
@@ -68,8 +71,8 @@ def _start(state: TaskState, place: Place, budget: float) -> None:
     rows = np.zeros(len(slab.labels), ROW_STATE)
     # 1 is the least own score that clears rivals of zero weights. At small C that is out of reach,
     # and every dual belongs at its bound: a multiplier between 0 and 1 puts it there at once.
-    reach = budget * slab.sample_weights.astype("f8") * slab.squares
-    rows["multiplier"] = np.clip(reach, 0.5, 1)
+    reach = slab.sample_weights.astype("f8") * slab.squares
+    rows["multiplier"] = np.clip(budget * reach, 0.5, 1) if budget < np.inf else 1
     rows["least"] = -np.inf
     state.put(ROWS(*place), rows)
 

@@ -74,7 +74,8 @@ class Tournament:
         rules, scales = self._rules(fit), self.regulariser.scales(fit)
         zeros = [Job(partial(_zeros, block=b), [], [WEIGHTS(b.first)], b) for b in fit.plan.blocks]
         fit.state.add("start", zeros)
-        merging.start_rows(fit, rules.budget)
+        every_rival = not self.loss.n_worst(fit.plan.n_classes)
+        merging.start_rows(fit, rules.budget if every_rival else np.inf)
         find_traits(fit)
         working_set.admit(fit, rules.box)
         for number in range(_FIRST_ROUNDS):

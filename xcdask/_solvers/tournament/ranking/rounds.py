@@ -76,7 +76,9 @@ def _aim(state: TaskState, place: Place, problem: Problem, step: float, number: 
     firsts = sets.indptr[owners]
     players = touching[firsts] + 1  # no two pulls touch one target, so they all count as one
     squares = step * slab.squares[owners].astype("f8")
-    penalties = _STIFFNESS * rho(players, pulls.own * squares) * squares
+    # A row's labels must share one penalty, or the projection would not be the best handing.
+    mean_pulls = np.bincount(owners, pulls.own)[owners] / np.diff(sets.indptr)[owners]
+    penalties = _STIFFNESS * rho(players, mean_pulls * squares) * squares
     handed = _handed(pulls, layers, penalties, sets)
     targets, slopes = (
         pulls.multipliers + penalties * (handed.point - pulls.own),
