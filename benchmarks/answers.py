@@ -21,7 +21,7 @@ from .report import publish, publish_hardware
 SETS = ["products", "wordnet", "debdocs", "debdeps"]
 PRECISION, CHANGED_SHARE, FOLDS = 0.9, 0.02, 3
 _SAY_PEAK = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-OURS = "import sys, xcdask; xcdask.load(sys.argv[1]).predict(['cordless drill'])"
+OURS = "import sys, xcdask; xcdask.{}(sys.argv[1]).predict(['cordless drill'])"
 THEIRS = """import sys; from napkinxc.models import PLT
 PLT(sys.argv[1], threads=1).predict([[(1, 1.0)]], top_k=1)"""
 
@@ -56,7 +56,7 @@ def _thresholds(data: Path) -> Iterator[list[str]]:
         held = X_test[first], y_test[first]
         model = xcdask.WestonWatkinsSVC(random_state=0)
         if name in LABEL_SETS:
-            model.set_params(C=0.1, fit_intercept=True)
+            model = xcdask.OneVsRestSVC("squared_hinge", fit_intercept=True, random_state=0)
         sure = model.fit(X, y).calibrate(*held)
         least = metrics.threshold_for_precision(sure, *held, PRECISION)
         best, chances = (each[:, 0] for each in sure.predict_top_k(X_test, 1, probabilities=True))
@@ -104,7 +104,8 @@ def _serving(data: Path) -> Iterator[list[str]]:
     with tempfile.TemporaryDirectory() as ours, tempfile.TemporaryDirectory() as theirs:
         xcdask.Pipeline(steps).fit(table["text"], table["label"]).save(ours)
         PLT(theirs, seed=0).fit(split.X, trees.label_lists(split.y))
-        yield ["xcdask, from a text", *_first_answer(OURS, Path(ours))]
+        for name in ("load", "ServingModel"):
+            yield [f"`xcdask.{name}`, from a text", *_first_answer(OURS.format(name), Path(ours))]
         yield ["napkinXC PLT, from a row", *_first_answer(THEIRS, Path(theirs))]
 
 

@@ -23,3 +23,4 @@ from ._io.dataset import from_zarr as from_zarr
 from ._io.dataset import to_zarr as to_zarr
 from ._io.readers.hierarchy import read_hierarchy as read_hierarchy
 from ._io.readers.svmlight import read_svmlight as read_svmlight
+from ._serving import ServingModel as ServingModel

@@ -122,7 +122,9 @@ def test_two_clients_and_a_worker_that_comes_late_behind_a_proxy(preloaded):
             assert unquote(page.locator("img").last.get_attribute("src")).count("<rect") == 8
             cwd = Path(__file__).parents[2]
             cluster.processes.append(other := subprocess.Popen(command, cwd=cwd))
-            expect(page.locator("section b")).to_have_text([re.compile("C=30"), re.compile("C=1")])
+            expect(page.locator("section b")).to_have_text(
+                [f"WestonWatkinsSVC, C = {C}" for C in (30, 1)]
+            )
             fact("classes").select_text()
             other.kill()
             expect(page.locator("section").first).to_contain_text("died")

@@ -77,7 +77,7 @@ def test_a_long_fit_is_shown_live_and_an_interrupt_leaves_a_checkpoint(run, tmp_
         ("update_display_data", first["transient"]["display_id"])
     }
     assert re.search(
-        r"(?s)cores.*MB in this process.*<polyline.*<rect", unquote(first["data"]["text/html"])
+        r"(?s)MB in this process.*cores.*<polyline.*<rect", unquote(first["data"]["text/html"])
     )
     last = re.search(r"pass (\d+).*interrupted", updates[-1]["data"]["text/plain"])
 

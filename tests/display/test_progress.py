@@ -174,7 +174,8 @@ def test_the_time_left_is_right_within_twice_or_not_given(gap, noise):
     points = list(zip(times, gaps, strict=True))
     given = [(seconds_left(points[: at + 1], gap(200), now), now) for at, now in enumerate(times)]
     ratios = [left / (200 - now) for left, now in given if left]
-    assert ratios and all(0.5 < ratio < 2 for ratio in ratios)
+    assert all(0.5 < ratio < 2 for ratio in ratios)
+    assert ratios or noise > gap(100) / gap(104) - 1  # no fall can be seen through that much
 
 
 @pytest.mark.parametrize("gaps", [[0.5] * 6, [0.9, 0.5, 0.3, 0.08, 0.92, 0.6], [0.9, 0.899, 0.898]])

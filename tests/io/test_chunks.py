@@ -9,7 +9,8 @@ import scipy.sparse as sp
 import sparse
 
 from tests.conftest import needs_graph_arrays
-from xcdask._io.chunks import aligned, as_csr, row_chunks
+from xcdask._io.chunks import aligned, row_chunks
+from xcdask._io.csr import as_csr
 from xcdask._io.lazy import delayed_chunks
 
 DENSE = np.array([[0, 2, 0, 0.5], [0, 0, 0, 0], [-1, 0, 3, 0], [0, 0, 0, 4], [5, 6, 0, 0]])

@@ -10,7 +10,7 @@ import dask.array as da
 import numpy as np
 
 from .._estimators.counts import label_counts
-from .._io.chunks import select_columns
+from .._io.csr import select_columns
 from .._io.dataset import from_zarr
 from .._io.folders import METADATA, Folder
 from .._io.lazy import mapped

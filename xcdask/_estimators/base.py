@@ -25,7 +25,7 @@ from .._io.temporary import TemporaryFolder
 from .._planning.plan import Plan
 from .._planning.planner import make_plan, reading_concurrency
 from .._runtime.cluster import find_workers
-from .._runtime.workers import parse_memory_limit
+from .._runtime.memory import parse_memory_limit
 from .._solvers.fit import Solver
 from .._solvers.loop import Callback, Stopping
 from .._solvers.prepare.survey import SetFacts, Source, survey

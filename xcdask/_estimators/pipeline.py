@@ -11,15 +11,16 @@ from sklearn import pipeline
 from .._display import html
 from .._io.folders import Address, Options
 from .._io.lazy import unique
+from .._io.tables.given import columns_of
 from .._io.tables.layout import Layout
 from .._model.explanation import Explanation
 from .._model.linear import Model
+from .._model.scaling import Scaling, row_batches
 from .._model.sets import predicted_sets
 from .._runtime.keeping import keep_for_cluster
 from .predictor import Predictor
 from .saving import save
-from .scaling import Scaling
-from .text import TextVectorizer, columns_of, row_batches
+from .text import TextVectorizer
 from .tfidf import TfidfTransformer
 from .view import View
 from .wording import explain_texts

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
-from numbers import Integral
 from operator import add
 from typing import Any, ClassVar, Self
 
@@ -15,7 +14,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from .._io.chunks import aligned, as_array, as_csr, row_chunks
+from .._io.chunks import aligned, as_array, row_chunks
+from .._io.csr import as_csr
 from .._io.lazy import delayed_chunks, mapped
 from .._io.targets import aligned_labels, as_labels
 from .._model.calibration import DEPTH, NOT_CALIBRATED, Calibration
@@ -25,9 +25,10 @@ from .._model.prior import with_prior
 from .._model.sets import predicted_sets
 from .._runtime.reductions import reduce_chunks
 from .._runtime.workers import at_most
-from .._utils.checks import check_not_negative, check_share, check_width
+from .._utils.checks import check_not_negative, check_share
 from .._utils.interrupts import interruptible
 from .._utils.label_sets import LabelSets, hits
+from .._utils.queries import check_k, check_width
 from .chunkwise import FEW_ROWS, in_tasks, lazy_tables
 from .counts import rows_by_class
 from .feature_names import check_names
@@ -73,8 +74,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         The search is exact, and never holds all of rows × classes. With fewer than `k` classes,
         it returns them all. A calibrated model can give `probabilities` in place of the scores.
         """
-        if not isinstance(k, Integral) or k < 1:
-            raise ValueError(f"k must be a positive integer, not {k!r}")
+        check_k(k)
         labels, *_, values = self._top_k(X, int(k), probabilities)
         return labels, values
 

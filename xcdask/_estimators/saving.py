@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._io.folders import Address, Options
 from .._io.saved_model import write_model
 from .._model.descent import Descent
+from .._model.stored import FEATURE_NAMES, TAXONOMY
 from .._planning.taxonomy import is_missing
 from .predictor import Predictor
 from .text import TextVectorizer
@@ -18,8 +19,6 @@ from .view import NOT_SAVED
 
 RESULTS = ("n_iter_", "history_", "primal_objective_", "dual_objective_", "duality_gap_")
 MAPPINGS = ("class_weight", "hierarchy")  # saved as pairs, since JSON's keys could only be text
-TAXONOMY = ("nodes", "node_parents", "class_nodes")
-FEATURE_NAMES = ("feature_names", "tfidf_feature_names")
 
 
 def parameters_to_save(estimator: Predictor) -> dict[str, Any]:
@@ -56,7 +55,11 @@ def save(
         if hasattr(each, "feature_names_in_"):
             names[key] = np.array(each.feature_names_in_, str)  # type: ignore[union-attr]
     if sets := estimator._sets:
-        facts["label_sets"] = {"form": sets.form, "rows": sets.n_rows}
+        facts["label_sets"] = {
+            "form": sets.form,
+            "rows": sets.n_rows,
+            "share": estimator._set_share,
+        }
         names["class_rows"] = sets.class_rows
     if estimator._calibration:
         facts["calibration"] = estimator._calibration._asdict()

@@ -1,7 +1,7 @@
 """Texts, and any numbers beside them, as rows of length 1."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
@@ -20,14 +20,14 @@ from sklearn.utils.validation import check_is_fitted
 from .._display import html
 from .._io.frames import as_dask_array
 from .._io.lazy import chunk_refs, delayed_chunks, lazy_array, lazy_rows, unique
-from .._io.tables.heading import find_columns
+from .._io.tables.given import as_cells, by_column, columns_of, is_frame
 from .._io.tables.layout import N_BUCKETS, SAMPLE_ROWS, Layout, Lengths, Recipe
 from .._io.tables.roles import Roles
+from .._model.scaling import Scaling, Totals, scaled_rows, stacked
 from .._runtime.reductions import each_chunk, reduce_chunks
 from .._runtime.workers import local_workers, reading_threads
 from .._utils.messages import Argument, Message
 from .._utils.tally import lack_of_room
-from .scaling import Scaling, Totals
 from .view import View, changed_parameters
 
 _CHUNK_ROWS = 2**12  # of a table in memory, in a task
@@ -85,10 +85,10 @@ class TextVectorizer(  # type: ignore[call-arg]
         if isinstance(cells, da.Array):
             return self._rows(cells, cells.chunks[0])
         if len(cells) <= _CHUNK_ROWS:
-            return _rows(self._layout, self._scaling, cells)
-        vectorize = partial(_rows, self._layout, self._scaling)
+            return scaled_rows(self._layout, self._scaling, cells)
+        vectorize = partial(scaled_rows, self._layout, self._scaling)
         concurrency = reading_threads(self.memory_limit)
-        return _stacked(each_chunk("vectorize", vectorize, [cell_chunks(cells)], concurrency))
+        return stacked(each_chunk("vectorize", vectorize, [cell_chunks(cells)], concurrency))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_scaling")
@@ -126,7 +126,7 @@ class TextVectorizer(  # type: ignore[call-arg]
         numbers = _listed(self.numbers)
         if self.text is not None:
             text = _listed(self.text)
-        elif _is_frame(X):
+        elif is_frame(X):
             text = [name for name in map(str, X.columns) if name not in numbers]
         else:
             text = [X.name if isinstance(getattr(X, "name", None), str) else None]
@@ -161,7 +161,7 @@ class TextVectorizer(  # type: ignore[call-arg]
         return totals
 
     def _rows(self, cells: da.Array, heights: Sequence[float]) -> da.Array:
-        return self._mapped(_rows, cells, heights)
+        return self._mapped(scaled_rows, cells, heights)
 
     def _mapped(self, function: Any, chunks: da.Array, heights: Sequence[float]) -> da.Array:
         # One key for the scaling, so that a cluster gets it once and not with every chunk.
@@ -171,47 +171,14 @@ class TextVectorizer(  # type: ignore[call-arg]
         return lazy_rows(unique("vectorize"), calls, heights, self._layout.width, [chunks, shared])
 
 
-def columns_of(X: Any, names: Sequence[Any]) -> Any:
-    """The named columns of a DataFrame. Anything else is one column, whatever its name."""
-    if not _is_frame(X):
-        if len(names) > 1:
-            raise ValueError(
-                f"X must be a DataFrame with the columns {', '.join(map(repr, names))}"
-            )
-        return X
-    if names == [None]:
-        if len(X.columns) > 1:
-            raise ValueError("The model was fitted to texts alone: pass one column of X, not all")
-        return X
-    heading = list(X.columns)
-    return X[[heading[at] for at in find_columns(names, [*map(str, heading)], "X")]]
-
-
-def row_batches(layout: Layout, scaling: Scaling, cells: np.ndarray) -> Iterator[sp.csr_array]:
-    """The rows of some cells, a few megabytes at a time."""
-    return (scaling.apply(layout, rows) for rows in layout.batches(by_column(cells)))
-
-
-def _is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") and X.ndim == 2  # Dask's series have columns too
-
-
 def _listed(names: str | Sequence[str]) -> list[Any]:
     return [names] if isinstance(names, str) else [*map(str, names)]
 
 
 def cells_of(X: Any, names: Sequence[Any]) -> Any:
     """As a NumPy or Dask array of objects, (rows,) or (rows, columns)."""
-    if isinstance(X, str | bytes):
-        raise TypeError("X is a single text: put it in a list")
-    if sp.issparse(X) or (getattr(X, "ndim", 1) > 1 and not _is_frame(X)):
-        raise TypeError("X is a matrix, but this takes texts: a list, a series or a DataFrame")
-    if isinstance(X, dict):
-        raise TypeError("X is a dict: make a DataFrame of it")
-    X = columns_of(X, names)
-    if dask.is_dask_collection(X):
-        return as_dask_array(X)
-    return X.to_numpy(object) if hasattr(X, "iloc") else np.fromiter(X, object)
+    columns = columns_of(X, names)
+    return as_dask_array(columns) if dask.is_dask_collection(columns) else as_cells(columns)
 
 
 def cell_chunks(cells: Any) -> da.Array:
@@ -232,11 +199,6 @@ def _sample(cells: da.Array) -> list[list[Any]]:
     return by_column(np.concatenate(first))
 
 
-def by_column(cells: np.ndarray) -> list[list[Any]]:
-    """A list of cells for each column."""
-    return cells.T.tolist() if cells.ndim > 1 else [cells.tolist()]
-
-
 def _count_cells(layout: Layout, cells: np.ndarray) -> Totals:
     batches = layout.batches(by_column(cells))
     totals = Totals.of(layout, next(batches))
@@ -247,11 +209,3 @@ def _count_cells(layout: Layout, cells: np.ndarray) -> Totals:
 
 def _scaled(layout: Layout, scaling: Scaling, rows: sp.csr_array) -> sp.csr_array:
     return scaling.apply(layout, rows)
-
-
-def _rows(layout: Layout, scaling: Scaling, cells: np.ndarray) -> sp.csr_array:
-    return _stacked([*row_batches(layout, scaling, cells)])
-
-
-def _stacked(batches: list[sp.csr_array]) -> sp.csr_array:
-    return batches[0] if len(batches) == 1 else sp.vstack(batches, format="csr")

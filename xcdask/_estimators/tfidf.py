@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import dask
 import dask.array as da
@@ -14,32 +14,19 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from .._display import html
-from .._io.chunks import as_csr, csr_view, row_chunks
+from .._io.chunks import row_chunks
+from .._io.csr import as_csr
 from .._io.lazy import chunk_refs, lazy_rows, unique
+from .._model.idf import IdfTable, weigh
 from .._runtime.reductions import reduce_chunks
 from .._runtime.workers import local_workers, reading_threads
-from .._utils.checks import check_not_empty, check_width
-from .._utils.messages import Argument, Either, Message
+from .._utils.checks import check_not_empty
+from .._utils.queries import check_width
 from .._utils.tally import Tally, lack_of_room
 from .feature_names import check_names, column_names, keep_names
 from .view import View, changed_parameters
 
 _MOST_MADE_UP = 2**24  # names of columns: more would take gigabytes
-
-
-class IdfTable(NamedTuple):
-    """The inverse document frequency of every column, stored for those that training used."""
-
-    columns: np.ndarray  # int64, sorted
-    idf: np.ndarray  # float64, one for each of `columns`
-    unseen: float  # that of any other column
-
-    def look_up(self, columns: np.ndarray) -> np.ndarray:
-        """The IDF of each of these columns."""
-        if not len(self.columns):
-            return np.full(len(columns), self.unseen)
-        at = np.searchsorted(self.columns[:-1], columns)
-        return np.where(self.columns[at] == columns, self.idf[at], self.unseen)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -94,11 +81,11 @@ class TfidfTransformer(  # type: ignore[call-arg]
         rows = row_chunks(X, count_rows=False) if lazy else as_csr(X)
         check_width(rows, self)
         if not lazy:
-            return _weigh(rows, table, self.sublinear_tf, self.norm)
+            return weigh(rows, table, self.sublinear_tf, self.norm)
         # One key for the table, so that a cluster gets it once and not with every chunk.
         shared = dask.delayed(table, name=unique("idf"), traverse=False)
         settings = TaskRef(shared.key), self.sublinear_tf, self.norm
-        calls = [(_weigh, chunk, *settings) for chunk in chunk_refs(rows)]
+        calls = [(weigh, chunk, *settings) for chunk in chunk_refs(rows)]
         return lazy_rows(unique("tfidf"), calls, rows.chunks[0], rows.shape[1], [rows, shared])
 
     @property
@@ -152,25 +139,3 @@ def _count(rows: sp.csr_array) -> tuple[int, Tally]:
 
 def _merge(one: tuple[int, Tally], other: tuple[int, Tally]) -> tuple[int, Tally]:
     return one[0] + other[0], one[1].plus(other[1])
-
-
-def _weigh(rows: sp.csr_array, table: IdfTable, sublinear: bool, norm: str | None) -> sp.csr_array:
-    values = rows.data.astype("f8")  # the squares of float32 values may overflow it
-    if sublinear:
-        if (values < 0).any():
-            raise ValueError(
-                Message(
-                    Argument("sublinear_tf"),
-                    " takes the logarithm of counts, but the rows have negative values.",
-                    Either(" If they are hashed, hash them with alternate_sign=False.", ""),
-                )
-            )
-        values = 1 + np.log(values)
-    values *= table.look_up(rows.indices)
-    if norm is not None:
-        power = 1 if norm == "l1" else 2
-        row_of = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
-        lengths = np.bincount(row_of, np.abs(values) ** power) ** (1 / power)
-        values /= np.where(lengths > 0, lengths, 1)[row_of]
-    # Copies, since the caller may change the result in place.
-    return as_csr(csr_view(values, rows.indices.copy(), rows.indptr.copy(), rows.shape[1]))

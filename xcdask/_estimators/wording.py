@@ -11,7 +11,8 @@ from .._io.tables import cells
 from .._io.tables.layout import Layout
 from .._model.explanation import Explanation, Lead, leads
 from .._model.linear import Model
-from .text import TextVectorizer, cell_chunks, cells_of, row_batches
+from .._model.scaling import row_batches
+from .text import TextVectorizer, cell_chunks, cells_of
 
 
 def explain_texts(text: TextVectorizer, model: Model, X: Any) -> list[Explanation]:

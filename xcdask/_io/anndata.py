@@ -8,7 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 import zarr
 
-from .chunks import CHUNK_VALUES, as_csr, csr_view, row_cuts
+from .chunks import CHUNK_VALUES
+from .csr import as_csr, csr_view, row_cuts
 from .folders import DamagedStoreError, Folder
 from .groups import CSR_ARRAYS
 from .lazy import lazy_rows, unique

@@ -12,7 +12,8 @@ import scipy.sparse as sp
 from .._utils.label_sets import UNEVEN, LabelSets, form_of
 from .._utils.labels import Coded, coded
 from . import anndata
-from .chunks import CHUNK_VALUES, csr_view, fixed_width, row_chunks, row_cuts, row_slice
+from .chunks import CHUNK_VALUES, fixed_width, row_chunks
+from .csr import csr_view, row_cuts, row_slice
 from .folders import Address, Folder, Options
 from .groups import Record, read_csr, read_group, write_csr
 from .lazy import delayed_chunks, lazy_array, lazy_rows

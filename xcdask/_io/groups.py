@@ -13,7 +13,7 @@ import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from .._utils.labels import coded
-from .chunks import csr_view
+from .csr import csr_view
 from .folders import DamagedStoreError, Folder
 from .retries import retried
 

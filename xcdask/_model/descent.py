@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 import scipy.sparse as sp
 
-from .._io.chunks import row_slice
+from .._io.csr import row_slice
 from .._kernels.scan import Scores
 from .._kernels.simd import line_aligned
 from .._kernels.trees import descend

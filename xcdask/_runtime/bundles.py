@@ -12,9 +12,9 @@ from dask.task_spec import TaskRef
 
 from .._io.parcels import Held, Stored
 from .keys import Key
+from .memory import release_memory
 from .resident import Resident
 from .task_state import Parcels, Room, TaskState
-from .workers import release_memory
 
 
 class Entry(NamedTuple):

@@ -16,7 +16,8 @@ from .._io.folders import Folder
 from .._planning.plan import Workers
 from .._utils import interrupts
 from .._utils.messages import Argument, Message
-from .workers import current_client, limit_for, local_workers, machine_memory
+from .memory import limit_for, machine_memory
+from .workers import current_client, local_workers
 
 T = TypeVar("T")
 

@@ -1,26 +1,16 @@
 """What the Dask scheduler in force runs on: its threads, its workers and their memory."""
 
-import ctypes
-import platform
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import dask
 import dask.array as da
 import dask.multiprocessing
-import psutil
 from dask.base import get_scheduler
 from dask.system import CPU_COUNT
-from dask.utils import parse_bytes
 
 from .._planning.plan import Workers
 from .._planning.planner import reading_concurrency
-from .._utils.messages import Argument, Message
-
-_AUTO_SHARE = 0.5  # of a process's memory: Dask's workers begin to spill and pause above this
-_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+from .memory import limit_for, machine_memory
 
 
 def scheduler() -> Any:
@@ -54,24 +44,6 @@ def total_threads() -> int:
     )
 
 
-def release_memory() -> None:
-    """Have glibc return freed memory, which it otherwise keeps for the thread that freed it."""
-    if _GLIBC:
-        _GLIBC.malloc_trim(0)
-
-
-def parse_memory_limit(limit: Any) -> int | None:
-    """Bytes, or None for "auto"."""
-    if limit == "auto":
-        return None
-    try:
-        return parse_bytes(limit)
-    except (ValueError, AttributeError, OverflowError):
-        raise ValueError(
-            Message(Argument("memory_limit"), f" must be 'auto' or a size such as '2GB': {limit!r}")
-        ) from None
-
-
 def local_workers(memory_limit: int | str) -> Workers:
     """The threads of this process."""
     in_process = scheduler() in (dask.local.get_sync, dask.threaded.get) or bool(current_client())
@@ -82,34 +54,3 @@ def local_workers(memory_limit: int | str) -> Workers:
 def reading_threads(memory_limit: int | str = "auto") -> int:
     """How many of this process's threads have the memory to read a chunk of rows."""
     return reading_concurrency(local_workers(memory_limit))
-
-
-def limit_for(memory_limit: int | str, memory: int) -> int:
-    """In bytes, for a process that may take this much in all."""
-    given = parse_memory_limit(memory_limit)
-    return int(_AUTO_SHARE * memory) if given is None else given
-
-
-def machine_memory() -> int:
-    """The most that this process may take: the machine's memory, or the tightest limit on it."""
-    return min([psutil.virtual_memory().total, *_resident_limit(), *cgroup_limits(Path("/"))])
-
-
-def _resident_limit() -> list[int]:
-    """That of `ulimit -m`, which some batch systems set."""
-    hard = psutil.Process().rlimit(psutil.RLIMIT_RSS)[1] if psutil.LINUX else 0
-    return [hard] * (hard > 0)
-
-
-def cgroup_limits(root: Path) -> Iterator[int]:
-    """Those of this process's cgroup and of each above it, as SLURM and systemd nest them."""
-    listing = root / "proc/self/cgroup"
-    for line in listing.read_text().splitlines() if listing.exists() else []:
-        _, controllers, path = line.split(":", 2)
-        if controllers and "memory" not in controllers.split(","):
-            continue
-        mount, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
-        group = Path(path.lstrip("/"))
-        for each in (group, *group.parents):
-            with suppress(OSError, ValueError):  # not mounted here, or "max"
-                yield int((root / "sys/fs/cgroup" / mount / each / name).read_text())

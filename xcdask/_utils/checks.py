@@ -41,12 +41,3 @@ def check_not_empty(shape: tuple[Any, ...]) -> None:
             raise ValueError(
                 f"Found array with 0 {what} (shape={shape}) while a minimum of 1 is required."
             )
-
-
-def check_width(X: Any, fitted: Any) -> None:
-    """Raise unless X is as wide as the rows that an estimator was fitted to."""
-    if X.shape[1] != (width := fitted.n_features_in_):
-        raise ValueError(
-            f"X has {X.shape[1]} features, but {type(fitted).__name__} is expecting {width} "
-            f"features as input. For a LIBSVM file, pass n_features={width} to read_svmlight."
-        )

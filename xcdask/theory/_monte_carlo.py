@@ -12,7 +12,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.utils import check_random_state, check_scalar
 
-from .._io.chunks import CHUNK_VALUES, as_csr, row_slice
+from .._io.chunks import CHUNK_VALUES
+from .._io.csr import as_csr, row_slice
 from .._kernels.columns import ColumnMap
 from .._runtime.reductions import reduce_chunks
 from .._utils.checks import check_positive

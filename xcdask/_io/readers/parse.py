@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._utils.messages import Message
-from ..chunks import as_csr, csr_view, select_columns
+from ..csr import as_csr, csr_view, select_columns
 from . import scanner
 from .labels import INTEGER, WORD, kind_of, read_labels
 from .pieces import Piece

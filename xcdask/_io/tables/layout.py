@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from ..chunks import csr_view, row_cuts
+from ..csr import csr_view, row_cuts
 from . import cells, terms
 
 Lengths = tuple[int, int] | None

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from ..._io.chunks import row_cuts, row_slice
+from ..._io.csr import row_cuts, row_slice
 from ..._io.parcels import checksum
 from ..._kernels.arrays import Csr, Slab
 from ..._kernels.columns import ColumnMap

@@ -1,6 +1,6 @@
 import pytest
 
-from xcdask._runtime.workers import cgroup_limits
+from xcdask._runtime.memory import cgroup_limits
 
 
 @pytest.mark.parametrize(

@@ -7,15 +7,17 @@ together. A cell that is over three times the usual length is cut down to that. 
 scaled to length 1.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._io.chunks import csr_view
+from .._io.csr import csr_view
+from .._io.tables.given import by_column
 from .._io.tables.layout import Layout
 from .._utils.tally import Tally
-from .tfidf import IdfTable
+from .idf import IdfTable
 
 _NUMBER_SHARE = 1 / 16
 _LONGEST = 3
@@ -86,6 +88,21 @@ class Scaling(NamedTuple):
             excess = np.linalg.norm(values, axis=1, keepdims=True) / (_LONGEST * np.sqrt(share))
             values *= is_filled / np.maximum(excess, 1)
         return scaled
+
+
+def row_batches(layout: Layout, scaling: Scaling, cells: np.ndarray) -> Iterator[sp.csr_array]:
+    """The rows of some cells, a few megabytes at a time."""
+    return (scaling.apply(layout, rows) for rows in layout.batches(by_column(cells)))
+
+
+def scaled_rows(layout: Layout, scaling: Scaling, cells: np.ndarray) -> sp.csr_array:
+    """The same, as one matrix."""
+    return stacked([*row_batches(layout, scaling, cells)])
+
+
+def stacked(batches: list[sp.csr_array]) -> sp.csr_array:
+    """One under another. A single batch is not copied."""
+    return batches[0] if len(batches) == 1 else sp.vstack(batches, format="csr")
 
 
 def _number_columns(layout: Layout) -> list[tuple[slice, float]]:
