@@ -27,6 +27,7 @@ HEADLINE = {
     "LIBLINEAR one-vs-rest": "LIBLINEAR, timed on a sample of classes",
 }
 SAMPLED_CLASSES = 40
+MOST_TEST_ROWS = 30_000  # Omikuji takes milliseconds for each
 Row = tuple[Cost, float | None, str]  # with the accuracy and a note
 
 
@@ -121,6 +122,8 @@ def _runs(name: str, pecos: str | None) -> Iterator[tuple[Any, ...]]:
 
 
 def _table(name: str, data: Split, pecos: str | None) -> Iterator[list[str]]:
+    rows = np.sort(np.random.default_rng(0).permutation(len(data.y_test))[:MOST_TEST_ROWS])
+    data = data._replace(X_test=data.X_test[rows], y_test=data.y_test[rows])
     for solver, run, *arguments in _runs(name, pecos):
         cost, accuracy, note = alone(run, data, *arguments)
         figures = f"{cost.seconds:,.{1 + (cost.seconds < 2)}f}", f"{cost.peak_bytes / 1e6:,.0f}"

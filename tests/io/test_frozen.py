@@ -1,6 +1,7 @@
 """Stores of every format version, and pickles of the first release, still open, whole.
 
-Never rewrite one. For a new version, run `python -m tests.io.test_frozen NAME` to add one.
+Never rewrite one. For a new version, run `python -m tests.io.test_frozen NAME` to add one:
+its name starts with `version` or with `sets`.
 """
 
 import pickle
@@ -14,15 +15,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import xcdask
 from tests.conftest import ESTIMATORS
 from tests.problems import awkward
 from tests.reference import assert_optimal
+from xcdask._cli import app
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 X, y = awkward()
 SETTINGS = {"random_state": 0, "n_blocks": 2, "tol": 1e-3, "C": 2, "fit_intercept": True}
+SETS = [tuple(sorted({int(y[i]), int(y[i // 2])}))[: i % 5] for i in range(len(y))]
+TAKE_SETS = ["weston-watkins", "one-vs-rest-squared"]
+TABLE = "sku,name,code\n007,cordless drill,01\n008,café table,NA\n"
+COLUMNS = ["--text", "name", "--label", "code", "--id", "sku"]
 
 
 def frozen(pattern):
@@ -84,6 +91,42 @@ def test_a_checkpoint_goes_on_to_the_optimum(unpacked, archive, name):
     assert passes[0]["pass"] == 2
 
 
+@pytest.mark.parametrize("archive, name", frozen("sets-*"))
+def test_label_sets_and_probabilities(unpacked, archive, name):
+    stores, passes = unpacked(archive), []
+    rows, sets = xcdask.from_zarr(stores / "data.zarr")
+    assert (rows.compute() != X).nnz == 0 and sets.compute().tolist() == SETS
+    saved = xcdask.load(stores / f"{name}.zarr")
+    np.testing.assert_allclose(saved.predict_proba(X), np.load(stores / f"{name}.npy"), atol=1e-4)
+    serving = xcdask.ServingModel(stores / f"{name}.zarr")
+    assert serving.predict(X).tolist() == saved.predict(X).tolist()
+    model = ESTIMATORS[name](**SETTINGS, checkpoint=stores / name, callbacks=[passes.append])
+    assert model.fit(X, SETS).primal_objective_ == pytest.approx(saved.primal_objective_, 1e-3)
+    assert passes[0]["pass"] == 2
+
+
+@pytest.mark.parametrize("archive", sorted(dict(frozen("sets-*"))))
+def test_a_stored_table_still_trains(unpacked, archive, tmp_path):
+    command("train", unpacked(archive) / "table.zarr", tmp_path / "model")
+    assert xcdask.load(tmp_path / "model").predict(["table", "drill"]).tolist() == ["NA", "01"]
+
+
+def command(*words):
+    assert not CliRunner().invoke(app, list(map(str, words))).exit_code
+
+
+def freeze_sets(folder):
+    warnings.simplefilter("ignore")
+    xcdask.to_zarr(X, SETS, folder / "data.zarr")
+    (folder / "table.csv").write_text(TABLE, "utf-8")
+    command("convert", folder / "table.csv", folder / "table.zarr", *COLUMNS)
+    for name in TAKE_SETS:
+        make = partial(ESTIMATORS[name], **SETTINGS)
+        make(checkpoint=folder / name, max_iter=1, work_dir="memory://scratch").fit(X, SETS)
+        (model := make().fit(X, SETS).calibrate(X, SETS)).save(folder / f"{name}.zarr")
+        np.save(folder / f"{name}.npy", model.predict_proba(X))
+
+
 def freeze(folder):
     warnings.simplefilter("ignore")
     xcdask.to_zarr(X, [f"é{label}" for label in y], folder / "data.zarr")
@@ -100,5 +143,5 @@ def freeze(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        freeze(Path(scratch))
+        (freeze_sets if sys.argv[1].startswith("sets") else freeze)(Path(scratch))
         shutil.make_archive(str(FROZEN / sys.argv[1]), "xztar", scratch)
