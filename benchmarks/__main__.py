@@ -22,5 +22,6 @@ if __name__ == "__main__":
         ("label_sets", data),
         ("tables", data),
         ("answers", data),
+        ("monitoring",),
     ]:
         subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *arguments], check=True)

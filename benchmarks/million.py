@@ -23,9 +23,14 @@ def main() -> None:
         run = alone(fit, Path(folder), 1, memory_limit=LIMIT, callbacks=[_show])
     searches = 1 + sum("gap" in record or "sampled_gap" in record for record in run.history)
     passes = f"{len(run.history)} ({searches})"
-    figures = f"{run.added_bytes / 1e6:,.0f}", len(run.plan.blocks), f"{run.seconds:,.0f}", passes
+    figures = (
+        f"{run.added_bytes / 1e6:,.0f}",
+        len(run.plan.blocks),
+        f"{run.cpu_seconds:,.0f}",
+        passes,
+    )
     line = [f"{run.n_rows:,}", LIMIT, *figures, f"{run.history[-1]['gap']:.3f}"]
-    heading = "rows|limit|added MB|blocks|seconds|passes (searches)|gap"
+    heading = "rows|limit|added MB|blocks|CPU seconds|passes (searches)|gap"
     publish("benchmarks", "million", heading, [line])
     publish_hardware("benchmarks", "million")
 

@@ -7,7 +7,8 @@ page it adds what the client's event loop and the scheduler spend on as many rep
 
 import time
 import warnings
-from collections.abc import Callable
+from ast import literal_eval
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, redirect_stderr
 from io import StringIO
 from typing import Any
@@ -23,6 +24,8 @@ from xcdask._display.progress import Progress
 from xcdask._display.scheduler import Reporter
 from xcdask._display.ticker import Ticker
 
+from .report import publish, publish_hardware
+
 HOOKS = ["__init__", "begun", "pass_begun", "block_played", "certifying", "pass_played", "ended"]
 FITS = {  # rows and classes, and parameters
     "long passes": ((30_000, 1_000, 20_000), {"tol": 1e-3, "n_blocks": 8}),
@@ -31,8 +34,8 @@ FITS = {  # rows and classes, and parameters
 }
 
 
-def measure(place: str, name: str, **options: Any) -> None:
-    """Print a line of the table."""
+def measure(place: str, name: str, **options: Any) -> list[str]:
+    """A line of the table."""
     warnings.simplefilter("ignore")  # some of the fits stop at max_iter
     sizes, parameters = FITS[name]
     X, y = text_like(*sizes)
@@ -64,28 +67,27 @@ def measure(place: str, name: str, **options: Any) -> None:
         for status in statuses:
             report(status)
         spent.append(time.perf_counter() - began)
-    figures = f"{model.n_iter_:,} | {seconds:.1f} | {1e3 * sum(spent):.0f}"
-    print(f"| {place} | {name} | {figures} | {sum(spent) / seconds:.2%} |", flush=True)
+    figures = f"{model.n_iter_:,}", f"{seconds:.1f}", f"{1e3 * sum(spent):.0f}"
+    return [place, name, *figures, f"{sum(spent) / seconds:.2%}"]
 
 
-def main() -> None:
-    print(
-        "| display | fit | passes | seconds | monitoring, ms | share |\n|---|---|--:|--:|--:|--:|"
-    )
+def _lines() -> Iterator[list[str]]:
     with dask.config.set(scheduler="threads"):
-        for name in FITS:
-            measure("terminal", name)
+        yield from (measure("terminal", name) for name in FITS)
     with run_kernel() as kernel:
         for name in FITS:
-            kernel.execute_interactive(
-                f"from benchmarks.monitoring import measure; measure('notebook', {name!r})",
-                output_hook=lambda message: print(message["content"].get("text", ""), end=""),
+            reply = kernel.execute_interactive(
+                f"from benchmarks.monitoring import measure; line = measure('notebook', {name!r})",
+                user_expressions={"line": "line"},
+                output_hook=lambda message: None,
             )
+            yield literal_eval(reply["content"]["user_expressions"]["line"]["data"]["text/plain"])
     cluster = LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
     with cluster, Client(cluster):
-        measure("scheduler", "long passes")
-        measure("scheduler", "tiny passes", max_iter=100)
+        yield measure("scheduler", "long passes")
+        yield measure("scheduler", "tiny passes", max_iter=100)
 
 
 if __name__ == "__main__":
-    main()
+    publish("watching", "monitoring", "display|fit|passes|seconds|monitoring, ms|share", _lines())
+    publish_hardware("watching", "monitoring")

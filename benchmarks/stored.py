@@ -22,6 +22,7 @@ class Run(NamedTuple):
     n_rows: int
     plan: Any
     seconds: float
+    cpu_seconds: float  # of `fit` and `score`, in this process
     added_bytes: int  # by `fit` and `score`, to the process that they add most to
     history: list[dict[str, Any]]
     accuracy: float
@@ -66,7 +67,8 @@ def fit(folder: Path, threads: int = 2, cluster: int | str = 0, **parameters: An
         (seconds, moved, accuracy), cost = measured(train_and_score)
         peaks = client.run(status, "VmHWM") if cluster else {}
     added = max(cost.added_bytes, *(peaks[worker] - before[worker] for worker in before), 0)
-    return Run(X.shape[0], model.plan_, seconds, added, model.history_, accuracy, tuple(moved))
+    times = seconds, cost.cpu_seconds
+    return Run(X.shape[0], model.plan_, *times, added, model.history_, accuracy, tuple(moved))
 
 
 def _file_bytes() -> int:

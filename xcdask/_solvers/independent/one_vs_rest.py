@@ -34,6 +34,7 @@ _PATIENT_PASSES = 16  # after these the share falls, in case it is what holds th
 _FEW_COLUMNS = 4096  # a pack that has no more keeps all its weights
 _LEAST = 0.04 / 2.5 ** np.arange(7)  # sizes under which to drop weights, for rows of length 1
 _SAMPLE = 2000  # rows that each pack meets in the first pass, besides its own
+_SETTLED = 0.3  # more sweeps would be wasted on rows that the next certificate adds to
 
 _DUAL = Kind("dual", float)  # the last pass's objective
 
@@ -58,7 +59,7 @@ class OneVsRestSolver(Independent):
     def play_pass(self, fit: Fit, turn: Turn) -> tuple[float, float]:
         """The first pass has no scan to go by, and so starts from a sample of the rows."""
         sample = _SAMPLE / fit.shape.class_rows.sum() if turn.scans else 0.0
-        effort = Effort(False, self.regulariser.sweeps, float(sample))
+        effort = Effort(False, self.regulariser.sweeps, float(sample), _SETTLED)
         residual, dual = self._step(fit, turn.number, effort)
         fit.state.forget(WOKEN)
         fit.state.put(_DUAL(), dual)

@@ -22,8 +22,6 @@ from ..regularisers.uncoupled import Uncoupled
 from ..state import SETS, SHARED, SLAB
 from .state import OFFSETS, USUAL, WOKEN, Offsets
 
-_SETTLED = 0.05  # stop sweeping a slab once its residual is down to this share
-
 
 class Effort(NamedTuple):
     """What a pass does with each pack and slab."""
@@ -31,6 +29,7 @@ class Effort(NamedTuple):
     scans: bool  # steps every row, and not only those that were awake or had offsets
     sweeps: int  # at most
     sample: float = 0.0  # if not 0, also steps this share of the rows, and each pack's own
+    settled: float = 0.05  # stops sweeping once the residual is down to this share
 
 
 class Roles(NamedTuple):
@@ -154,7 +153,7 @@ class Stepper:
                 awake = self.seen(rows)
             awake, last = self._sweep(rows, awake, rng)
             first = last if sweep == 0 else first
-            if last <= _SETTLED * first:
+            if last <= effort.settled * first:
                 break
         marks = np.zeros(len(rows.usual), bool)
         marks[awake] = True
