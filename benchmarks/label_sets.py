@@ -56,7 +56,7 @@ SOLVERS: dict[str, tuple[Solver, list[dict[str, Any]]]] = {
 
 
 def _precisions(best: np.ndarray, y: Any) -> list[float]:
-    right = (y[np.arange(len(best))[:, None], best].toarray() > 0) & (best >= 0)
+    right = (y[np.arange(len(best))[:, None], best.copy()].toarray() > 0) & (best >= 0)
     return [right[:, :k].mean() for k in (1, 3, 5)]
 
 
