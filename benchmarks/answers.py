@@ -19,14 +19,14 @@ from .datasets import LABEL_SETS, Split, load, load_table, parser, read_table
 from .report import publish, publish_hardware
 
 SETS = ["products", "wordnet", "debdocs", "debdeps"]
-PRECISION, CHANGED_SHARE, FOLDS = 0.9, 0.02, 3
+PRECISION, CHANGED_SHARE, FOLDS, HALVINGS = 0.9, 0.02, 3, 10
 _SAY_PEAK = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
 OURS = "import sys, xcdask; xcdask.{}(sys.argv[1]).predict(['cordless drill'])"
 THEIRS = """import sys; from napkinxc.models import PLT
 PLT(sys.argv[1], threads=1).predict([[(1, 1.0)]], top_k=1)"""
 
 
-def _accepted(chances: np.ndarray, right: np.ndarray, first: np.ndarray) -> list[str]:
+def _accepted(chances: np.ndarray, right: np.ndarray, first: np.ndarray) -> list[float]:
     """On the other half of the rows, at the threshold that the first half gives."""
     order = np.argsort(-chances[first], kind="stable")
     so_far = right[first][order].cumsum() / np.arange(1, len(order) + 1)
@@ -34,35 +34,45 @@ def _accepted(chances: np.ndarray, right: np.ndarray, first: np.ndarray) -> list
     return _figures(chances, right, first, chances[first][order][enough].min(initial=np.inf))
 
 
-def _figures(chances: np.ndarray, right: np.ndarray, first: np.ndarray, least: float) -> list[str]:
-    bins = np.array_split(np.flatnonzero(~first)[np.argsort(chances[~first], kind="stable")], 10)
-    error = sum(abs(chances[rows].sum() - right[rows].sum()) for rows in bins) / np.sum(~first)
-    chosen, taken = (half & (chances >= least) for half in (first, ~first))
-    if not taken.any():
-        return [f"{error:.3f}", "0%", ""]
-    spread = 2 * np.sqrt(PRECISION * (1 - PRECISION) * (1 / chosen.sum() + 1 / taken.sum()))
-    share, precision = taken.sum() / np.sum(~first), right[taken].mean()
-    return [f"{error:.3f}", f"{share:.1%}", f"{precision:.3f} ± {spread:.3f}"]
+def _figures(chances: Any, right: np.ndarray, first: np.ndarray, least: float) -> list[float]:
+    """The calibration error; that of luck alone; and the shares accepted, and accepted rightly."""
+    chances, right = chances[~first], right[~first]
+    bins = np.array_split(np.argsort(chances, kind="stable"), 10)
+    drawn = np.random.default_rng(np.sum(first)).random(len(chances)) < chances
+    errors = (sum(abs(np.sum(chances[b] - each[b])) for b in bins) for each in (right, drawn))
+    counts = *errors, np.sum(chances >= least), np.sum(right[chances >= least])
+    return [count / len(chances) for count in counts]
+
+
+def _summary(halvings: list[list[float]]) -> list[str]:
+    error, luck, share, right = np.mean(halvings, axis=0)
+    spread = np.std([right / share for *_, share, right in halvings if share], ddof=1)
+    return [f"{error:.3f}", f"{luck:.3f}", f"{share:.1%}", f"{right / share:.3f} ± {spread:.3f}"]
+
+
+def _calibrated(model: Any, data: Split, first: np.ndarray) -> list[float]:
+    sure = model.calibrate(*(held := (data.X_test[first], data.y_test[first])))
+    least = metrics.threshold_for_precision(sure, *held, PRECISION)
+    best, chances = (each[:, 0] for each in sure.predict_top_k(data.X_test, 1, probabilities=True))
+    return _figures(chances, _is_right(best, data.y_test), first, least)
 
 
 def _is_right(best: np.ndarray, y: Any) -> np.ndarray:
-    return np.ravel(y[np.arange(len(best)), best]) > 0 if sp.issparse(y) else best == y
+    return np.ravel(y[np.arange(len(best)), best.copy()]) > 0 if sp.issparse(y) else best == y
 
 
 def _thresholds(data: Path) -> Iterator[list[str]]:
     for name in SETS:
         X, y, X_test, y_test = split = (load_table if name == "products" else load)(data / name)
-        first = np.random.default_rng(0).random(X_test.shape[0]) < 0.5
-        held = X_test[first], y_test[first]
+        halves = np.random.default_rng(0).random((HALVINGS, X_test.shape[0])) < 0.5
         model = xcdask.WestonWatkinsSVC(random_state=0)
         if name in LABEL_SETS:
-            model = xcdask.OneVsRestSVC("squared_hinge", fit_intercept=True, random_state=0)
-        sure = model.fit(X, y).calibrate(*held)
-        least = metrics.threshold_for_precision(sure, *held, PRECISION)
-        best, chances = (each[:, 0] for each in sure.predict_top_k(X_test, 1, probabilities=True))
-        yield [f"`{name}`", "xcdask", *_figures(chances, _is_right(best, y_test), first, least)]
+            model = xcdask.OneVsRestSVC("squared_hinge", C=0.5, fit_intercept=True, random_state=0)
+        model.fit(X, y)
+        yield [f"`{name}`", "xcdask", *_summary([_calibrated(model, split, h) for h in halves])]
         best, chances = _napkinxc(split)
-        yield ["", "napkinXC PLT", *_accepted(chances, _is_right(best, y_test), first)]
+        right = _is_right(best, y_test)
+        yield ["", "napkinXC PLT", *_summary([_accepted(chances, right, h) for h in halves])]
 
 
 def _napkinxc(data: Split) -> tuple[np.ndarray, np.ndarray]:
@@ -113,7 +123,8 @@ def main() -> None:
     """Write a table for each part."""
     parts = {
         "thresholds": (
-            f"set|model|calibration error|accepted for {PRECISION:.0%}|their precision",
+            "set|model|calibration error|by luck alone|"
+            f"accepted for {PRECISION:.0%}|their precision",
             _thresholds,
         ),
         "mislabelled": (
