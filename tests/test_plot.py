@@ -115,3 +115,4 @@ def test_acceptance_draws_precision_against_the_share_accepted():
     shares, precisions = plot.acceptance(sure, X, y, label="$x").lines[0].get_data()
     assert (shares[0], precisions[0]) == (1, sure.score(X, y))
     assert precisions[-1] > precisions[0] and (np.diff(shares) < 0).all()
+    assert plot.acceptance(sure, X, y).yaxis.get_major_formatter()(0.975, 0) == "97.5%"

@@ -139,7 +139,7 @@ def coverage_and_recall(y_train: Any, y_true: Any, y_pred: Any, *, ax: Axes | No
     ticks = [f"{name}\n({size:,})" for name, size in zip(names, sizes, strict=True)]
     ax.set_xticks(places, ticks, size="small")
     ax.set(xlabel="training rows of a class (number of such classes)", ylim=(0, 1))
-    ax.yaxis.set_major_formatter("{x:.0%}")
+    ax.yaxis.set_major_formatter(_percent)
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
     return ax
 
@@ -161,7 +161,7 @@ def acceptance(
         ax.annotate(text, place, (5, 4), textcoords="offset points", size="small")
     ax.set(xlabel="rows accepted", ylabel="precision of those", xlim=(0, 1))
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter("{x:.0%}")
+        axis.set_major_formatter(_percent)
     if label:
         ax.legend(frameon=False)
     return ax
@@ -228,6 +228,11 @@ def _axes(ax: Axes | None) -> Axes:
         ax = _pyplot().subplots(figsize=(6, 3.8), layout="constrained")[1]
         ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def _percent(share: float, _: float) -> str:
+    """Not rounded: a tick may stand at 97.5%."""
+    return f"{100 * share:g}%"
 
 
 def _literal(value: Any) -> str:
