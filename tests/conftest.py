@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import time
@@ -34,6 +35,16 @@ needs_graph_arrays = pytest.mark.skipif(
     da.Array is not da.core.Array,
     reason="with array.query-planning, Dask itself cannot yet make this test's input",
 )
+
+
+@pytest.fixture(autouse=True)
+def synced(monkeypatch):
+    """The inodes that were to be put on the disk. Only a power cut could tell that they are not,
+    and waiting for it is most of the time of a tiny fit with a checkpoint.
+    """
+    inodes = set()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: inodes.add(os.fstat(descriptor).st_ino))
+    return inodes
 
 
 @pytest.fixture(params=ESTIMATORS)

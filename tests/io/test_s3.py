@@ -21,6 +21,7 @@ from tests.conftest import wait_until
 from tests.problems import same_weights, text_like
 from xcdask._io.folders import Folder
 from xcdask._io.parcels import discard, store
+from xcdask._io.temporary import TemporaryFolder
 
 pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS is not installed")
 FIRST_WRITE = "bucket/first"
@@ -132,6 +133,13 @@ def test_no_bucket_is_made_and_a_prefix_is_enough(options, requests):
     with pytest.raises(OSError):
         model.set_params(work_dir="s3://bukket/mine/work").fit(X, y)
     assert "create_bucket" not in requests
+
+
+def test_a_folder_that_is_collected_in_the_client_s_own_event_loop_is_removed(options):
+    owners = [TemporaryFolder("s3://bucket/collected", options)]
+    assert files(options, "bucket/collected")
+    owners[0].folder.fs.loop.call_soon_threadsafe(owners.clear)
+    wait_until(lambda: not files(options, "bucket/collected"))
 
 
 def test_weights_that_are_still_in_the_bucket_at_exit_are_removed(options):

@@ -185,3 +185,10 @@ def test_zarr_reads_what_we_write(checkpoint):
     chunk = next(generation.glob("weights-*/c.0"))
     array = zarr.open_group(checkpoint, mode="r")[f"{generation.name}/{chunk.parent.name}"]
     assert array[:].tobytes() == chunk.read_bytes()[:-4]
+
+
+def test_every_file_of_a_checkpoint_is_put_on_the_disk(tmp_path, synced):
+    xcdask.WestonWatkinsSVC(checkpoint=tmp_path, tol=0.5).fit(X, y)
+    files = [path for path in tmp_path.glob("*/**/*") if path.is_file()]
+    files = [path for path in files if path.name != "zarr.json"]  # which a resume never reads
+    assert len(files) > 3 and {path.stat().st_ino for path in files} <= synced

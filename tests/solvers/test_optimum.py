@@ -99,7 +99,9 @@ def test_warm_start_reaches_the_new_optimum(estimator, C):
     assert model.fit(X, y).n_iter_ < cold
     assert_optimal(model.set_params(C=C).fit(X, y), X, y)
     X, y = awkward(seed=5)
-    assert_optimal(model.fit(X, y), X, y)
+    with pytest.warns(UserWarning, match="starts afresh"):
+        model.fit(X, y)
+    assert_optimal(model, X, y)
 
 
 def test_crammer_singer_is_liblinear_s():

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 import dask
+import fsspec.asyn
 
 from .._utils.processes import TOKEN, maker_has_died, new_token
 from .folders import Address, Folder, Options
@@ -41,7 +42,7 @@ class TemporaryFolder:
                     (self._parent / name).remove()
         self.token = new_token()
         self.folder = self._named(self.token)
-        self.close = weakref.finalize(self, self.folder.remove)
+        self.close = weakref.finalize(self, _remove, self.folder)
         _OPEN.add(self)
         self.folder.create(mode=0o700 if private else 0o777)
 
@@ -67,6 +68,14 @@ class _Keeping(Folder):
         # A graph sent to a cluster, as by `X = X.persist()`, outlives the arrays in this process.
         _KEPT_UNTIL_EXIT.add(self._owner)
         return Folder, (self.url, self.options)
+
+
+def _remove(folder: Folder) -> None:
+    """Garbage may be collected in the very event loop that an object store's client waits for."""
+    if folder.is_object_store and threading.current_thread() in fsspec.asyn.iothread:
+        threading.Thread(target=folder.remove, daemon=False).start()
+    else:
+        folder.remove()
 
 
 def _close_all() -> None:
