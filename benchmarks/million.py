@@ -1,4 +1,4 @@
-"""A million generated classes, on one thread under a memory limit. It takes about an hour."""
+"""A million generated classes, on one thread under a memory limit. It takes hours."""
 
 import tempfile
 from pathlib import Path
