@@ -16,6 +16,7 @@ import xcdask
 from tests.problems import awkward, text_like
 from xcdask import theory
 from xcdask._io.chunks import row_chunks
+from xcdask._io.lazy import lazy_rows
 from xcdask.theory import _monte_carlo
 
 X, y = awkward()
@@ -107,7 +108,8 @@ def test_growth_with_the_number_of_classes():
 def test_a_seed_gives_one_value_however_x_is_chunked(estimate, small_pieces):
     estimate = partial(estimate, n_classes=300, n_draws=2)
     uneven = da.from_array(DENSE, chunks=((1, 0, 30, 14), 5))
-    unknown = da.from_array(DENSE, chunks=(7, -1))[da.ones(len(DENSE), dtype=bool, chunks=7)]
+    calls = [(np.asarray, rows) for rows in np.array_split(DENSE, 7)]
+    unknown = lazy_rows("unknown", calls, [np.nan] * 7, DENSE.shape[1])
     values = {estimate(rows, random_state=1) for rows in (X, DENSE, X.tocoo(), uneven, unknown)}
     assert len(values) == 1
     assert estimate(X, random_state=2) not in values

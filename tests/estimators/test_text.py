@@ -17,6 +17,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 import xcdask
 from tests.texts import products
 from xcdask import Pipeline, TextVectorizer, ValidationSearch, WestonWatkinsSVC
+from xcdask._io.lazy import delayed_chunks
 from xcdask._io.tables import layout, terms
 
 TABLE, NEW = products(), products(40, seed=1)
@@ -138,7 +139,9 @@ def test_answers_go_back_to_a_dask_frame(model, tmp_path):
         answered = frame.assign(answer=model.predict(frame["name"]))[["code", "answer"]].compute()
         assert len(answered) >= 30 and answered["answer"].tolist() == answered["code"].tolist()
     labels, scores = model.predict_top_k(read["name"], k=2)
-    assert labels.compute()[:, 0].tolist() == NEW["code"].tolist()
+    # Chunk by chunk: with array.query-planning, Dask cannot yet join those of unknown sizes.
+    chunks = [chunk.compute() for chunk in delayed_chunks(labels)]
+    assert np.concatenate(chunks)[:, 0].tolist() == NEW["code"].tolist()
 
 
 def test_a_shuffled_frame_trains_and_is_answered_on_a_cluster():
