@@ -28,7 +28,7 @@ from ..._runtime.task_state import TaskState
 from ..fit import Fit
 from ..state import SLAB, WEIGHTS
 from .losses import SHIFTS, AllRivals, Violations
-from .search import CEILINGS, NEW_RIVALS, fitted
+from .search import CEILINGS, block_shortlist_sizes
 from .state import DUALS, Place, load_duals, places
 from .working_set import FLOORS, HINGES, admit
 
@@ -175,9 +175,8 @@ class _Scan:
         duals = load_duals(state, (key.numbers[0], key.numbers[1]), block)
         n_rows = int(max(duals.indices.max(initial=0), piece.rows[-1])) + 1
         listed = Csr.of(duals.matrix(n_rows)[:, piece.rows].T.tocsr())
-        fresh = max(NEW_RIVALS * block.n_classes // plan.n_classes, 2)
-        sizes = np.minimum(2 * np.diff(listed.indptr) + fresh, block.n_classes)
-        return _Missed(fitted(sizes, plan.shortlist_entries), piece.floors, listed)
+        sizes = block_shortlist_sizes(np.diff(listed.indptr), block, plan)
+        return _Missed(sizes, piece.floors, listed)
 
 
 class _Missed(Best):

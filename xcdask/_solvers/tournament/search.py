@@ -16,6 +16,8 @@ from ..._kernels.pairs import Pairs
 from ..._kernels.rescoring import FLOORS as FLOORS_TYPE
 from ..._kernels.screening import Shortlists, screened
 from ..._kernels.screens import Screen
+from ..._planning.plan import Plan
+from ..._planning.teams import Block
 from ..._runtime.fit_state import Job
 from ..._runtime.keys import Key, Keys, Kind
 from ..._runtime.task_state import TaskState
@@ -124,7 +126,7 @@ class _Screening:
         slab, sums = state[SLAB(*self.place)], [state[key] for key in self.sums]
         # The quota grows with the rivals that a row has, since at small C it can need thousands.
         sizes = np.minimum(3 * _count(sums, "active") + NEW_RIVALS, self.n_classes)
-        sizes = fitted(sizes, self.room)
+        sizes = _fitted(sizes, self.room)
         work = np.concatenate(
             [[0], np.cumsum(np.diff(slab.indptr) + _ROW_COST + sizes // NEW_RIVALS)]
         )
@@ -168,7 +170,13 @@ class _Screening:
         return np.where(known, 1 + reached - _CAUTION * np.abs(reached), -np.inf).astype("f4")
 
 
-def fitted(sizes: np.ndarray, room: int) -> np.ndarray:
+def block_shortlist_sizes(n_listed: np.ndarray, block: Block, plan: Plan) -> np.ndarray:
+    """For an exact scan of one block, by rows that have so many of its classes as rivals now."""
+    fresh = max(NEW_RIVALS * block.n_classes // plan.n_classes, 2)
+    return _fitted(np.minimum(2 * n_listed + fresh, block.n_classes), plan.shortlist_entries)
+
+
+def _fitted(sizes: np.ndarray, room: int) -> np.ndarray:
     """The sizes of some rows' shortlists, cut down to share this much room."""
     wanted = int(sizes.sum())
     return sizes if wanted <= room else np.maximum(sizes * room // wanted, 1)

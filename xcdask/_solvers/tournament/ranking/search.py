@@ -18,11 +18,10 @@ from ...._runtime.keys import Kind
 from ...._runtime.task_state import TaskState
 from ...fit import Fit
 from ...state import WEIGHTS
-from ..search import fitted
+from ..search import block_shortlist_sizes
 from ..state import DUALS, Place, load_duals
 from .state import LAYERS, PULLS, Kinds, Problem, Rows, put_duals
 
-NEW_RIVALS = 24
 _CAUTION, _SLACK = 0.25, 0.02  # `least` stays this share lower, and then this much
 
 _REACHED = Kind("reached", np.ndarray, ("team", "slab", "block"), travels=True)
@@ -70,15 +69,13 @@ def _scan_block(
     for place in problem.places:
         rows, duals = problem.rows(state, place), load_duals(state, place, block)
         listed = duals.matrix(len(rows.boxes)).T.tocsr()
-        fresh = max(NEW_RIVALS * block.n_classes // plan.n_classes, 2)
-        sizes = np.minimum(2 * np.diff(listed.indptr) + fresh, block.n_classes)
-        best = Best(fitted(sizes, plan.shortlist_entries))
+        best = Best(block_shortlist_sizes(np.diff(listed.indptr), block, plan))
         riders = [rider(state, place, rows)] if rider else []
         hidden = _Hidden(*rows.sets[:2]), _Hidden(listed.indptr, listed.indices + block.first)
         scan(rows.slab.rows, Scorer(kept or build()), [hidden[0], *riders, hidden[1], best])
         state.put(_REACHED(*place, block.first), best.lists.data[best.lists.indptr[:-1]])
         pairs = _violators(best.lists, rows, state[PULLS(*place)].multipliers, block)
-        put_duals(state, place, block, admitted(duals, [pairs], len(sizes)), rows)
+        put_duals(state, place, block, admitted(duals, [pairs], len(rows.boxes)), rows)
         found += [each.sums for each in riders]
         del rows, duals, listed, best, riders, hidden, pairs  # before the next slab is read
     return sum(found)
