@@ -2,27 +2,36 @@
 
 Most weights are what rivals' rows have pushed down, and so have the opposite sign to every value
 of their column. Leaving such a weight out can only raise a score. A screen keeps the others, and
-the largest of those. Its layout is that of a panel, but a dense column has one byte a class.
+the largest of those.
+
+A weight is stored as a *level*: a share of its column's peak, negated and rounded down. Integer
+products round down too, so every error raises a bound, and a weight of zero makes none. A common
+column is dense, with a byte for each class. A rare one lists its classes, with 16 bits each.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._utils import interrupts
 from .._utils.sizes import BYTE_LANES, SCREEN_CLASSES
 from .arrays import Csr, Weights
-from .jit import kernel
+from .jit import inlined, kernel
 from .open_class import span
-from .panels import COLUMN, DENSE
-from .simd import line_aligned
+from .simd import line_aligned, prefetch
 
 POSITIVE, NEGATIVE, COMMON = 1, 2, 4  # a column's traits: the signs of its values, and its use
-_LIST_COST = 20  # a list entry takes as long to score as about this many dense ones
+# `peak` is the upper half of a float32. A dense column starts at its number among those.
+COLUMN = np.dtype([("start", "u4"), ("count", "u2"), ("peak", "u2")])
+ENTRY = np.dtype([("rival", "u2"), ("level", "i2")])  # the class is counted from the screen's first
+DENSE = 2**16 - 1  # as a count
+BYTE_LEVELS, SHORT_LEVELS = 127, 32_767
+_LIST_COST = 14  # a list entry takes as long to score as about this many dense ones
 # With more dense columns, rows have many, and a batch takes them tile by tile. With fewer, each
 # row reads its one or two from end to end. The levels are laid out in the order of reading.
 _FEW_DENSE = 700
+_AHEAD = 24  # columns are fetched so many weights before their turn
 _COMMON_SHARE = 0.2  # a common column is likely to be dense, where a weight costs nothing to keep
 
 
@@ -30,12 +39,16 @@ class Screen(NamedTuple):
     """Of the classes from `span[0]` to `span[1]`."""
 
     span: np.ndarray  # int64 (2,)
-    columns: np.ndarray  # COLUMN (columns,). A dense one starts at its number among those
-    units: np.ndarray  # float32 (dense columns,): what 1 stands for in each one's levels
+    columns: np.ndarray  # COLUMN (columns,)
     strides: np.ndarray  # int64 (2,): in the levels, from column to column and from tile to tile
-    levels: np.ndarray  # int8 (tiles * dense columns * BYTE_LANES,): the weights, in units
-    classes: np.ndarray  # uint16 (list entries,): counted from the first
-    values: np.ndarray  # float32 (list entries,)
+    levels: np.ndarray  # int8 (tiles * dense columns * BYTE_LANES,)
+    entries: np.ndarray  # ENTRY: the lists
+
+
+@inlined
+def peak(column: Any) -> np.float32:
+    """More than the size of any weight in a COLUMN."""
+    return np.uint32(column.peak << 16).view(np.float32)
 
 
 @kernel
@@ -82,13 +95,12 @@ def screens(kept: Csr, first: int, n_columns: int, max_bytes: int) -> Iterator[S
         n_lines = len(part.indptr) - 1
         width, columns = -(-n_lines // BYTE_LANES) * BYTE_LANES, np.zeros(n_columns, COLUMN)
         n_dense, listed = _lay_out(part, width // _LIST_COST, columns)
-        if n_dense * (width + 4) + 6 * listed > max_bytes and n_lines > 1:
+        if n_dense * width + ENTRY.itemsize * listed > max_bytes and n_lines > 1:
             count = -(-n_lines // 2)
             continue
         screen = Screen(
             first + done + np.array([0, n_lines], "i8"),
             columns,
-            np.zeros(n_dense, "f4"),
             np.array(
                 [width, BYTE_LANES]
                 if n_dense <= _FEW_DENSE
@@ -96,8 +108,7 @@ def screens(kept: Csr, first: int, n_columns: int, max_bytes: int) -> Iterator[S
                 "i8",
             ),
             line_aligned(np.zeros, n_dense, width // 4).ravel().view("i1"),
-            np.empty(listed, "u2"),
-            np.empty(listed, "f4"),
+            np.empty(listed, ENTRY),
         )
         _fill(part, screen)
         yield screen
@@ -107,36 +118,38 @@ def screens(kept: Csr, first: int, n_columns: int, max_bytes: int) -> Iterator[S
 
 @kernel
 def _lay_out(kept: Csr, longest_list: int, columns: np.ndarray) -> tuple[int, int]:
-    for k in range(kept.indptr[0], kept.indptr[-1]):
-        columns[kept.indices[k]].stop += 1
+    end = kept.indptr[-1]
+    for k in range(kept.indptr[0], end):
+        prefetch(columns, kept.indices[min(k + _AHEAD, end - 1)])
+        column, size = columns[kept.indices[k]], np.float32(abs(kept.data[k]))
+        column.count += 1
+        column.peak = max(column.peak, np.uint16((size.view(np.uint32) >> 16) + 1))
     n_dense = listed = 0
     for j in range(len(columns)):
-        column, count = columns[j], columns[j].stop
+        column, count = columns[j], columns[j].count
         if count > longest_list:
-            column.start, column.stop = n_dense, DENSE
+            column.start, column.count = n_dense, DENSE
             n_dense += 1
         else:
-            column.start, column.stop = listed, listed
+            column.start, column.count = listed, 0
             listed += count
     return n_dense, listed
 
 
 @kernel
 def _fill(kept: Csr, screen: Screen) -> None:
-    for k in range(kept.indptr[0], kept.indptr[-1]):
-        column = screen.columns[kept.indices[k]]
-        if column.stop == DENSE:
-            unit = max(abs(kept.data[k]) / np.float32(127), np.float32(1e-30))
-            screen.units[column.start] = max(screen.units[column.start], unit)
-    half = BYTE_LANES // 2
+    half, last = BYTE_LANES // 2, kept.indptr[-1] - 1
     for c in range(len(kept.indptr) - 1):
         tile = c // BYTE_LANES * screen.strides[1]
         lane = tile + c % half * 2 + c // half % 2  # as SIMD unpacks them
-        for k in range(*span(kept, c)):
+        for k in range(kept.indptr[c], kept.indptr[c + 1]):
+            prefetch(screen.columns, kept.indices[min(k + _AHEAD, last)])
             column = screen.columns[kept.indices[k]]
-            if column.stop == DENSE:
-                level = np.rint(kept.data[k] / screen.units[column.start])
-                screen.levels[np.int64(column.start) * screen.strides[0] + lane] = np.int8(level)
+            share = -np.float64(kept.data[k]) / peak(column)
+            if column.count == DENSE:
+                at = np.int64(column.start) * screen.strides[0] + lane
+                screen.levels[at] = np.int8(np.floor(BYTE_LEVELS * share))
             else:
-                screen.classes[column.stop], screen.values[column.stop] = c, kept.data[k]
-                column.stop += 1
+                entry = screen.entries[column.start + column.count]
+                entry.rival, entry.level = c, np.int16(np.floor(SHORT_LEVELS * share))
+                column.count += 1

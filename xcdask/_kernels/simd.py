@@ -34,7 +34,7 @@ class _Lanes(types.Type):
 
 
 _TILE, _LINE = _Lanes(LANES, ir.FloatType()), _Lanes(LINE, ir.FloatType())
-_SHORTS, _BYTE_PAIRS = _Lanes(BYTE_LANES, ir.IntType(16)), _Lanes(BYTE_LANES // 2, ir.IntType(16))
+_SHORTS, _SHORT_TILE = _Lanes(BYTE_LANES, ir.IntType(16)), _Lanes(LANES, ir.IntType(16))
 
 
 @register_model(_Lanes)
@@ -99,19 +99,13 @@ def zero_shorts(_: Any) -> Any:
 
 
 @intrinsic
-def load_shorts(_: Any, array: Any, at: Any) -> Any:
-    """`array.flat[at : at + BYTE_LANES]`."""
-    return _SHORTS(array, types.intp), lambda *site: _load(*site, _SHORTS)  # type: ignore[call-arg]
-
-
-@intrinsic
 def multiply_add_bytes(_: Any, array: Any, at: Any, factor: Any, total: Any) -> Any:
     """`bytes * factor // 256 + total`, for BYTE_LANES int8 values: the even ones, then the odd."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pairs, count = _load(context, builder, signature, args, _BYTE_PAIRS), BYTE_LANES // 2
-        short, wide = _BYTE_PAIRS.vector, ir.VectorType(_I32, count)
-        factors = builder.sext(_repeat(builder, args[2], _BYTE_PAIRS), wide)
+        pairs, count = _load(context, builder, signature, args, _SHORT_TILE), LANES
+        short, wide = _SHORT_TILE.vector, ir.VectorType(_I32, count)
+        factors = builder.sext(_repeat(builder, args[2], _SHORT_TILE), wide)
         halves = builder.shl(pairs, short([8] * count)), builder.and_(pairs, short([-256] * count))
         # The upper half of a 16-bit product is one instruction.
         products = (builder.mul(builder.sext(half, wide), factors) for half in halves)
@@ -123,18 +117,15 @@ def multiply_add_bytes(_: Any, array: Any, at: Any, factor: Any, total: Any) -> 
 
 
 @intrinsic
-def add_shorts(_: Any, array: Any, at: Any, shorts: Any, unit: Any) -> Any:
-    """`array.flat[at : at + BYTE_LANES] += shorts * unit`."""
+def below(_: Any, array: Any, at: Any, limit: Any) -> Any:
+    """A bit for each of the int16 `array.flat[at : at + LANES]`, set if it is under `limit`."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        floats = _Lanes(BYTE_LANES, ir.FloatType())
-        address = _address(context, builder, signature, args, floats.vector)
-        values, units = builder.sitofp(args[2], floats.vector), _repeat(builder, args[3], floats)
-        product = builder.fmul(values, units, flags=["contract"])
-        total = builder.fadd(product, builder.load(address, align=4), flags=["contract"])
-        builder.store(total, address, align=4)
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        loaded = _load(context, builder, signature, args, _SHORT_TILE)
+        flags = builder.icmp_signed("<", loaded, _repeat(builder, args[2], _SHORT_TILE))
+        return builder.bitcast(flags, ir.IntType(LANES))
 
-    return types.void(array, types.intp, _SHORTS, types.float32), generate
+    return types.uint64(array, types.intp, types.int16), generate
 
 
 @intrinsic

@@ -6,7 +6,7 @@ LANES = 64  # classes scored at once: eight AVX registers, enough to hide the la
 PANEL_CLASSES = 16 * LANES  # small enough for a panel to stay in the last-level cache
 WIDE_PANEL_CLASSES = 2**16  # the most that a list's 16 bits can number
 BYTE_LANES = 2 * LANES  # classes that a screen scores at once, from weights of one byte
-SCREEN_CLASSES = 8192  # a row's scores against so many stay in the fastest cache
+SCREEN_CLASSES = 2**14  # a row's 16-bit scores against so many stay in the nearest caches
 
 BATCH_ROWS, BATCH_VALUES = 1024, 2**17  # the most that a scan scores at once
 SCAN_BYTES = 4 * BATCH_ROWS * PANEL_CLASSES + 16 * BATCH_VALUES
