@@ -48,7 +48,11 @@ def span(matrix: Compressed, line: int) -> tuple[np.uint64, np.uint64]:
 @inlined
 def fetch(rows: Lines, i: int) -> None:
     """Start loading row i into the cache."""
-    for k in range(rows.indptr[i], min(rows.indptr[i + 1], rows.indptr[i] + 8 * LINE), LINE):
+    begin, last = rows.indptr[i], rows.indptr[i + 1] - 1
+    for k in (begin, min(begin + LINE, last), last):  # all of a short row, without a branch
+        prefetch(rows.indices, k)
+        prefetch(rows.data, k)
+    for k in range(begin + 2 * LINE, min(last, begin + 8 * LINE), LINE):
         prefetch(rows.indices, k)
         prefetch(rows.data, k)
 

@@ -67,10 +67,11 @@ def _rescore(
         for k in range(first, stop if starts[c] < starts[c + 1] else first):
             w[weights.indices[k]] = weights.data[k]
         for pair in range(starts[c], starts[c + 1]):
-            far = duals.indices[min(pair + 10, last)]
+            far = duals.indices[min(pair + 16, last)]
             prefetch(rows.indptr, far)
+            prefetch(rows.indptr, far + 1)
             prefetch(floors, far)
-            fetch(rows, duals.indices[min(pair + 4, last)])
+            fetch(rows, duals.indices[min(pair + 8, last)])
             i, alpha = duals.indices[pair], duals.data[pair]
             score = classes.scales[c] * dot(w, rows, i)
             hinges.rows[count], hinges.values[count] = i, score - floors[i].loss

@@ -169,8 +169,11 @@ def _step_own(
 
 @inlined
 def _look_ahead(queue: np.ndarray, k: int, leg: Leg) -> None:
-    """Start loading the rows of later steps: first where they are, then their values."""
-    far, near = queue[min(k + 8, len(queue) - 1)], queue[min(k + 3, len(queue) - 1)]
+    """Start loading the rows of later steps: first which and where they are, then their values."""
+    last = len(queue) - 1
+    prefetch(leg.duals.indices, queue[min(k + 24, last)])
+    prefetch(leg.duals.data, queue[min(k + 24, last)])
+    far, near = queue[min(k + 12, last)], queue[min(k + 6, last)]
     if far >= 0:
         _fetch_state(leg.visitors, leg.duals.indices[far])
     else:
@@ -184,4 +187,5 @@ def _look_ahead(queue: np.ndarray, k: int, leg: Leg) -> None:
 @inlined
 def _fetch_state(side: Side, i: int) -> None:
     prefetch(side.slab.indptr, i)
+    prefetch(side.slab.indptr, i + 1)
     prefetch(side.targets, i)
