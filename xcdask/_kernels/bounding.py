@@ -31,7 +31,7 @@ class Scale(NamedTuple):
 
     step: float
     offset: float
-    excess: float  # the most that rounding has added to that
+    excess: float  # the most that the dense columns' rounding adds. The lists' is far less
 
 
 class _Terms(NamedTuple):
@@ -124,7 +124,7 @@ def bound_row(batch: Batch, r: int, screen: Screen) -> Scale:
             totals[c] += share * np.float32(batch.line[c])
     for c in range(len(totals)):
         batch.line[c] = np.int16(np.floor(totals[c]))
-    return Scale(step, offset, excess + step)
+    return Scale(step, offset, excess)
 
 
 @inlined
@@ -162,8 +162,7 @@ def _set_factors(batch: Batch, g: int) -> None:
     )
     factors = (n_dense / 4 + n_listed / 2**17) * step
     group.step, group.offset = step, against / BYTE_LEVELS + opposed / SHORT_LEVELS + factors
-    levels = in_dense / BYTE_LEVELS + in_lists / SHORT_LEVELS
-    group.excess = levels + 2 * factors + (n_dense + n_listed) * step
+    group.excess = in_dense / BYTE_LEVELS + 1.5 * n_dense * step
 
 
 @inlined

@@ -25,7 +25,7 @@ class Shortlists(NamedTuple):
     lists: Csr  # classes and bounds. A line is filled from its end, and is a min-heap once full
     room: np.ndarray  # int64 (rows,): the places still free, which hold NO_CLASS
     ceilings: np.ndarray  # float32 (rows,): no class that is not listed scores more
-    slack: np.ndarray  # float32 (rows,): the most that rounding has added to a bound
+    slack: np.ndarray  # float32 (rows,): the most that weights of one byte add to a bound
 
 
 def screened(
@@ -92,12 +92,12 @@ def _enough(line: np.ndarray, limit: np.int16, size: int, minima: np.ndarray) ->
         part = line[at : at + stride]
         for c in range(len(part)):
             minima[c] = min(minima[c], part[c])
-    low, high = -_HIDDEN, np.int64(limit)
+    low, high = -_HIDDEN, int(limit)
     while low < high:  # each of the minima stands for another class
         middle, count = np.int16((low + high) >> 1), np.int32(0)
         for c in range(stride):
             count = np.int32(count + (minima[c] < middle))
-        low, high = (low, np.int64(middle)) if count >= size else (middle + 1, high)
+        low, high = (low, int(middle)) if count >= size else (int(middle) + 1, high)
     return np.int16(high)
 
 
@@ -127,7 +127,7 @@ def _offer_line(
 
 
 @inlined
-def _offer(found: Shortlists, i: int, c: int, bound: float) -> None:
+def _offer(found: Shortlists, i: int, c: int, bound: np.float32) -> None:
     begin, end = span(found.lists, i)
     bounds, classes = found.lists.data[begin:end], found.lists.indices[begin:end]
     if found.room[i] > 1:
@@ -138,5 +138,5 @@ def _offer(found: Shortlists, i: int, c: int, bound: float) -> None:
         found.room[i] = 0
         for at in range(len(bounds) // 2 - 1, 0, -1):
             replace_least(bounds, classes, at, bounds[at], classes[at])
-    replace_least(bounds, classes, 0, bound, c)
+    replace_least(bounds, classes, 0, float(bound), c)
     found.ceilings[i] = bounds[0]

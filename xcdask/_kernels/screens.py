@@ -16,7 +16,7 @@ import numpy as np
 
 from .._utils import interrupts
 from .._utils.sizes import BYTE_LANES, SCREEN_CLASSES
-from .arrays import Csr, Weights
+from .arrays import Csr, Slab, Weights
 from .jit import inlined, kernel
 from .open_class import span
 from .simd import line_aligned, prefetch
@@ -52,10 +52,15 @@ def peak(column: Any) -> np.float32:
 
 
 @kernel
-def count_signs(rows: Csr, counts: np.ndarray) -> None:
-    """Add each column's positive values to `counts[2 j]`, and its negative ones to the next."""
-    for k in range(len(rows.data)):
-        counts[2 * rows.indices[k] + (rows.data[k] < 0)] += 1
+def count_signs(slab: Slab, last_class: np.ndarray, counts: np.ndarray) -> None:
+    """Add the classes with a positive value in column j to `counts[2 j]`, and those with a negative
+    one to the next. `last_class` is as long, and begins with none.
+    """
+    for i in range(len(slab.labels)):
+        for k in range(*span(slab, i)):
+            at = 2 * slab.indices[k] + (slab.data[k] < 0)
+            counts[at] += last_class[at] != slab.labels[i]
+            last_class[at] = slab.labels[i]
 
 
 def outline(weights: Weights, scales: np.ndarray, traits: np.ndarray, least: np.ndarray) -> Csr:

@@ -34,6 +34,7 @@ NEW_RIVALS = 24  # a row may gain this many in a pass, and twice as many again a
 _NEAR_SHARE, _NEAR = 0.35, 0.05
 _DEPTH = 24  # `least` follows the score this many places below the rivals at their bound
 _CAUTION = 0.3  # and stays this share of it lower, since scores shrink as training goes on
+_ABOUT_ZERO = 0.02
 _ROW_COST = 8  # what screening spends on a row besides its values, in values
 
 
@@ -161,11 +162,13 @@ class _Screening:
     def _least(self, found: Shortlists, depths: np.ndarray) -> np.ndarray:
         """At the optimum, a rival with a dual below its bound scores at most the own less 1.
 
-        So that is no less than a score which more rivals reach than are at their bound.
+        So that is no less than a score which more rivals reach than are at their bound. A row that
+        lists too few to tell may sink by a share of its floor, since a crowd may lie just below.
         """
         sizes, reached = np.diff(found.lists.indptr), found.ceilings - found.slack
-        # A row's scores add up to zero. So do not count on many being higher, or on most being so.
-        reached = np.where(sizes - found.room < depths, np.minimum(reached, 0), reached)
+        # A row's scores add up to zero, so most are about that. Shares alone would never get there.
+        unsure = (sizes - found.room < depths) & (reached < _ABOUT_ZERO)
+        reached = np.where(unsure, np.minimum(reached, 0), reached)
         known = self.renews_least & (depths <= sizes) & (4 * depths <= self.n_classes)
         return np.where(known, 1 + reached - _CAUTION * np.abs(reached), -np.inf).astype("f4")
 
