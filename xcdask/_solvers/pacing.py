@@ -10,6 +10,7 @@ _SETTLED = 0.35  # scan again once sweeps have cut the residual to this share
 _MOST_SWEEPS = 16
 _DECAY = 0.6  # about what one sweep leaves of the residual
 _NEXT_FIND = 0.3  # and what a scan finds, as a share of what the one before found
+_NEXT_GAP = 0.2  # the rivals that a review misses leave about this share of its gap
 _SURE = 0.8  # of `tol`: a few more sweeps cost less than a certificate that just fails
 _LONGEST_WAIT = 24
 
@@ -63,10 +64,12 @@ class Pacing:
     def played(self, scanned: bool, residual: float, objective: float) -> None:
         """Take note of a pass."""
         left = _DECAY * self.residual if self.passes else 0
+        known = self.just_reviewed and self.residual < _UNKNOWN
+        missed = _NEXT_GAP * (self.residual + self.unseen) * known
         self.residual = residual / objective if objective > 0 else _UNKNOWN if residual else 0.0
         if scanned:
             self.fresh_residual = self.residual
-            self.unseen = _NEXT_FIND * max(self.residual - left, 0)
+            self.unseen = max(_NEXT_FIND * (self.residual - left), missed)
         self.passes += 1
         self.scans += scanned
         self.sweeps = 0 if scanned else self.sweeps + 1

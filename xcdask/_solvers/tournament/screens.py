@@ -24,7 +24,7 @@ from .state import Place, places
 # A weight that can only lower scores is left out if it is under this share of its class's norm; for
 # rows of length 1, a norm counts as 3 at most. Fewer are left out as the gap falls below the rough.
 _NEGLIGIBLE, _MOST_NORM, _ROUGH_GAP = 0.024, 3, 0.05
-_COMMON = 1 / 8  # a column is common if this share of the classes have a value in it
+_COMMON = 1 / 16  # a column is common if this share of the classes have a value in it
 
 SCREEN = Kind("screen", Screen, ("first class",), travels=True)
 # Of a block's own rows in a slab, which follow those of the blocks before.
