@@ -55,3 +55,30 @@ def test_with_every_weight_kept_the_bounds_are_within_the_slack():
     third = np.sort(scores)[:, -3]
     assert (found.ceilings <= third + found.slack + 1e-4).all()
     assert np.median(found.slack) < 0.2 * np.median(third)
+
+
+def bounds_of(W, x, floor):
+    """Of every class but the first, for one row."""
+    n_classes = W.shape[0]
+    parts = screens(Csr.of(sp.csr_array(W, dtype="f4")), 0, W.shape[1], 10**9)
+    row, sizes = Csr.of(sp.csr_array(x[None], dtype="f4")), np.array([n_classes])
+    lists = screened(row, parts, sizes, np.array([floor]), np.zeros(1, "i4")).lists
+    listed, bounds = lists.indices != NO_CLASS, np.full(n_classes, -np.inf)
+    bounds[lists.indices[listed]] = lists.data[listed]
+    return bounds[1:]
+
+
+@pytest.mark.parametrize("n_values", [1, 128, 129, 70_000])
+@pytest.mark.parametrize("n_classes", [3, 100])  # which makes lists, and dense columns
+def test_sums_do_not_wrap_round_when_every_weight_is_at_its_peak(n_classes, n_values):
+    signs = np.resize([1, 1, -1], n_classes)
+    W, x = np.outer(signs, np.full(n_values, 0.999)), np.full(n_values, 1 / n_values)
+    excess = bounds_of(W, x, -np.inf) - 0.999 * signs[1:]
+    assert excess.min() >= -1e-4 and excess.max() < 0.02
+
+
+def test_rounding_does_not_list_a_class_that_shares_no_column_with_the_row():
+    W = np.zeros((40_000, 3))  # several screens
+    W[::5, 0], W[::700, 1], W[:, 2] = 1, 0.5, 1
+    listed = np.isfinite(bounds_of(W, np.array([1, 1, 0]), 1e-4))
+    assert np.array_equal(listed, W[1:, :2].any(axis=1))

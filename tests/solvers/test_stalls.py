@@ -41,6 +41,15 @@ def test_a_row_that_many_classes_share_does_not_stall():
     assert passes(*shared) <= 3 * passes(X, y)
 
 
+def test_many_rows_that_point_one_way_take_fewer_passes_with_a_firmer_tie(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = rng.integers(20, size=12_000)
+    X = normalize(rng.random((len(y), 20)) + 0.6 * rng.random((20, 20))[y])
+    firm = passes(X, y)
+    monkeypatch.setattr("xcdask._solvers.tournament.stiffness._MOST", 1)
+    assert firm < 0.8 * passes(X, y)
+
+
 def test_the_plan_allows_for_columns_that_occur_once():
     rng = np.random.default_rng(0)
     entries = np.repeat(np.arange(1000), 50), rng.integers(2**24, size=50_000)

@@ -21,6 +21,7 @@ class Rules(NamedTuple):
     box: float
     budget: float
     proximal_step: float  # 1 / κ: the share of a dual's change that the weights take at once
+    stiffness: float  # a factor of every ρ_i
 
 
 class Side(NamedTuple):
@@ -40,7 +41,8 @@ class Side(NamedTuple):
     ) -> "Side":
         """From the rows' ROW_STATE and m_i. Only the chosen rows may be stepped."""
         side, (begin, end, _) = cls(slab, np.empty(len(rows), _TARGET)), chosen.indices(len(rows))
-        _set_targets(side, rows, touching, rules.proximal_step, begin, end, _RHOS)
+        rhos = np.float32(rules.stiffness) * _RHOS
+        _set_targets(side, rows, touching, rules.proximal_step, begin, end, rhos)
         return side
 
 

@@ -117,7 +117,7 @@ class _Play:
             self.scales,
         )
         squares = hosting.targets["square"][own]
-        return leg, rho(touching[own], leg.own * squares) * squares
+        return leg, match.rules.stiffness * rho(touching[own], leg.own * squares) * squares
 
 
 def _read(

@@ -33,6 +33,7 @@ from .screens import find_traits
 from .search import FINDINGS, Search
 from .splitting import split_blocks
 from .state import DUALS, OWN_REPORT, REPORT, ROWS, copy_rows, places
+from .stiffness import stiffness
 
 _FIRST_ROUNDS = 2
 _ROUNDS_A_GRAPH = 4  # the files that a graph replaces are deleted only at its end
@@ -74,8 +75,7 @@ class Tournament:
         rules, scales = self._rules(fit), self.regulariser.scales(fit)
         zeros = [Job(partial(_zeros, block=b), [], [WEIGHTS(b.first)], b) for b in fit.plan.blocks]
         fit.state.add("start", zeros)
-        every_rival = not self.loss.n_worst(fit.plan.n_classes)
-        merging.start_rows(fit, rules.budget if every_rival else np.inf)
+        merging.start_rows(fit, rules.budget if self._pays_every_rival(fit) else np.inf)
         find_traits(fit)
         working_set.admit(fit, rules.box)
         for number in range(_FIRST_ROUNDS):
@@ -141,11 +141,16 @@ class Tournament:
         return fit.model(certificate.scale * self.regulariser.scales(fit))
 
     def _search(self, fit: Fit, gap: float, scales: np.ndarray, seed: list[int]) -> np.ndarray:
-        every_rival = not self.loss.n_worst(fit.plan.n_classes)
-        return Search(gap, scales, self._rules(fit).box, every_rival, seed).add(fit)
+        return Search(gap, scales, self._rules(fit).box, self._pays_every_rival(fit), seed).add(fit)
 
     def _rules(self, fit: Fit) -> Rules:
-        return Rules(*self.loss.bounds(fit.plan.n_classes), 1 / proximal.load_kappa(fit.state))
+        # Most rows of the other losses spend their whole budget, and there a firmer tie is slower.
+        firmer = stiffness(fit) if self._pays_every_rival(fit) else 1.0
+        step = 1 / proximal.load_kappa(fit.state)
+        return Rules(*self.loss.bounds(fit.plan.n_classes), step, firmer)
+
+    def _pays_every_rival(self, fit: Fit) -> bool:
+        return not self.loss.n_worst(fit.plan.n_classes)
 
     def _make_room(self, fit: Fit, crowded: set[Block]) -> None:
         nearly_full = SPLIT_FILL * fit.plan.block_bytes
