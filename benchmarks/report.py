@@ -43,9 +43,12 @@ def save_figure(figure: Any, name: str) -> None:
 
 def publish_hardware(page: str, part: str) -> None:
     """Name this machine. Each part of a page does, as it can be measured alone."""
-    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    about = Path("/proc/cpuinfo").read_text()
+    name = next(iter(re.findall(r"model name\s*: (.*)", about)), platform.machine())
+    # A virtual machine gives several generations one name, and the kernels follow the vector width.
+    vectors = " (AVX-512)" if "avx512f" in about else " (AVX2)" * ("avx2" in about)
     sentence = (
-        f"Measured on {os.cpu_count()} cores of {names[0] if names else platform.machine()}, with "
+        f"Measured on {os.cpu_count()} cores of {name}{vectors}, with "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB and Python {platform.python_version()}."
     )
     replace_section(page, f"hardware of {part}", sentence)
