@@ -24,9 +24,11 @@ def years(n_rows):
     return np.random.default_rng(0).integers(1990, 2025, n_rows)
 
 
-def test_an_intercept_on_short_texts_does_not_stall():
-    X, y = text_like(2000, 600, length=4)
-    assert passes(X, y, fit_intercept=True) <= 4 * passes(X, y)
+@pytest.mark.parametrize("n_wordless", [0, 2])  # such a row needs most classes as its rivals
+def test_an_intercept_on_short_texts_does_not_stall(n_wordless):
+    X, y = text_like(3000, 1500, length=4)
+    worded = sp.diags_array(np.arange(len(y)) >= n_wordless, dtype="f4") @ X
+    assert passes(worded, y, fit_intercept=True) <= 2.5 * passes(X, y)
 
 
 @pytest.mark.parametrize("C", [1e-4, 1e-6])

@@ -12,7 +12,7 @@ from .open_class import OpenClass, successor
 
 CLEAR = 0.04  # a pair whose dual is zero is dropped once its margin is clear by this much
 DROPPED = -1.0
-_MOST_TURNS = 64
+_MOST_TURNS = 1024
 _VALUES_AT_ONCE = 2**24  # of rows and weights, between two looks for an interrupt
 
 
@@ -39,16 +39,16 @@ class Work(NamedTuple):
         cls,
         duals: Csr,
         starts: np.ndarray,
-        sizes: np.ndarray,
+        more_turns: np.ndarray,
         at_home: bool,
         n_columns: int,
         rng: np.random.Generator,
     ) -> "Work":
-        """Each τ gets a turn, and one more for each plain step of its size τ_i q_i.
+        """Each τ gets a turn, and about so many more.
 
         The further turns are no more than the pairs, so they can at most double the work.
         """
-        more = np.minimum(np.nan_to_num(sizes), _MOST_TURNS)
+        more = np.minimum(np.nan_to_num(more_turns), _MOST_TURNS)
         more *= min(len(duals.data) / max(np.floor(more).sum(dtype="f8"), 1), 1)
         turns, n_classes = 1 + more.astype("i4"), len(starts) - 1
         work = cls(

@@ -83,7 +83,9 @@ def step_block(
     own_values = np.diff(leg.hosts.slab.indptr[leg.starts[[0, -1]]])[0]
     growth = count_values(leg.visitors.slab, leg.duals.indices) + 2 * int(own_values)
     sizes = leg.own * leg.hosts.targets["square"][leg.starts[0] : leg.starts[-1]]
-    work = Work.shuffled(leg.duals, leg.starts, sizes, leg.visitors is leg.hosts, n_columns, rng)
+    # A τ of many plain steps is likely to have much further to go.
+    turns = sizes * (1 + sizes.astype("f8"))
+    work = Work.shuffled(leg.duals, leg.starts, turns, leg.visitors is leg.hosts, n_columns, rng)
     return work.run(partial(_step_classes, leg, rules), weights, leg.duals, growth, max_entries)
 
 

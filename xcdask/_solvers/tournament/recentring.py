@@ -7,7 +7,9 @@ mean of the weights, which is zero at the optimum:
 
     drift = Σ_i (A_i − τ_i) x_i / Σ_c (1 / β_c) = −u
 
-So after each pass every multiplier moves by a share of drift·x_i.
+So after each pass every multiplier moves by a share of drift·x_i. All the classes' intercepts soon
+follow, so the rows' `least` own scores move with that column. Left behind, they would hold the
+multipliers up until the next search.
 """
 
 from functools import partial
@@ -47,7 +49,7 @@ def find_drift(fit: Fit, scales: np.ndarray) -> None:
 
 def recentre(fit: Fit, rules: Rules) -> None:
     """Add the jobs that move the multipliers by the last pass's drift."""
-    move = partial(_move, share=_SHARE * rules.proximal_step)
+    move = partial(_move, share=_SHARE * rules.proximal_step, intercept=fit.columns.intercept)
     jobs = [
         Job(partial(move, place=p), [DRIFT(), SLAB(*p), ROWS(*p)], [ROWS(*p)], ROWS(*p))
         for p in places(fit)
@@ -70,7 +72,9 @@ def _sum(state: TaskState, parts: list[Key[np.ndarray]], divisor: np.float32) ->
     state.put(DRIFT(), np.divide(sum(state[part] for part in parts), divisor))
 
 
-def _move(state: TaskState, place: Place, share: float) -> None:
+def _move(state: TaskState, place: Place, share: float, intercept: bool) -> None:
     rows, drift = copy_rows(state[ROWS(*place)]), state[DRIFT()]
     rows["multiplier"] += share * (state[SLAB(*place)].rows.matrix(len(drift)) @ drift)
+    if intercept:
+        rows["least"] += share * drift[-1]
     state.put(ROWS(*place), rows)

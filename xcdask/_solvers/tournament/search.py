@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._kernels.arrays import Csr
+from ..._kernels.arrays import Csr, Slab
 from ..._kernels.pairs import Pairs
 from ..._kernels.rescoring import FLOORS as FLOORS_TYPE
 from ..._kernels.screening import Shortlists, screened
@@ -79,10 +79,10 @@ class Search(NamedTuple):
         # and not from the number of its parts, which is rounded up to keep all the threads busy.
         n_tasks, wave = (-(-n // max(len(slabs), 1)) for n in (len(plan.blocks), plan.threads))
         n_parts, room = wave * -(-n_tasks // wave), n_tasks * plan.shortlist_entries
-        told = plan.n_classes, room, self.renews_least, self.seed
+        told = plan.n_classes, room, self.box, self.renews_least, self.seed
         for place in slabs:
             sums = [SUMS(*place, team.first) for team in plan.teams]
-            reads: Keys = [SLAB(*place), FLOORS(*place), *sums, *every]
+            reads: Keys = [SLAB(*place), ROWS(*place), FLOORS(*place), *sums, *every]
             for part in range(n_parts):
                 call = _Screening(place, part, n_parts, every, sums, *told)
                 jobs.append(Job(call, reads, [_FOUND(*place, part), _LIMITS(*place, part)]))
@@ -120,14 +120,13 @@ class _Screening:
     sums: list[Key[np.ndarray]]
     n_classes: int
     room: int  # for the shortlists of the whole slab
+    box: float
     renews_least: bool
     seed: list[int]
 
     def __call__(self, state: TaskState) -> None:
         slab, sums = state[SLAB(*self.place)], [state[key] for key in self.sums]
-        # The quota grows with the rivals that a row has, since at small C it can need thousands.
-        sizes = np.minimum(3 * _count(sums, "active") + NEW_RIVALS, self.n_classes)
-        sizes = _fitted(sizes, self.room)
+        sizes = self._quotas(_count(sums, "active"), state[ROWS(*self.place)]["own"], slab)
         work = np.concatenate(
             [[0], np.cumsum(np.diff(slab.indptr) + _ROW_COST + sizes // NEW_RIVALS)]
         )
@@ -144,6 +143,14 @@ class _Screening:
         del found
         lists = self._with_random_classes(lists, overflowing, slab.labels, begin)
         state.put(_FOUND(*self.place, self.part), Pairs.of(lists, begin, 0, self.n_classes))
+
+    def _quotas(self, n_active: np.ndarray, own: np.ndarray, slab: Slab) -> np.ndarray:
+        """They grow with the rivals that a row has, or that its τ shows it to lack. At small C,
+        or with nothing in it but the intercept, a row can need thousands.
+        """
+        n_needed = own / slab.sample_weights.astype("f8") / self.box  # if all were at their bound
+        sizes = np.minimum(3 * np.fmax(n_active, 3 * n_needed) + NEW_RIVALS, self.n_classes)
+        return _fitted(sizes.astype("i8"), self.room)
 
     def _with_random_classes(
         self, lists: Csr, overflowing: np.ndarray, own: np.ndarray, first_row: int
