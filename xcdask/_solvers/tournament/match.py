@@ -78,25 +78,33 @@ class _Play:
         rng = np.random.default_rng([*match.seed, block.first])
         weights = state[WEIGHTS(block.first)]
         residual, sizes, crowded = 0.0, np.zeros(2), False
+        at_home = match.hosts == match.visitors
         slabs = list(zip_longest(match.host_slabs, match.visitor_slabs))
-        for hosts, visitors in (slabs[n] for n in rng.permutation(len(slabs))):
-            leg, penalties = self._leg(state, hosts, visitors)
+        slabs = [slabs[n] for n in rng.permutation(len(slabs))]
+        # Later slabs upset the own scores of earlier ones, whose τ must be the last to be stepped.
+        slabs += [(hosts, None) for hosts, _ in slabs[:-1] if at_home]
+        for hosts, visitors in slabs:
+            leg, report = self._leg(state, hosts, visitors)
+            if at_home and not visitors:
+                _take_up(state[OWN_REPORT(*hosts, block.first)], report)
             stepped = step_block(weights, leg, match.rules, plan.n_columns, plan.block_entries, rng)
             weights, residual = stepped.weights, residual + stepped.residual
             if hosts:
-                state.put(OWN_REPORT(*hosts, block.first), OwnReport(leg.own, penalties))
+                report = report._replace(targets=report.targets.copy())  # not all of the slab's
+                state.put(OWN_REPORT(*hosts, block.first), report)
             if visitors:
                 put_duals(state, visitors, block, stepped.duals, leg.visitors.slab, match.rules.box)
                 sizes += dual_sizes(stepped.duals, leg.visitors.slab)
             crowded |= stepped.full or len(stepped.duals.data) > plan.duals_entries
-            del leg, stepped  # before the next slabs are read
+            del leg, report, stepped  # before the next slabs are read
         state.put(WEIGHTS(block.first), weights)
-        squares = class_squares(weights) if match.hosts == match.visitors else None
+        squares = class_squares(weights) if at_home else None
         return Outcome(residual, sizes, squares, crowded)
 
     def _leg(
         self, state: TaskState, hosts: Place | None, visitors: Place | None
-    ) -> tuple[Leg, np.ndarray]:
+    ) -> tuple[Leg, OwnReport]:
+        """The report's `own` and `targets` are the leg's, and so change with its steps."""
         match, block = self.match, self.block
         slab, rows, touching = _read(state, block, hosts, match.visitors)
         starts = class_starts(slab, *block)
@@ -117,7 +125,13 @@ class _Play:
             self.scales,
         )
         squares = hosting.targets["square"][own]
-        return leg, match.rules.stiffness * rho(touching[own], leg.own * squares) * squares
+        penalties = match.rules.stiffness * rho(touching[own], leg.own * squares) * squares
+        return leg, OwnReport(leg.own, penalties, hosting.targets["value"][own])
+
+
+def _take_up(earlier: OwnReport, report: OwnReport) -> None:
+    """Go on from where the slab's first leg of this match ended."""
+    report.own[:], report.targets[:] = earlier.own, earlier.targets
 
 
 def _read(

@@ -91,7 +91,7 @@ def _merge(
         state.put(TOUCHING(*place, team), touching)
     rows["total"] = sum(state[SUMS(*place, team)]["total"] for team in teams)
     if own:
-        rows["own"], penalties = np.concatenate([state[key] for key in own], axis=1)
+        rows["own"], penalties, _ = np.concatenate([state[key] for key in own], axis=1)
         moved = rows["multiplier"] + _PACE / max(len(teams), 2) * penalties * (
             rows["total"] - rows["own"]
         )

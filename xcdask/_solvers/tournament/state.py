@@ -32,6 +32,7 @@ class OwnReport(NamedTuple):
 
     own: np.ndarray  # float32: τ_i
     penalties: np.ndarray  # float32: ρ_i q_i
+    targets: np.ndarray  # float32: the block's own copies of ζ_i, from which it may step on
 
 
 _SLAB_AND_BLOCK = ("team", "slab", "block")
