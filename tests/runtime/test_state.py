@@ -76,3 +76,17 @@ def test_an_allowance_is_freed_with_its_parcel():
     assert first and allowance.hold([np.zeros(10)]) is None
     del first
     assert allowance.hold([np.zeros(10)])
+
+
+@pytest.mark.parametrize("share, n_releases", [(0.1, 0), (0.6, 1), (1.1, 1)])
+def test_freed_memory_goes_back_well_before_the_allowance_is_full(
+    share, n_releases, tmp_path, monkeypatch
+):
+    releases = []
+    monkeypatch.setattr("xcdask._runtime.bundles.release_memory", lambda: releases.append(1))
+    work = TemporaryFolder(tmp_path)
+    plan = Plan((), (), 0, 0, 0, 0, concurrency=1, spare_bytes=8000, shared_memory=True)
+    put = Job(lambda task: task.put(LINES(), Csr.empty(int(1000 * share))), [])
+    FitState(work.folder, plan).run("put", [put])
+    work.close()
+    assert len(releases) == n_releases

@@ -78,7 +78,8 @@ def do(work: Work, room: Room, own: Bundle, *others: Any) -> Bundle:
         if parcel is not None:
             parcels[key] = parcel
             changes[key] = Entry(parcel.nbytes, parcel if isinstance(parcel, Stored) else None)
-    if any(isinstance(parcel, Stored) for parcel in state.changes.values()):
+    spilled = any(isinstance(parcel, Stored) for parcel in state.changes.values())
+    if spilled or room.staying.is_filling:
         release_memory()  # it is short, and what was freed may not suit the next task's sizes
     return Bundle(parcels, Receipt(result, changes))
 

@@ -44,6 +44,12 @@ class Allowance(NamedTuple):
     name: str
     nbytes: int
 
+    @property
+    def is_filling(self) -> bool:
+        """Whether the holes that replaced parcels leave in the heap could use up the rest."""
+        count = _COUNTS.get(self.name)
+        return count is not None and 3 * count.nbytes > self.nbytes
+
     def hold(self, arrays: Arrays) -> Resident | None:
         """The arrays as a parcel, if there is room for them."""
         nbytes = sum(array.nbytes for array in arrays)
