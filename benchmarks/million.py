@@ -1,11 +1,11 @@
-"""A million generated classes, on one thread under a memory limit. It takes hours."""
+"""A million generated classes, on one thread under a memory limit. It takes over an hour."""
 
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from .generated import Recipe
-from .measure import alone
+from .measure import alone, status
 from .report import publish, publish_hardware
 from .stored import fit
 
@@ -13,7 +13,7 @@ RECIPE, N_ROWS, LIMIT = Recipe(n_classes=10**6, n_columns=10**6, row_words=20), 
 
 
 def _show(record: dict[str, Any]) -> None:
-    print(record, flush=True)
+    print(record, f"peak {status('VmHWM') / 1e6:,.0f} MB", flush=True)
 
 
 def main() -> None:

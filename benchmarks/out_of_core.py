@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +16,15 @@ HEADING = (
     "rows|their MB|on|limit|added MB|blocks|slabs|seconds|passes|a review|a sweep|gap|accuracy"
 )
 MOST_PASSES = 70
+THREADS_AND_PROCESSES = {"1 thread": (1, 0), "2 threads": (2, 0), "2 processes": (1, 2)}
 
 
-def _line(folder: Path, limit: str, processes: int = 0) -> list[Any]:
-    run = alone(
-        fit, folder, 1 if processes else 2, processes, memory_limit=limit, max_iter=MOST_PASSES
-    )
+def _line(folder: Path, limit: str, on: str) -> list[Any]:
+    run = alone(fit, folder, *THREADS_AND_PROCESSES[on], memory_limit=limit, max_iter=MOST_PASSES)
     return [
         f"{run.n_rows:,}",
         f"{run.plan.rows_bytes / 1e6:,.0f}",
-        "2 processes" if processes else "2 threads",
+        on,
         limit,
         f"{run.added_bytes / 1e6:,.0f}",
         len(run.plan.blocks),
@@ -40,24 +40,26 @@ def _line(folder: Path, limit: str, processes: int = 0) -> list[Any]:
 def _real(data: Path) -> Iterator[list[Any]]:
     with tempfile.TemporaryDirectory() as name:
         folder = store(data / "debdocs", Path(name))
-        for limit, processes in [("auto", 0), ("200MB", 0), ("auto", 2), ("200MB", 2)]:
-            yield _line(folder, limit, processes)
+        for on, limit in product(["2 threads", "2 processes"], ["auto", "200MB"]):
+            yield _line(folder, limit, on)
 
 
 def _generated(sizes: list[int]) -> Iterator[list[Any]]:
     for n_rows in sizes:
         with tempfile.TemporaryDirectory() as name:
             Recipe().write(Path(name), n_rows)
-            yield _line(Path(name), "500MB")
+            yield _line(Path(name), "500MB", "1 thread")
 
 
 def main() -> None:
     """Write a table for `debdocs`, and one for generated rows."""
     arguments = parser(__doc__)
     arguments.add_argument("--rows", type=int, nargs="*", default=[260_000, 2_600_000])
+    arguments.add_argument("--generated-only", action="store_true")
     options = arguments.parse_args()
-    publish("benchmarks", "limited", HEADING, _real(options.data))
-    publish_hardware("benchmarks", "out_of_core")
+    if not options.generated_only:
+        publish("benchmarks", "limited", HEADING, _real(options.data))
+        publish_hardware("benchmarks", "out_of_core")
     if options.rows:
         publish("benchmarks", "rows", HEADING, _generated(options.rows))
         publish_hardware("benchmarks", "rows")
