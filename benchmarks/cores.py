@@ -102,7 +102,8 @@ def _cost_model(results: dict[Any, Result]) -> Iterator[list[Any]]:
             for name in ("wordnet", "geonames")
             for cores in (1, 32)
         ]
-        yield [part, f"{1e9 * rates[0]:.2g} ns × {amount} + {1e9 * rates[1]:.2g} ns × B n", *checks]
+        work, visit = (float(f"{1e9 * rate:.2g}") for rate in rates)
+        yield [part, f"{work:g} ns × {amount} + {visit:g} ns × B n", *checks]
 
 
 def main() -> None:
