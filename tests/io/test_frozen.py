@@ -1,7 +1,7 @@
-"""Stores of every format version, and pickles of the first release, still open, whole.
+"""Stores of every format version, and pickles of every release, still open, whole.
 
 Never rewrite one. For a new version, run `python -m tests.io.test_frozen NAME` to add one:
-its name starts with `version` or with `sets`.
+its name starts with `version`, `sets`, `pickles` or `tables`.
 """
 
 import pickle
@@ -13,14 +13,18 @@ import warnings
 from functools import cache, partial
 from pathlib import Path
 
+import fsspec
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.model_selection import GridSearchCV
 from typer.testing import CliRunner
 
 import xcdask
 from tests.conftest import ESTIMATORS
 from tests.problems import awkward
 from tests.reference import assert_optimal
+from tests.texts import products
 from xcdask._cli import app
 
 FROZEN = Path(__file__).parents[1] / "frozen"
@@ -30,6 +34,11 @@ SETS = [tuple(sorted({int(y[i]), int(y[i // 2])}))[: i % 5] for i in range(len(y
 TAKE_SETS = ["weston-watkins", "one-vs-rest-squared"]
 TABLE = "sku,name,code\n007,cordless drill,01\n008,café table,NA\n"
 COLUMNS = ["--text", "name", "--label", "code", "--id", "sku"]
+# Texts whose terms differ between the versions of the format.
+ODD = ["İLAÇ IŞIK", "ilaç ışık", "5㎏ a≠b", "5kg a=\u0338b", "1½ Acme™", "电钻 Straße"]
+FRAME = products(60).assign(price=np.arange(60) ** 2 / 4, weight=np.arange(60) % 3)
+FRAME.loc[: len(ODD) - 1, "name"] = ODD
+SERVED = "memory://frozen/model.zarr"  # a pickle of version 2 names the store that it served
 
 
 def frozen(pattern):
@@ -111,6 +120,35 @@ def test_a_stored_table_still_trains(unpacked, archive, tmp_path):
     assert xcdask.load(tmp_path / "model").predict(["table", "drill"]).tolist() == ["NA", "01"]
 
 
+@pytest.mark.parametrize("archive", sorted(dict(frozen("tables-*"))))
+def test_a_model_of_a_table_answers_as_it_did_however_it_was_kept(unpacked, archive, tmp_path):
+    folder = unpacked(archive)
+    fsspec.filesystem("memory").put(f"{folder}/model.zarr/", SERVED, recursive=True)
+    models = [pickle.loads(path.read_bytes()) for path in sorted(folder.glob("*.pickle"))]
+    assert len(models) == 2
+    models[0].save(tmp_path / "again")
+    models += [xcdask.load(folder / "model.zarr"), xcdask.ServingModel(tmp_path / "again")]
+    for model in models:
+        for each in (model, pickle.loads(pickle.dumps(model))):
+            chances = each.predict_top_k(FRAME, probabilities=True)[1]
+            np.testing.assert_allclose(chances, np.load(folder / "chances.npy"), atol=1e-4)
+    fsspec.filesystem("memory").rm(SERVED, recursive=True)
+
+
+@pytest.mark.parametrize("archive", sorted(dict(frozen("tables-*"))))
+def test_a_stored_table_keeps_its_terms_weights_and_ids(unpacked, archive, tmp_path):
+    folder = unpacked(archive)
+    command("train", folder / "table.zarr", tmp_path / "model", "--seed", "0")
+    for model in (folder / "model.zarr", tmp_path / "model"):
+        for data in ("table.zarr", "table.csv"):
+            output = tmp_path / "answers.parquet"
+            command("predict", model, folder / data, "--scores", "--output", output, "--overwrite")
+            answers = pd.read_parquet(output)
+            assert answers["sku"].tolist() == FRAME["sku"].tolist()
+            best = xcdask.load(model).decision_function(FRAME).max(axis=1)
+            np.testing.assert_allclose(answers["score_1"], best, atol=1e-5)
+
+
 def command(*words):
     assert not CliRunner().invoke(app, list(map(str, words))).exit_code
 
@@ -141,7 +179,40 @@ def freeze(folder):
         np.save(folder / f"{name}.npy", model.decision_function(abs(X)))
 
 
+def freeze_pickles(folder):
+    warnings.simplefilter("ignore")
+    rows, svc = abs(X), partial(xcdask.WestonWatkinsSVC, **SETTINGS)
+    models = {name: each(**SETTINGS).fit(rows, y) for name, each in ESTIMATORS.items()}
+    steps = [("tfidf", xcdask.TfidfTransformer(sublinear_tf=True)), ("svc", svc())]
+    scoring = xcdask.metrics.scorer("macro_f1")
+    models |= {
+        "edited": svc().fit(rows, y).prune(0.01).normalize(0.5).add_prior(y),
+        "sets": svc().fit(rows, SETS).calibrate(rows, SETS),
+        "named": svc().fit(pd.DataFrame(rows.toarray()).rename(columns=str), y),
+        "tfidf": xcdask.Pipeline(steps).fit(rows, y),
+        "search": xcdask.ValidationSearch(svc(), [1, 2], scoring=scoring).fit(rows, y),
+        "grid": GridSearchCV(svc(), {"C": [1]}, scoring=scoring, cv=2).fit(rows, y),
+    }
+    for name, model in models.items():
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
+        np.save(folder / f"{name}.npy", model.decision_function(rows))
+
+
+def freeze_tables(folder):
+    FRAME.to_csv(folder / "table.csv", index=False)
+    more = ["--numbers", "price", "--weight", "weight"]
+    command("convert", folder / "table.csv", folder / "table.zarr", *COLUMNS, *more)
+    command("train", folder / "table.zarr", SERVED, "--seed", "0")
+    (model := xcdask.load(SERVED).calibrate(FRAME, FRAME["code"])).save(SERVED, overwrite=True)
+    fsspec.filesystem("memory").get(SERVED, str(folder / "model.zarr"), recursive=True)
+    (folder / "pipeline.pickle").write_bytes(pickle.dumps(model))
+    (folder / "serving.pickle").write_bytes(pickle.dumps(xcdask.ServingModel(SERVED)))
+    np.save(folder / "chances.npy", model.predict_top_k(FRAME, probabilities=True)[1])
+
+
 if __name__ == "__main__":
+    makers = {"version": freeze, "sets": freeze_sets}
+    makers |= {"pickles": freeze_pickles, "tables": freeze_tables}
     with tempfile.TemporaryDirectory() as scratch:
-        (freeze_sets if sys.argv[1].startswith("sets") else freeze)(Path(scratch))
+        makers[sys.argv[1].partition("-")[0]](Path(scratch))
         shutil.make_archive(str(FROZEN / sys.argv[1]), "xztar", scratch)
