@@ -1,16 +1,25 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from xcdask._io import groups
+from xcdask._io import claims, groups
 from xcdask._io.folders import DamagedStoreError, Folder
 from xcdask._io.groups import read_csr, read_group, write_csr, write_group
 from xcdask._io.stores import create_store, open_store
+
+
+@pytest.fixture(autouse=True)
+def quick_claims(monkeypatch):
+    monkeypatch.setattr(claims, "_BEAT", 0.02)
 
 
 def save(path, values, kind="note", version=1, **options):
@@ -183,7 +192,64 @@ with create_store("old", "note", 1, overwrite=True) as old, create_store("new", 
     assert len(list((tmp_path / "new").iterdir())) == 2
 
 
-def test_of_two_writers_the_one_that_loses_is_told(tmp_path):
-    with pytest.raises(FileNotFoundError, match="replaced"), create_store(tmp_path, "note", 1):
-        save(tmp_path, [2])
-    assert load(tmp_path).tolist() == [2]
+def test_two_writers_both_end_well_and_the_later_one_stays(address):
+    with create_store(address, "note", 1, overwrite=True) as slow:
+        slow.contents["values"] = write_group(slow.folder, "values", {"all": np.array([1])})
+        save(address, [2], overwrite=True)
+        assert load(address).tolist() == [2]
+    assert load(address).tolist() == [1] and len(Folder(address).entries()) == 2
+
+
+def test_without_overwrite_the_later_of_two_writers_is_told(address):
+    with pytest.raises(FileExistsError, match="overwrite=True"), create_store(address, "note", 1):
+        save(address, [2])
+    assert load(address).tolist() == [2] and len(Folder(address).entries()) == 2
+
+
+@pytest.mark.parametrize("overwrite", [True, False])
+def test_writers_that_commit_at_the_same_moment_leave_a_whole_store(
+    overwrite, tmp_path, monkeypatch
+):
+    together, commit = threading.Barrier(3, timeout=60), Folder.replace_json
+
+    def commit_together(*arguments):
+        together.wait()
+        try:
+            commit(*arguments)
+        finally:
+            together.wait()
+
+    monkeypatch.setattr(Folder, "replace_json", commit_together)
+    for race in range(10):
+        place = tmp_path / str(race)
+        with ThreadPoolExecutor(3) as pool:
+            saves = [pool.submit(save, place, [n], overwrite=overwrite) for n in range(3)]
+        saved = [n for n, each in enumerate(saves) if not each.exception()]
+        assert len(saved) == (3 if overwrite else 1) and load(place)[0] in saved
+        assert len(list(place.iterdir())) == 2
+
+
+def test_all_of_a_new_store_is_on_the_disk_before_the_old_one_goes(tmp_path, synced, monkeypatch):
+    save(tmp_path, [1])
+    (old,), replace, unsynced = tmp_path.glob("generation-*"), os.replace, []
+
+    def watch(source, target):
+        if Path(target) == tmp_path / "zarr.json":
+            (new,) = {*tmp_path.glob("generation-*")} - {old}
+            paths = [tmp_path, Path(source), new, *new.rglob("*")]
+            unsynced.append([path for path in paths if path.stat().st_ino not in synced])
+        replace(source, target)
+
+    synced.clear()
+    monkeypatch.setattr(os, "replace", watch)
+    save(tmp_path, [2], overwrite=True)
+    assert unsynced == [[]] and not old.exists()
+
+
+def test_a_store_that_has_gone_is_not_blamed_on_workers(tmp_path):
+    save(tmp_path, [1])
+    folder, contents = open_store(tmp_path, "note", 1)
+    save(tmp_path, [2], overwrite=True)
+    with pytest.raises(FileNotFoundError, match="replaced or removed") as error:
+        read_group(folder, contents["values"])
+    assert "worker" not in str(error.value)

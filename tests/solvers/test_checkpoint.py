@@ -84,7 +84,7 @@ match.step_block = lambda *args: sys.audit("step", "block") or step(*args)
 @pytest.mark.parametrize(
     "event, path, nth, passes_saved",
     [
-        ("os.rename", "zarr.json.draft", 1, 0),  # making the checkpoint's folder
+        ("os.rename", "checkpoint/zarr.json.", 1, 0),  # making the checkpoint's folder
         ("step", "block", 21, 2),  # in a round
         ("open", "pass-000000004-", 9, 3),  # among a generation's chunks
         ("os.rename", "pass-000000004-", 1, 3),  # just before its manifest counts

@@ -8,16 +8,14 @@ import json
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import google_crc32c
 
 from .._utils.messages import Argument, Either, Message
 from .claims import CLAIM, Claim
-from .folders import DRAFT, GROUP, METADATA, Address, DamagedStoreError, Folder, Options
-from .generations import generations, new_generation
+from .folders import GROUP, METADATA, Address, DamagedStoreError, Folder, Options, is_draft
 from .parcels import Stored
 from .temporary import TemporaryFolder
 
@@ -76,7 +74,7 @@ class Checkpoint:
 
     def latest(self) -> Manifest | None:
         """The newest whole generation."""
-        for folder in reversed(generations(self._root, _GENERATION)):
+        for folder in reversed(self._generations()):
             if folder.exists(_MANIFEST):
                 sealed = folder.read_json(_MANIFEST)
                 if sealed.get("crc32c") != _seal(content := sealed.get("content")):
@@ -87,7 +85,8 @@ class Checkpoint:
                 return Manifest(content["notes"], parcels)
         return None
 
-    def generation(self, number: int) -> AbstractContextManager[Folder]:
+    @contextmanager
+    def generation(self, number: int) -> Iterator[Folder]:
         """A folder to fill and `commit`. If that is done the others go; if not, it goes.
 
         Number 0 is only a trial, which leaves a checkpoint of an older version as it is.
@@ -95,9 +94,16 @@ class Checkpoint:
         if (number and not self._is_current) or not self._root.exists(METADATA):
             self._root.replace_json(METADATA, GROUP | {"attributes": {"xcdask": self._header}})
             self._is_current = True
-        name = f"pass-{number:09d}-{uuid.uuid4().hex[:8]}"
-        is_committed = partial((self._root / name).exists, _MANIFEST)
-        return new_generation(self._root, name, _GENERATION, is_committed, marker=_MANIFEST)
+        folder = self._root / f"pass-{number:09d}-{uuid.uuid4().hex[:8]}"
+        try:
+            folder.create()
+            yield folder
+        finally:
+            # Ask the store what happened: a write that reported an error may still have landed.
+            is_committed = folder.exists(_MANIFEST)
+            for each in self._generations():
+                if (each.path == folder.path) != is_committed:
+                    each.remove(_MANIFEST)
 
     def commit(self, folder: Folder, manifest: Manifest) -> None:
         """Make a generation whole. The manifest's parcels must be stored in it."""
@@ -106,16 +112,21 @@ class Checkpoint:
         content = {"notes": manifest.notes, "parcels": parcels}
         folder.replace_json(_MANIFEST, {"crc32c": _seal(content), "content": content})
 
+    def _generations(self) -> list[Folder]:
+        """Those that are there, whole or not, oldest first."""
+        return [self._root / n for n in sorted(self._root.entries()) if _GENERATION.fullmatch(n)]
+
     def _remove_remains(self) -> None:
         """Of killed clients and of tasks that ran twice, which no later generation will replace."""
         if not (self._claim and self._claim.stands() and (manifest := self.latest())):
             return
-        found = generations(self._root, _GENERATION)
+        found = self._generations()
         last = next(folder for folder in reversed(found) if folder.exists(_MANIFEST))
         named = {parcel.describe()["name"] for parcel in manifest.parcels.values()}
         unnamed = set(last.entries()) - named - {METADATA, _MANIFEST}
         for folder in [*(each for each in found if each is not last), *(last / n for n in unnamed)]:
             folder.remove(_MANIFEST)
+        self._root.delete([*filter(is_draft, self._root.entries())])
 
     def _in_use(self, how: str) -> ValueError:
         return ValueError(
@@ -135,7 +146,7 @@ class Checkpoint:
         names = [name for name in self._root.entries() if not CLAIM.fullmatch(name)]
         if METADATA in names:
             self._check(self._root.read_json(METADATA).get("attributes", {}).get("xcdask"))
-        elif set(names) - {METADATA + DRAFT}:
+        elif not all(map(is_draft, names)):
             raise self.refusal("it is not empty, and not a checkpoint")
 
     def _check(self, header: dict[str, Any] | None) -> None:

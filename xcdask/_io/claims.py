@@ -1,4 +1,4 @@
-"""One writer at a time for a folder, on any file system: object stores have no locks.
+"""Which writers are at work in a folder, on any file system: object stores have no locks.
 
 A writer puts down a claim, a small file that it keeps changing, and then looks for others. Of two
 that start together, at least one sees the other. A claim is void if its process is known to have

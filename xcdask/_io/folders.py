@@ -3,10 +3,12 @@
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import sys
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
@@ -39,7 +41,7 @@ class Folder:
             raise ValueError("A path or a URL is needed, but the one given is empty")
         self.options = dict(storage_options) if storage_options and "://" in self.url else None
         self.fs, self.path = fsspec.url_to_fs(self.url, **(self.options or {}))
-        if isinstance(self.fs, LocalFileSystem):
+        if self.is_local:
             # Absolute, for workers; and a plain path, for which Zarr's writes are atomic.
             self.url, self.options = self.path, None
 
@@ -49,7 +51,7 @@ class Folder:
         if os.fspath(address).startswith(("zip://", "tar://")):
             raise ValueError(f"An archive can only be read: write a folder, not {address}")
         folder = cls(address, storage_options)
-        if re.search(r"[*?[]", folder.path) and not isinstance(folder.fs, LocalFileSystem):
+        if re.search(r"[*?[]", folder.path) and not folder.is_local:
             raise ValueError(f"A URL to write to cannot have *, ? or [ in it: {folder.url}")
         return folder
 
@@ -60,13 +62,18 @@ class Folder:
         return inner
 
     @property
+    def is_local(self) -> bool:
+        """Whether it is on this machine's own file system."""
+        return isinstance(self.fs, LocalFileSystem)
+
+    @property
     def is_object_store(self) -> bool:
         """Whether each call is a request, and folders exist only in the names of files."""
         return self.fs.async_impl
 
     def make(self, mode: int = 0o777) -> None:
         """Make the folder, empty. On an object store that would only make a mistyped bucket."""
-        if isinstance(self.fs, LocalFileSystem):
+        if self.is_local:
             os.makedirs(self.path, mode, exist_ok=True)
         elif not self.is_object_store:
             self.fs.makedirs(self.path, exist_ok=True)
@@ -87,26 +94,48 @@ class Folder:
         with self.fs.open(f"{self.path}/{name}", "wb", block_size=BUFFER) as file:
             for piece in pieces:
                 file.write(piece)
-            if durable and isinstance(self.fs, LocalFileSystem):
+            if durable and self.is_local:
                 file.flush()
                 os.fsync(file.fileno())
 
+    @contextmanager
+    def drafted(self, replace: bool = True) -> Iterator[IO[bytes]]:
+        """Write this path as one file: all at once or not at all, and to outlast a power cut."""
+        draft = f"{self.path}.{uuid.uuid4().hex[:8]}{DRAFT}"
+        try:
+            with self.fs.open(draft, "wb") as file:
+                yield file
+            if self.is_local:
+                _sync(draft)
+                _rename(draft, self.path, replace)
+                _sync(Path(self.path).parent)
+            else:
+                self.fs.mv(draft, self.path)
+        except (FileNotFoundError, PermissionError) as error:
+            if error.filename != draft:
+                raise
+            raise type(error)(f"{self.url} cannot be written: {error.strerror}") from None
+        finally:
+            if self.fs.exists(draft):
+                self.fs.rm_file(draft)
+
     @retried
-    def replace_json(self, name: str, content: Any) -> None:
-        """Write a file all at once or not at all, and so that it outlasts a power cut."""
+    def replace_json(self, name: str, content: Any, replace: bool = True) -> None:
+        """Write a file in the folder, as `drafted` does."""
         if self.is_object_store:
             self.write(name, [json.dumps(content).encode()])
             return
-        self.write(name + DRAFT, [json.dumps(content).encode()], durable=True)
-        self.fs.mv(f"{self.path}/{name}{DRAFT}", f"{self.path}/{name}")
-        if isinstance(self.fs, LocalFileSystem) and os.name == "posix":
-            for folder in (self.path, Path(self.path).parent):
-                if os.access(folder, os.R_OK):
-                    descriptor = os.open(folder, os.O_RDONLY)
-                    try:
-                        os.fsync(descriptor)
-                    finally:
-                        os.close(descriptor)
+        with (self / name).drafted(replace) as file:
+            file.write(json.dumps(content).encode())
+        if self.is_local:
+            _sync(Path(self.path).parent)  # the folder itself may be new
+
+    def sync(self) -> None:
+        """Put all that a local folder holds on the disk, and its own name too."""
+        if self.is_local:
+            for path in (*Path(self.path).rglob("*"), self.path, Path(self.path).parent):
+                with suppress(FileNotFoundError):  # a draft of a task that ran twice
+                    _sync(path)
 
     @retried
     def read_json(self, name: str) -> Any:
@@ -134,23 +163,25 @@ class Folder:
         # Some object stores list an empty folder's own marker.
         return [p.rpartition("/")[2] for p in paths if p != self.path or self.fs.isfile(p)]
 
-    def check_visible(self, marker: str = METADATA) -> None:
+    def check_visible(self, marker: str = METADATA, dask_worker: Any = None) -> None:
         """Raise an error that says what to do, unless this process sees the folder's marker."""
-        if not self.exists(marker):
-            places = Either(
-                "work_dir= and checkpoint= (or else Dask's temporary-directory)",
-                "--work-dir and --checkpoint",
+        if self.exists(marker):
+            return
+        cause = "has been replaced or removed since it was opened."
+        worker = sys.modules.get("distributed.worker")
+        if not (dask_worker or (worker and getattr(worker.thread_state, "key", None))):
+            raise FileNotFoundError(f"{self.url} {cause}")
+        raise FileNotFoundError(
+            Message(
+                f"A Dask worker cannot see {self.url}. If it is on another machine, put stores, ",
+                Either(
+                    "work_dir= and checkpoint= (or else Dask's temporary-directory)",
+                    "--work-dir and --checkpoint",
+                ),
+                " on a file system that every worker mounts at the same path, or use a URL such "
+                f"as s3://. Otherwise the folder {cause}",
             )
-            raise FileNotFoundError(
-                Message(
-                    f"This process cannot see {self.url}. If it is a Dask worker on another "
-                    "machine, put stores, ",
-                    places,
-                    " on a file system that every worker mounts at the same "
-                    "path, or use a URL such as s3://. Otherwise it has been replaced or removed "
-                    "since it was opened.",
-                )
-            )
+        )
 
     def delete(self, names: Sequence[str]) -> None:
         """Delete those of these files that exist: on an object store, a thousand to a request."""
@@ -167,6 +198,33 @@ class Folder:
         self.fs.invalidate_cache()
         with suppress(OSError):
             retried(self.fs.rm)(self.path, recursive=True)
+
+
+def is_draft(name: str) -> bool:
+    """Whether it is what a killed writer left of a folder's metadata."""
+    return name.startswith(METADATA) and name.endswith(DRAFT)
+
+
+def _rename(source: str, target: str, replace: bool) -> None:
+    """In one step. fsspec's `mv` copies on Windows."""
+    if not replace:
+        with suppress(OSError):  # another writer came first, or the file system has no links
+            os.link(source, target)
+            return
+        if os.path.exists(target):
+            raise FileExistsError(f"Another writer has just made {target}")
+    os.replace(source, target)
+
+
+def _sync(path: Address) -> None:
+    """Windows syncs only files, and only those that are open for writing."""
+    is_posix = os.name == "posix"
+    if os.access(path, os.R_OK) and (is_posix or os.path.isfile(path)):
+        descriptor = os.open(path, os.O_RDONLY if is_posix else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _joined(path: str, name: str) -> str:

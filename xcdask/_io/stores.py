@@ -1,7 +1,8 @@
 """What every store shares: a versioned manifest, and writes that fail safely.
 
-A store's generations (see `generations`) are committed by naming one in the manifest, which is the
-root's `zarr.json`::
+Each write fills a new folder, a *generation*, and commits it by naming it in the manifest, which is
+the root's `zarr.json`. Older generations go only after that. So no folder is ever renamed, and
+whenever a writer dies, the last whole contents can still be read::
 
     with create_store("model.zarr", "model", 1) as store:
         store.contents["bias"] = write_group(store.folder, "bias", {"values": bias})  # or in a task
@@ -12,16 +13,17 @@ root's `zarr.json`::
 
 import json
 import re
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import google_crc32c
 
+from .._utils.interrupts import Abandoned
 from .._utils.messages import Argument, Message
-from .folders import DRAFT, GROUP, METADATA, Address, DamagedStoreError, Folder, Options
-from .generations import new_generation
+from .._utils.processes import new_token
+from .claims import CLAIM, Claim
+from .folders import GROUP, METADATA, Address, DamagedStoreError, Folder, Options, is_draft
 
 _GENERATION = re.compile(r"generation-[0-9a-f]{16}")
 
@@ -48,52 +50,43 @@ def create_store(
     Anything else that is there, bar the remains of a killed write, is a `FileExistsError`.
     """
     root = Folder.to_write(address, storage_options)
-    is_new = not root.exists()
-    replaces = read_manifest(root)
-    if replaces and replaces["kind"] != kind:
-        raise FileExistsError(
-            f"{root.url} is a {replaces['kind']} store, so a {kind} store never replaces it; "
-            "remove it or choose another path"
-        )
-    if replaces and not overwrite:
-        raise FileExistsError(
-            Message(
-                f"{root.url} already exists; pass ", Argument("overwrite", True), " to replace it"
-            )
-        )
-    if not replaces and not all(
-        map(_GENERATION.fullmatch, set(root.entries()) - {METADATA + DRAFT})
-    ):
-        raise FileExistsError(
-            f"{root.url} exists and is not an xcdask store, so it is never overwritten; "
-            "remove it or choose another path"
-        )
-    generation = f"generation-{uuid.uuid4().hex[:16]}"
-
-    def is_committed() -> bool:
-        return (read_manifest(root) or {}).get("generation") == generation
-
+    is_new, token = not root.exists(), new_token()
+    _check_place(root, kind, overwrite)
+    claim, generation = Claim(root, token), _generation(token)
+    store = Store(root / generation, {})
     try:
-        with new_generation(root, generation, _GENERATION, is_committed) as folder:
-            store = Store(folder, {})
+        root.make()
+        with claim.kept_alive():
+            store.folder.create()
             yield store
-            folder.check_visible()  # another writer may have committed, and removed it
+            store.folder.sync()
+            _check_place(root, kind, overwrite)  # another writer may have come since
+            if not claim.stands():
+                raise FileNotFoundError(f"{root.url} was removed or taken over during the write")
             manifest = {"kind": kind, "version": version, "generation": generation}
             manifest |= {"contents": store.contents, "crc32c": _json_checksum(store.contents)}
-            root.replace_json(METADATA, GROUP | {"attributes": {"xcdask": manifest}})
+            root.replace_json(METADATA, GROUP | {"attributes": {"xcdask": manifest}}, overwrite)
     finally:
-        if is_new and not root.entries():
-            root.remove()
+        # Ask the store what happened: a write that reported an error may still have landed.
+        if _committed(root) == generation:
+            _remove_others(root, claim)
+        else:
+            store.folder.remove()
+        if is_new and not root.is_object_store:
+            with suppress(OSError):  # unless it is empty
+                root.fs.rmdir(root.path)
 
 
 def check_writable(address: Address, kind: str, *, overwrite: bool) -> None:
     """Raise now what `create_store` would raise later, by starting a write and abandoning it."""
-
-    class Abandoned(Exception):
-        pass
-
     with suppress(Abandoned), create_store(address, kind, 0, overwrite=overwrite):
         raise Abandoned
+
+
+def already_there(address: str) -> FileExistsError:
+    """The error for what may be replaced, but only when that is asked for."""
+    advice = "; pass ", Argument("overwrite", True), " to replace it"
+    return FileExistsError(Message(f"{address} already exists", *advice))
 
 
 def open_store(
@@ -131,6 +124,47 @@ def read_manifest(root: Folder) -> dict[str, Any] | None:
         return manifest | {"kind": str(manifest["kind"]), "version": int(manifest["version"])}
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         return None
+
+
+def _check_place(root: Folder, kind: str, overwrite: bool) -> None:
+    names = root.entries()  # before the manifest, which may be on its way
+    manifest = read_manifest(root)
+    if manifest and manifest["kind"] != kind:
+        cause = f"is a {manifest['kind']} store, so a {kind} store never replaces it"
+    elif manifest and not overwrite:
+        raise already_there(root.url)
+    elif manifest or all(map(_is_remains, names)):
+        return
+    else:
+        cause = "exists and is not an xcdask store, so it is never overwritten"
+    raise FileExistsError(f"{root.url} {cause}; remove it or choose another path")
+
+
+def _is_remains(name: str) -> bool:
+    return bool(_GENERATION.fullmatch(name) or CLAIM.fullmatch(name) or is_draft(name))
+
+
+def _generation(token: str) -> str:
+    return f"generation-{token[-16:]}"
+
+
+def _committed(root: Folder) -> str | None:
+    return (read_manifest(root) or {}).get("generation")
+
+
+def _remove_others(root: Folder, claim: Claim) -> None:
+    """A writer holds a claim from before its generation is made until after it is committed. So one
+    that has no claim, and that the manifest is then found not to name, will never be named.
+    """
+    names = root.entries()
+    for token in filter(claim.is_void, claim.others()):
+        claim.remove(token)
+    unfinished = {*map(_generation, claim.others())}
+    if current := _committed(root):
+        for name in {*filter(_GENERATION.fullmatch, names)} - unfinished - {current}:
+            (root / name).remove()
+    if not unfinished:
+        root.delete([*filter(is_draft, names)])
 
 
 def _json_checksum(contents: dict[str, Any]) -> int:
