@@ -52,7 +52,7 @@ def _simulated(folder: Path, estimator: str, cores: int) -> Result:
         "rows": data.X.shape[0],
         "values": data.X.nnz,
         "classes": len(model.classes_),
-        "weights": sum(block.nbytes for block in model._model.blocks) // 8,
+        "weights": sum(block.nbytes for block in model._fitted.weights.blocks) // 8,
     }
 
 

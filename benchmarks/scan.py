@@ -46,7 +46,7 @@ def _peak(n_bytes: int) -> float:
 
 def _line(folder: Path, peaks: list[float]) -> list[str]:
     data = load(folder)
-    fitted = xcdask.WestonWatkinsSVC(random_state=0).fit(data.X, data.y)._model
+    fitted = xcdask.WestonWatkinsSVC(random_state=0).fit(data.X, data.y)._fitted.weights
     rows = fitted.columns.encode(data.X_test)
     uses, dense, listed = np.bincount(rows.indices, minlength=fitted.columns.n_columns), 0, 0
     for panel in fitted._each_panel():

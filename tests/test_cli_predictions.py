@@ -8,7 +8,7 @@ import pandas as pd
 
 import xcdask
 from tests.test_cli import X, clean_model, files, refusal, run, write, y  # noqa: F401
-from xcdask._cli import predictions
+from xcdask._estimators import answers
 from xcdask._io.chunks import row_chunks
 
 
@@ -27,20 +27,20 @@ def test_rows_may_come_through_a_pipe():
     reader, writer = os.pipe()
     with open(reader):
         with open(writer, "w") as pipe:
-            pipe.write("1:1\n\n2:1\n")
+            pipe.write("1:1\n2:1\n\n")
         result = run(f"predict clean-model /dev/fd/{reader}")
-    assert result.stdout == "7\n12\n" and "Skipped 1 blank line" in result.stderr
+    assert result.stdout == "7\n12\n" and not result.stderr
 
 
 def test_predictions_stream_in_order(monkeypatch):
-    monkeypatch.setattr(predictions, "total_threads", lambda: 2)
+    monkeypatch.setattr(answers, "total_threads", lambda: 2)
     model, rows, reads = xcdask.WestonWatkinsSVC(tol=0.5).fit(X, y), row_chunks(X, 200), []
     rows = rows.map_blocks(lambda chunk: reads.append(1) or chunk, meta=rows._meta)
-    chunks = predictions.as_text(predictions.Answers(model.predict_top_k(rows, k=1)[0], {}))
+    chunks = answers.Question().checked(model).answers(model, rows, False)
     first = next(chunks)
     assert len(reads) == 2 < rows.numblocks[0]
-    text = "".join(lines for _, lines in [first, *chunks])
-    assert text.split() == model.predict(X).astype(str).tolist()
+    labels = [label for each in [first, *chunks] for label in each["label_1"].to_pylist()]
+    assert labels == model.predict(X).tolist()
     assert len(reads) == rows.numblocks[0]
 
 

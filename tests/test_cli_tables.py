@@ -100,7 +100,7 @@ def test_a_converted_table_stands_for_the_table():
     assert answers().to_numpy().tolist() == NEW[["sku", "code"]].to_numpy().tolist()
     run("convert new.csv words.zarr --text name --no-labels --char-ngrams none")
     assert "other columns, pairs or n-grams" in refusal("predict model words.zarr")
-    assert "give --text to that" in refusal("train train.zarr other --text sku")
+    assert "give --text when the table is read" in refusal("train train.zarr other --text sku")
 
 
 def test_several_columns_weights_and_rows_without_a_label():
@@ -133,7 +133,8 @@ def test_label_sets_from_texts_and_from_lists():
     assert answers()["labels"].tolist() == [*map("|".join, expected)] and ("NA", "red") in {
         *expected
     }
-    assert "--label-separator" in refusal(f"train sets.parquet m {COLUMNS}")
+    run(f"train sets.parquet lists {COLUMNS}")
+    assert xcdask.load("lists").predict(TABLE).tolist() == expected.tolist()
     TABLE.assign(code=sets).to_csv("printed.csv", index=False)
     assert "a printed list" in refusal(f"train printed.csv m {COLUMNS} --label-separator ,")
 
@@ -180,6 +181,56 @@ def test_libsvm_rows_may_be_answered_in_a_file_too():
     assert answers().to_dict("list") == {"label_1": ["7", "12", "7"]}
 
 
+def test_reasons_are_those_of_explain():
+    run("predict model new.csv --reasons 2 --output answers.csv")
+    for (_, label, runner_up, reasons), why in zip(
+        answers().to_numpy(), xcdask.load("model").explain(NEW), strict=True
+    ):
+        (first, most), (second, _), *_ = why.parts.items()
+        assert (label, runner_up) == why[:2] and reasons.count(",") == 1
+        assert reasons.startswith(f"{first} ({most:+.2f}), {second} (")
+
+
+def test_doubtful_labels_come_with_their_ids():
+    TABLE.assign(code=[*TABLE["code"][:9], TABLE["code"][10], *TABLE["code"][10:]]).to_csv(
+        "odd.csv"
+    )
+    assert TABLE["code"][9] != TABLE["code"][10]
+    run("mislabelled model odd.csv --folds 3 --seed 0 --output answers.csv")
+    assert answers().iloc[0, :4].tolist() == ["10", "00009", TABLE["code"][10], TABLE["code"][9]]
+    assert run("mislabelled model odd.csv -n 1").stdout.startswith("10\t00009\t")
+
+
+def test_a_pruned_copy_and_a_plan():
+    run("prune model small.zip --threshold 0.02")
+    weights = [
+        json.loads(run(f"info {m} --json").stdout)["weights"] for m in ("model", "small.zip")
+    ]
+    assert weights[1] == xcdask.load("model").prune(0.02)[-1].coef_.nnz < weights[0]
+    assert run("predict small.zip new.csv").stdout.splitlines() == NEW["code"].tolist()
+    assert "tasks a round" in run(f"train train.csv planned {COLUMNS} --plan").stdout
+    assert not Path("planned").exists()
+
+
+def test_the_input_is_not_replaced_through_a_link():
+    Path("folder").mkdir()
+    Path("link").symlink_to("folder")
+    NEW.to_csv("folder/a.csv", index=False)
+    for data in ("link/a.csv", "link"):
+        assert "part of the input" in refusal(
+            f"predict model {data} --output folder/a.csv --overwrite"
+        )
+    with pytest.raises(ValueError, match="part of the input"):
+        table = xcdask.read_table("link/a.csv", "name")
+        xcdask.write_answers(xcdask.load("model"), table, "folder/a.csv", overwrite=True)
+
+
+def test_guarded_cells_are_counted_once():
+    NEW.assign(sku=["=1+1", "@a", *NEW["sku"][2:]]).to_csv("odd.csv", index=False)
+    (warning,) = run("predict model odd.csv --output answers.csv").stderr.splitlines()
+    assert "2 cell(s) got an apostrophe" in warning and "Parquet" in warning
+
+
 @pytest.mark.parametrize(
     "line, message",
     [
@@ -192,9 +243,9 @@ def test_libsvm_rows_may_be_answered_in_a_file_too():
         (f"train train.csv m {COLUMNS} --weight code", "but a weight is a number"),
         (f"train train.csv m {COLUMNS} --ignore-features 0", "for LIBSVM files"),
         (f"train train.csv m {COLUMNS} --char-ngrams 5,3", "--char-ngrams must be"),
-        ("predict model new.csv --text name --text sku", "given 2 times"),
+        ("predict model new.csv --text name --text sku", "takes 1 column(s) of texts"),
         ("predict model new.csv --id serial --output a.csv", "no column 'serial'"),
-        ("predict model new.csv --output new.csv --overwrite", "part of DATA"),
+        ("predict model new.csv --output new.csv --overwrite", "part of the input"),
         ("predict model new.csv --output train.csv", "pass --overwrite"),
         ("predict model new.csv --output a.xlsx", "must end in .csv, .tsv or .parquet"),
         ("predict model new.csv --output nowhere/a.csv", "cannot be written"),
@@ -203,6 +254,8 @@ def test_libsvm_rows_may_be_answered_in_a_file_too():
         ("evaluate model new.csv --precision 0.9", "train it with --calibrate"),
         ("evaluate model new.csv --report a.csv --confusions a.csv", "a file each"),
         (f"train train.csv m {COLUMNS} --prior -1", "--prior must be finite, and not negative"),
+        ("predict model new.csv --id sku --id code", "only once"),
+        ("predict model new.csv --encoding klingon", "is unknown"),
         ("predict plain new.csv --text name", "takes no table"),
     ],
 )

@@ -60,7 +60,7 @@ def test_what_it_cannot_answer_is_refused(tmp_path):
     svc().fit(FRAME, y).save(tmp_path / "model")
     serving = xcdask.ServingModel(tmp_path / "model")
     for call, message in [
-        (lambda: serving.predict(FRAME[list("bacdef")]), "in that order"),
+        (lambda: serving.predict(FRAME[list("bacdef")]), "in the same order"),
         (lambda: serving.predict(X), "expecting 6 features"),
         (lambda: serving.predict(da.ones((3, 6))), "use xcdask.load"),
         (lambda: serving.predict_top_k(FRAME, 0), "positive integer"),
@@ -80,3 +80,30 @@ def test_it_imports_nothing_that_only_training_needs(tmp_path):
     answer, *modules = subprocess.check_output(command, text=True).split()
     assert answer == str(y[0])
     assert not {"sklearn", "pandas", "dask.array", "distributed", "xcdask._solvers"} & set(modules)
+
+
+FORKS = """
+import multiprocessing, sys, threading, xcdask
+texts, stop = sys.argv[2:] * 300, threading.Event()
+
+def answer():
+    return [len(model.predict(some)) for model in models for some in (texts, texts[:1])]
+
+def keep_answering():
+    while not stop.is_set():
+        answer()
+
+models = xcdask.load(sys.argv[1], memory_limit="70MB"), xcdask.ServingModel(sys.argv[1])
+expected = answer()
+(thread := threading.Thread(target=keep_answering, daemon=True)).start()
+for _ in range(10):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(answer).get(120) == expected
+stop.set()
+thread.join()
+"""
+
+
+def test_a_forked_child_answers_whatever_its_parent_was_doing(tmp_path):
+    after(xcdask.TextVectorizer()).fit(TEXTS, y).save(tmp_path / "model")
+    subprocess.run([sys.executable, "-c", FORKS, tmp_path / "model", TEXTS[0]], check=True)

@@ -238,10 +238,10 @@ def test_the_terms_of_the_margin_bound(fitted, p, margin):
 
 
 def test_the_norm_counts_the_shared_vector_and_the_scale(fitted):
-    shared = np.linspace(-1, 1, fitted._model.columns.n_columns, dtype="f4")
+    shared = np.linspace(-1, 1, fitted._fitted.weights.columns.n_columns, dtype="f4")
     shifted = xcdask.CrammerSingerSVC()
-    shifted._set_model(
-        replace(fitted._model, shared=shared, scale=np.linspace(0.5, 2, 7)), X.shape[1]
+    shifted = shifted._edited(
+        replace(fitted._fitted.weights, shared=shared, scale=np.linspace(0.5, 2, 7))
     )
     expected = np.linalg.norm(weights_of(shifted))
     assert theory.margin_bound(shifted, X, y).norm == pytest.approx(expected)

@@ -2,9 +2,9 @@
 
 import lazy_loader
 
-from . import _moved
+from . import _migrations
 
-_moved.register()
+_migrations.register()
 
 # The public names are listed in __init__.pyi. Each is imported when it is first used, so that
 # `xcdask --help` need not wait for numba and scikit-learn, nor a worker for what only clients use.

@@ -2,6 +2,7 @@ from . import dashboard as dashboard
 from . import metrics as metrics
 from . import plot as plot
 from . import theory as theory
+from ._estimators.answers import write_answers as write_answers
 from ._estimators.hierarchical import (
     HierarchicalLogisticRegression as HierarchicalLogisticRegression,
 )
@@ -17,10 +18,12 @@ from ._estimators.svc import OneVsRestSVC as OneVsRestSVC
 from ._estimators.svc import SchattenSVC as SchattenSVC
 from ._estimators.svc import TopKSVC as TopKSVC
 from ._estimators.svc import WestonWatkinsSVC as WestonWatkinsSVC
+from ._estimators.tables import read_table as read_table
 from ._estimators.text import TextVectorizer as TextVectorizer
 from ._estimators.tfidf import TfidfTransformer as TfidfTransformer
 from ._io.dataset import from_zarr as from_zarr
 from ._io.dataset import to_zarr as to_zarr
 from ._io.readers.hierarchy import read_hierarchy as read_hierarchy
 from ._io.readers.svmlight import read_svmlight as read_svmlight
+from ._io.tables.table import Table as Table
 from ._serving import ServingModel as ServingModel

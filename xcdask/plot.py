@@ -55,7 +55,7 @@ def convergence(model: Any, *, label: str | None = None, ax: Axes | None = None)
         markevery=[at for at, point in enumerate(points) if point.certified],
         label=_literal(type(model).__name__ if label is None else label),
     )
-    ax.axhline(model._fitted_with["tol"], color=line.get_color(), linestyle=":", linewidth=1)
+    ax.axhline(model._fitted.parameters["tol"], color=line.get_color(), linestyle=":", linewidth=1)
     ax.set(xlabel="seconds", ylabel="duality gap", yscale="log")
     ax.set_xlim(0, None, auto=None)
     ax.yaxis.set_major_formatter("{x:g}")
@@ -189,7 +189,7 @@ def strongest_features(
         raise ValueError(
             f"There are {len(feature_names)} feature names for {model.n_features_in_} columns"
         )
-    fitted = model._fitted_model()
+    fitted = model._fitted_model().weights
     columns, weights = fitted.columns.originals, fitted.class_vector(classes.index(label))
     chosen = np.argsort(-np.abs(weights), kind="stable")[: min(n, np.count_nonzero(weights))]
     chosen = chosen[np.argsort(weights[chosen], kind="stable")]

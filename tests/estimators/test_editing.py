@@ -33,7 +33,7 @@ def test_normalize_divides_each_class_by_a_power_of_its_norm(linear, tmp_path):
 @pytest.mark.parametrize("in_memory", [True, False])
 def test_prune_drops_exactly_the_small_weights(in_memory, tmp_path):
     model = xcdask.WestonWatkinsSVC(n_blocks=3, random_state=0).fit(X, y).normalize(1)
-    model._model.keeps_panels = in_memory
+    model._fitted.weights.keeps_panels = in_memory
     pruned, before = model.prune(0.02), weights(model)
     np.testing.assert_array_equal(weights(pruned), np.where(abs(before) < 0.02, 0, before))
     assert 0 < pruned.coef_.nnz < model.coef_.nnz

@@ -1,17 +1,22 @@
 """DataFrames: rows keep their labels, columns their names, and labels their values."""
 
+import warnings
+
+import anndata
 import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from distributed import Client
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency
 
 import xcdask
 from tests.conftest import needs_graph_arrays
 from tests.problems import same_weights
+from tests.test_cli import refusal, run
 from xcdask._io.chunks import row_chunks
 from xcdask._io.frames import as_dask_array
 
@@ -48,7 +53,7 @@ def assert_paired(df, store):
     model = svc().fit(X, y)
     assert model.primal_objective_ == pytest.approx(1, rel=0.1)  # with wrong labels it is over 100
     assert model.score(X, y.where(y != 2, 0), sample_weight=df["weight"]) == 1
-    assert xcdask.metrics.accuracy(y, model.predict(X)) == 1
+    assert xcdask.metrics.evaluate(model, X, y)["accuracy"] == 1
     xcdask.to_zarr(xcdask.TfidfTransformer().fit_transform(X), y, store)
     rows, labels = dask.compute(*xcdask.from_zarr(store))
     assert rows.indices.tolist() == labels.tolist() and len(labels) == len(TABLE)
@@ -60,13 +65,44 @@ def test_rows_keep_their_labels_whatever_their_order(how, tmp_path):
 
 
 @needs_graph_arrays
-def test_arrays_that_were_shuffled_apart_are_pointed_out():
+def test_arrays_that_were_shuffled_apart_are_refused():
     df = REORDERED["shuffle"]()
     for X, y in (df[COLUMNS].values, df["label"].values), (df[COLUMNS], df["label"].compute()):
-        with pytest.warns(UserWarning, match="X and y do not come from one and the same shuffle"):
+        with pytest.raises(ValueError, match="X and y do not come from one and the same shuffle"):
             svc().plan(X, y)
     df = df.persist()
     assert svc().fit(df[COLUMNS].values, df["label"].values).score(np.eye(3), range(3)) == 1
+
+
+@pytest.mark.parametrize("how", ["merge", "shuffle", "set_index"])
+def test_answers_that_could_not_be_matched_to_their_rows_are_refused(how):
+    df, model = REORDERED[how](), svc().fit(TABLE[COLUMNS], LABELS)
+    for call in (model.predict, model.predict_top_k, model.decision_function):
+        with pytest.raises(ValueError, match="would not line up"):
+            call(df[COLUMNS])
+    df = df.persist()
+    assert xcdask.metrics.accuracy(df["label"].compute(), model.predict(df[COLUMNS])) == 1
+
+
+def test_lists_that_dask_has_turned_to_text_are_refused():
+    sets = dd.from_pandas(pd.Series([["a", "b"], ["b"], ["c"]]))
+    with pytest.raises(ValueError, match="turned to text.*convert-string"):
+        svc().fit(np.eye(3), sets)
+
+
+def test_the_genes_of_an_anndata_must_be_those_of_the_fit(tmp_path):
+    cells = anndata.AnnData(sp.csr_matrix(np.eye(3, dtype="f4")[LABELS]))
+    cells.var_names = COLUMNS
+    for name, genes in {"same": "pqr", "turned": "qrp", "fewer": "pq"}.items():
+        with warnings.catch_warnings(action="ignore"):
+            cells[:, [*genes]].copy().write_zarr(tmp_path / name)
+    xcdask.to_zarr(xcdask.from_zarr(tmp_path / "same")[0], LABELS, tmp_path / "labelled")
+    run(f"train {tmp_path}/labelled {tmp_path}/model")
+    assert run(f"predict {tmp_path}/model {tmp_path}/same").stdout.split() == [*map(str, LABELS)]
+    for name, cause in {"turned": "same order", "fewer": "now missing"}.items():
+        assert cause in refusal(f"predict {tmp_path}/model {tmp_path}/{name}")
+        with pytest.raises(ValueError, match=cause):
+            xcdask.load(tmp_path / "model").predict(xcdask.from_zarr(tmp_path / name)[0])
 
 
 def test_the_same_with_the_shuffles_of_a_cluster(tmp_path):
@@ -75,7 +111,7 @@ def test_the_same_with_the_shuffles_of_a_cluster(tmp_path):
         df = REORDERED["merge"]()
         xcdask.to_zarr(df[COLUMNS], df["label"], tmp_path)
         for df in REORDERED["merge"](), REORDERED["shuffle"]():
-            with pytest.warns(UserWarning, match="one and the same shuffle"):
+            with pytest.raises(ValueError, match="one and the same shuffle"):
                 xcdask.metrics.accuracy(LABELS, df["label"])
     rows, labels = dask.compute(*xcdask.from_zarr(tmp_path))
     assert rows.indices.tolist() == labels.tolist()

@@ -67,5 +67,7 @@ def test_counting_stops_once_the_columns_are_too_many_for_the_limit():
     with under(30), pytest.raises(ValueError, match="60 MB, but X uses .* columns or more"):
         xcdask.WestonWatkinsSVC(memory_limit="60MB").fit(X, np.arange(2000) % 2)
     assert len(reads) < rows.numblocks[0]
-    with pytest.warns(UserWarning, match="uses 2,000,000 columns or more.* over 150 MB"):
+    with pytest.raises(ValueError, match="60 MB, but X uses .* columns or more"):
         xcdask.TfidfTransformer(memory_limit="60MB").fit(X)
+    with pytest.raises(ValueError, match="60 MB, but X uses .* columns or more"):
+        xcdask.TextVectorizer(memory_limit="60MB").fit([f"{n} a{n}" for n in range(60_000)])

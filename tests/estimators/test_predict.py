@@ -92,7 +92,7 @@ def large(request, monkeypatch):
     if request.param == "many panels":
         monkeypatch.setattr("xcdask._model.linear._FEW_PANELS", 0)
     else:
-        model._model.keeps_panels = False
+        model._fitted.weights.keeps_panels = False
     return model, X[:200]
 
 

@@ -84,9 +84,11 @@ def test_a_calibration_belongs_to_its_copy_and_to_its_weights(model, sure, tmp_p
 def test_a_sample_of_the_rows_is_kept_whatever_the_chunks(model, sure, monkeypatch):
     monkeypatch.setattr(outcomes, "_SAMPLE_ROWS", 2000)
     X, y = HELD
-    sampled = model.calibrate(X, y)._calibration
-    assert sampled == model.calibrate(row_chunks(X, 5000), da.from_array(y, 700))._calibration
-    assert sampled != sure._calibration
+    sampled = model.calibrate(X, y)._fitted.calibration
+    assert (
+        sampled == model.calibrate(row_chunks(X, 5000), da.from_array(y, 700))._fitted.calibration
+    )
+    assert sampled != sure._fitted.calibration
 
 
 def test_a_threshold_is_the_least_that_keeps_its_precision(sure):

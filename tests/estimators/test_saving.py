@@ -1,4 +1,7 @@
 import json
+import pickle
+import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -46,7 +49,7 @@ def test_nothing_is_overwritten_unasked_and_no_secret_is_saved(tmp_path):
         model.save(tmp_path)
     model.fit(X, y).save(tmp_path)
     assert "hunter2" not in (manifest := (tmp_path / "zarr.json").read_text())
-    assert json.loads(manifest)["attributes"]["xcdask"]["version"] == 2
+    assert json.loads(manifest)["attributes"]["xcdask"]["version"] == 3
     with pytest.raises(FileExistsError):
         model.save(tmp_path)
     model.set_params(C=3).fit(X, y).save(tmp_path, overwrite=True)
@@ -84,3 +87,65 @@ def test_a_pipeline_is_saved_whole_or_not_at_all(tmp_path):
         with pytest.raises(ValueError, match=message):
             Pipeline([("first", first), ("svc", svc)]).save(tmp_path / "model.zarr")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_zip_file_is_a_whole_model(tmp_path):
+    path, texts = tmp_path / "new/model.zip", [f"w{label}" for label in y]
+    model = Pipeline([("text", xcdask.TextVectorizer()), ("svc", xcdask.WestonWatkinsSVC())])
+    for address in (path, f"memory:/{path}"):
+        model.fit(texts, y).save(address)
+        with pytest.raises(FileExistsError, match="overwrite=True"):
+            model.save(address)
+        model.fit(texts, NAMES).save(address, overwrite=True)
+        for opened in (xcdask.load(address), xcdask.ServingModel(address)):
+            assert opened.predict(texts).tolist() == NAMES.tolist()
+    assert list(path.parent.iterdir()) == [path] and zipfile.is_zipfile(path)
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(ValueError, match="cut short"):
+        xcdask.load(path)
+    with pytest.raises(FileNotFoundError, match="no store at"):
+        xcdask.load(tmp_path / "absent.zip")
+
+
+def test_other_archives_are_kept_and_a_folder_that_is_named_as_one_still_opens(tmp_path):
+    with zipfile.ZipFile(tmp_path / "photos.zip", "w") as archive:
+        archive.writestr("beach.jpg", "years ago")
+    model = xcdask.WestonWatkinsSVC().fit(X, y)
+    with pytest.raises(FileExistsError, match="never overwritten"):
+        model.save(tmp_path / "photos.zip", overwrite=True)
+    model.save(tmp_path / "model")
+    assert same_weights(xcdask.load((tmp_path / "model").rename(tmp_path / "model.zip")), model)
+
+
+def test_a_pickle_needs_no_store_and_names_none_of_the_model_s_parts(tmp_path):
+    texts = [f"w{label}" for label in y]
+    model = Pipeline([("text", xcdask.TextVectorizer()), ("svc", xcdask.WestonWatkinsSVC())])
+    model.fit(texts, y).calibrate(texts, y).save(tmp_path / "model")
+    serving = xcdask.ServingModel(tmp_path / "model")
+    loaded = pickle.dumps(xcdask.load(tmp_path / "model", memory_limit="63MB"))
+    shutil.rmtree(tmp_path / "model")
+    for pickled in (loaded, pickle.dumps(serving)):
+        assert pickle.loads(pickled).predict(texts).tolist() == y.tolist()
+        assert not any(name in pickled for name in (b"._io", b"._kernels", b"Calibration"))
+
+
+def test_a_pipeline_is_edited_as_its_svm_is():
+    counts = (10 * X).ceil()
+    model = Pipeline([("tfidf", xcdask.TfidfTransformer()), ("svc", xcdask.WestonWatkinsSVC())])
+    before = model.fit(counts, y).decision_function(counts)
+    edited, svc = (each.prune(0.05).normalize(0.5).add_prior(y, 0.1) for each in (model, model[1]))
+    scores = edited.decision_function(counts)
+    assert (scores == svc.decision_function(model[0].transform(counts))).all()
+    assert (scores != before).any() and (model.decision_function(counts) == before).all()
+
+
+def test_what_a_fit_has_found_cannot_be_assigned(tmp_path):
+    (model := xcdask.WestonWatkinsSVC().fit(X, y)).save(tmp_path)
+    search = xcdask.ValidationSearch(model, [1]).fit(X, y)
+    for each in (model, search, Pipeline([("svc", model)]), xcdask.ServingModel(tmp_path)):
+        with pytest.raises(AttributeError):
+            each.classes_ = each.classes_[::-1]
+        with pytest.raises(ValueError, match="read-only"):
+            each.classes_[0] = 99
+    with pytest.raises(AttributeError, match="cannot be set"):
+        model.coef_ = 0 * model.coef_

@@ -1,11 +1,14 @@
 import pickle
 import shutil
+import zlib
 from collections import Counter
 from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from distributed import Client
@@ -18,7 +21,7 @@ import xcdask
 from tests.texts import products
 from xcdask import Pipeline, TextVectorizer, ValidationSearch, WestonWatkinsSVC
 from xcdask._io.lazy import delayed_chunks
-from xcdask._io.tables import layout, terms
+from xcdask._io.tables import folding, layout, terms
 
 TABLE, NEW = products(), products(40, seed=1)
 
@@ -52,6 +55,34 @@ def same(one, other):
 )
 def test_words_in_any_script(text, expected):
     assert terms.words([text]).spelled() == expected.split()
+
+
+@pytest.mark.parametrize(
+    "one, other",
+    [
+        ("İLAÇ IŞIK", "ilaç ışık"),
+        ("5㎏ 20℃", "5kg 20°C"),
+        ("a≠b", "a=\u0338b"),
+        ("1½", "1 1/2"),
+        ("ΐ", "Ι\u0308\u0301"),
+    ],
+)
+def test_two_ways_to_type_a_text_give_the_same_words(one, other):
+    assert terms.words([one]).spelled() == terms.words([other]).spelled()
+
+
+def test_every_python_folds_every_character_alike():
+    """Python 3.11, 3.12 and 3.13 give this sum. Saved models rely on it."""
+    folded = (folding.FOLDINGS[2](f"a{chr(code)}\u0301b") for code in range(128, 0x110000))
+    assert zlib.crc32("|".join(folded).encode("utf-8", "surrogatepass")) == 1172483437
+
+
+def test_a_long_text_has_the_same_words_a_passage_at_a_time(monkeypatch):
+    texts = [" ".join(TABLE["name"]), "drill", ""]
+    vectorizer = TextVectorizer(word_pairs=False, char_ngrams=(3, 4)).fit(texts)
+    whole = vectorizer.transform(texts)
+    monkeypatch.setattr(layout, "_PASSAGE", 100)
+    assert same(vectorizer.transform(texts), whole)
 
 
 def test_pairs_mark_the_first_and_last_words():
@@ -94,10 +125,67 @@ def test_rows_have_length_one_unless_there_is_no_text(model):
 
 def test_only_short_texts_get_pairs_and_ngrams():
     frame = pd.DataFrame({"name": TABLE["name"], "story": (TABLE["name"] + " ") * 11})
-    assert TextVectorizer().fit(frame)._layout.texts == (
+    assert TextVectorizer().fit(frame)._features.layout.texts == (
         ("name", True, (3, 4)),
         ("story", False, None),
     )
+
+
+def test_the_order_of_the_rows_chooses_nothing():
+    names = ["a long story " * 400] * 200 + TABLE["name"].tolist() * 100
+    frame = pd.DataFrame({"name": names, "vector": [None] * 12_000 + [np.arange(3.0)] * 200})
+    found = [TextVectorizer("name", "vector").fit(each) for each in (frame, frame[::-1])]
+    for each in found:
+        assert each._features.layout[:2] == ((("name", True, (3, 4)),), (("vector", 3),))
+    assert same(*(each.transform(frame[::50]) for each in found))
+
+
+@pytest.mark.parametrize("outlier", [9999999, -1e30])
+@pytest.mark.parametrize("n_outliers", [1, 8])
+@pytest.mark.parametrize("kind", ["prices", "mostly zeros", "years", "vectors"])
+def test_outliers_do_not_flatten_a_column(kind, n_outliers, outlier):
+    random = np.random.default_rng(0)
+    values = {
+        "prices": random.lognormal(3, 0.5, 400),
+        "mostly zeros": random.uniform(5, 9, 400) * (np.arange(400) % 4 == 0),
+        "years": random.integers(2020, 2024, 400),
+        "vectors": random.normal(size=(400, 4)),
+    }[kind]
+    clean = pd.DataFrame({"name": "drill", "x": [*values]})
+    dirty = pd.concat([clean, clean[:n_outliers].assign(x=[values[0] * 0 + outlier] * n_outliers)])
+    rows = [TextVectorizer("name", "x").fit(each).transform(clean) for each in (clean, dirty)]
+    assert abs(rows[0] - rows[1]).max() < 1e-5
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        TABLE["code"],
+        TABLE["code"].tolist(),
+        TABLE["code"].str[:1],
+        TABLE["code"].astype("category").cat.codes.to_numpy(),
+    ],
+)
+@pytest.mark.parametrize("form", [pd.DataFrame, lambda frame: dd.from_pandas(frame, 2)])
+def test_the_labels_are_never_read_as_a_text(labels, form):
+    with pytest.raises(ValueError, match="'code' of X gives the labels away"):
+        pipeline().fit(form(TABLE), labels)
+    assert pipeline().fit(form(TABLE[["sku", "name"]]), labels).score(TABLE, labels) == 1
+
+
+@pytest.mark.parametrize("form", [pl.from_pandas, pa.table])
+def test_frames_of_polars_and_arrow(form, model):
+    frame = TABLE.assign(size=[[row, 1.0] for row in range(120)])
+    theirs = pipeline(text="name", numbers="size").fit(form(frame), form(frame)["code"])
+    ours = pipeline(text="name", numbers="size").fit(frame, frame["code"])
+    assert (theirs.decision_function(form(frame)) == ours.decision_function(frame)).all()
+    for X in (form(NEW), form(NEW)["name"]):
+        assert model.predict(X).tolist() == NEW["code"].tolist()
+
+
+def test_set_output_changes_nothing():
+    fitted = pipeline().set_output(transform="pandas").fit(TABLE["name"], TABLE["code"])
+    assert fitted.score(NEW["name"], NEW["code"]) == 1
 
 
 def test_every_kind_of_input_gives_the_same_rows(monkeypatch):
@@ -173,7 +261,7 @@ def test_no_column_of_numbers_swamps_the_rest():
     frame["vector"] = list(random.normal(5, 1e-3, (120, 64)))
     text = TextVectorizer("name", ["price", "same", "vector"]).fit(frame)
     frame.loc[0, "price"], frame.loc[1, "price"] = 1e30, np.nan
-    rows, first = text.transform(frame), text._layout.text_width
+    rows, first = text.transform(frame), text._features.layout.text_width
     squares = rows[:, first:].toarray() ** 2
     np.testing.assert_allclose((rows**2).sum(axis=1), 1, atol=1e-6)
     assert 0.01 < squares[2:, 0].mean() < 0.03 and 0.25 < squares[:, 4:].sum(axis=1).mean() < 0.35

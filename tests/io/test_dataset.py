@@ -65,7 +65,7 @@ def test_plain_zarr_reads_the_documented_layout(tmp_path):
     to_zarr(ROWS, LABELS, tmp_path)
     root = zarr.open_group(tmp_path, mode="r")
     manifest = root.attrs["xcdask"]
-    assert (manifest["kind"], manifest["version"]) == ("data", 2)
+    assert (manifest["kind"], manifest["version"]) == ("data", 3)
     part = root[manifest["generation"]][manifest["contents"]["parts"][0]["group"]]
     assert part.attrs["encoding-type"] == "csr_matrix"
     buffers = tuple(part[name][:] for name in ("data", "indices", "indptr"))

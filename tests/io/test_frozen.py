@@ -6,6 +6,7 @@ its name starts with `version`, `sets`, `pickles` or `tables`.
 
 import pickle
 import shutil
+import subprocess
 import sys
 import tarfile
 import tempfile
@@ -60,6 +61,11 @@ def unpacked(tmp_path_factory):
         return folder
 
     return unpack
+
+
+def test_importing_the_package_invents_no_modules():
+    program = "import sys, xcdask; print(*(n for n in sys.modules if n.startswith('xcdask.')))"
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"xcdask._migrations\n"
 
 
 def test_the_first_release_is_all_there():

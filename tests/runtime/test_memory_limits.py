@@ -1,6 +1,6 @@
 import pytest
 
-from xcdask._runtime.memory import cgroup_limits
+from xcdask._utils.memory import cgroup_limits
 
 
 @pytest.mark.parametrize(

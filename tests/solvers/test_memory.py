@@ -47,7 +47,7 @@ def test_blocks_split_as_they_grow_and_the_optimum_is_the_same(tournament, tmp_p
     limited = {"memory_limit": "60MB", "n_blocks": 1, "C": 0.3}
     model = tournament(**limited).fit(X, y)
     assert len(model.plan_.blocks) > len(model.plan(X, y).blocks)
-    assert max(block.nbytes for block in model._model.blocks) <= model.plan_.block_bytes
+    assert max(block.nbytes for block in model._fitted.weights.blocks) <= model.plan_.block_bytes
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         stopped = tournament(**limited, checkpoint=tmp_path, max_iter=model.n_iter_ - 1).fit(X, y)
     assert len(stopped.plan_.blocks) > len(model.plan(X, y).blocks)
@@ -67,7 +67,10 @@ def test_the_others_reach_the_same_optimum_in_slabs_and_pieces(name, monkeypatch
     monkeypatch.setattr(xcdask._planning.planner, "_LARGEST_BLOCK", 10**6)
     model = estimator(random_state=0, memory_limit="62MB").fit(X, y)
     assert model.plan_.teams[0].n_slabs > 1
-    assert max(block.nbytes for block in model._model.blocks) <= 1.01 * model.plan_.block_bytes
+    assert (
+        max(block.nbytes for block in model._fitted.weights.blocks)
+        <= 1.01 * model.plan_.block_bytes
+    )
     assert model.dual_objective_ <= free.primal_objective_
     assert free.dual_objective_ <= model.primal_objective_
     assert np.mean(model.predict(X) == free.predict(X)) > 0.99

@@ -6,7 +6,7 @@ import typer
 from typer import Argument
 
 from . import options
-from .answering import evaluate, predict
+from .answering import evaluate, mislabelled, predict, prune
 from .fitting import convert, train
 from .messages import OneLineGroup, show
 
@@ -23,7 +23,7 @@ def main(context: typer.Context) -> None:
         raise typer.Exit(2)
 
 
-for command in (convert, train, predict, evaluate):
+for command in (convert, train, predict, evaluate, mislabelled, prune):
     app.command()(command)
 
 

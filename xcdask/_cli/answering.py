@@ -1,28 +1,28 @@
-"""The commands that use a model: `predict` and `evaluate`."""
+"""The commands that use a model: `predict`, `evaluate`, `mislabelled` and `prune`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 import xcdask
 
 from . import options
 from .messages import show
+from .options import Reading
+
+_OF_TRAINING = ("weight", "n_features", "text_labels")
+_CONFUSIONS = 1000
+Output = Annotated[str | None, Option(metavar="FILE", help="Write a .csv, .tsv or .parquet table.")]
 
 
+@options.reads(*_OF_TRAINING, "label", "label_separator", "multilabel")
 def predict(
-    context: typer.Context,
+    reading: Reading,
     model: options.Model,
     data: options.Data,
-    output: Annotated[
-        str | None, Option(metavar="FILE", help="Write a .csv, .tsv or .parquet table, with ids.")
-    ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the output file.")] = False,
-    text: options.Text = None,
-    numbers: options.Numbers = None,
-    id: options.Id = None,
-    no_quoting: options.NoQuoting = False,
+    output: Output = None,
+    overwrite: options.Overwrite = False,
     top_k: Annotated[
         int | None,
         Option(min=1, help="So many labels a row, best first. By default 1, or its set."),
@@ -34,43 +34,34 @@ def predict(
         float | None, Option(help="Leave a label empty if its probability is less.")
     ] = None,
     scores: Annotated[bool, Option("--scores", help="Print its score after each label.")] = False,
-    ignore_features: options.IgnoreFeatures = None,
-    memory_limit: options.MemoryLimit = "auto",
-    work_dir: options.WorkDir = None,
+    reasons: Annotated[
+        int, Option(min=0, help="Add the runner-up, and so many words that count against it.")
+    ] = 0,
     progress: options.Progress = None,
-    scheduler: options.Scheduler = None,
 ) -> None:
-    """Print the predicted labels, one line a row; or write them as a table."""
-    from . import predictions, tables
-    from .data import connect, read_data, temporary_files_in
+    """Print the predicted labels, one line a row; or write them as a table, with ids."""
+    from .._estimators.answers import Question
+    from .data import answer_file, read, running
+    from .printing import print_rows
 
-    fitted = xcdask.load(model, memory_limit=memory_limit)
-    file = predictions.answer_file(output, overwrite, data)
-    wanted = predictions.Wanted(top_k, scores, probabilities, min_probability)
-    wanted = wanted.checked(fitted, in_file=bool(file))
-    with temporary_files_in(work_dir):
-        if table := tables.for_model(fitted, data, options.Columns.given(context), ids=bool(file)):
-            fitted, X = fitted[-1], table.X
+    fitted, verbose = xcdask.load(model, memory_limit=reading.memory_limit), options.shows(progress)
+    answer_file(output, overwrite, data)
+    chances = probabilities or (None if output else False)
+    question = Question(top_k, scores, chances, min_probability, reasons).checked(fitted)
+    with running(reading):
+        X = read(data, reading, fitted, labels=False).X
+        if output:
+            asked = question._asdict()
+            xcdask.write_answers(fitted, X, output, **asked, overwrite=overwrite, verbose=verbose)
         else:
-            ignored = options.columns(ignore_features)
-            X, _ = read_data(data, ignored, labels=False, n_features=fitted.n_features_in_)
-    with connect(scheduler):
-        answers, shown = wanted.answers(fitted, X), options.shows_progress(progress)
-        if file:
-            predictions.write_predictions(file, answers, table, shown)
-        else:
-            predictions.print_predictions(answers, shown)
+            print_rows(question.answers(fitted, X, verbose))
 
 
+@options.reads(*_OF_TRAINING, "id")
 def evaluate(
-    context: typer.Context,
+    reading: Reading,
     model: options.Model,
     data: options.Data,
-    text: options.Text = None,
-    numbers: options.Numbers = None,
-    label: options.Label = None,
-    label_separator: options.LabelSeparator = None,
-    no_quoting: options.NoQuoting = False,
     as_json: options.Json = False,
     top_k: Annotated[int, Option(min=1, help="The k of the top-k accuracy.")] = 5,
     precision: Annotated[
@@ -82,33 +73,80 @@ def evaluate(
     confusions: Annotated[
         str | None, Option(metavar="FILE", help="Write the commonest mistakes, as a table.")
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace those files.")] = False,
-    ignore_features: options.IgnoreFeatures = None,
-    multilabel: options.Multilabel = "error",
-    memory_limit: options.MemoryLimit = "auto",
-    work_dir: options.WorkDir = None,
+    overwrite: options.Overwrite = False,
     progress: options.Progress = None,
-    scheduler: options.Scheduler = None,
 ) -> None:
     """Print accuracy, F1, coverage and more; for label sets, precision and recall at k."""
+    import pyarrow as pa
     from tqdm.dask import TqdmCallback
 
-    from . import evaluation, tables
-    from .data import connect, read_data, temporary_files_in
+    from .._estimators.answers import Question
+    from .._estimators.reports import reliability
+    from .._utils.checks import check_share
+    from .data import answer_file, read, running
+
+    fitted, metrics = xcdask.load(model, memory_limit=reading.memory_limit), xcdask.metrics
+    if precision is not None:
+        check_share(precision, "precision")
+        Question(top_k, probabilities=True).checked(fitted)
+    by_class, by_pair = (answer_file(each, overwrite, data) for each in (report, confusions))
+    if by_class and confusions and by_class.is_at(confusions):
+        raise ValueError("--report and --confusions need a file each")
+    hidden = bool(reading.scheduler) or not options.shows(progress)  # a cluster has its dashboard
+    with running(reading), TqdmCallback(unit=" tasks", disable=hidden, leave=False):
+        X, y, _ = read(data, reading, fitted)
+        figures: dict[str, Any] = metrics.evaluate(fitted, X, y, k=top_k)
+        if hasattr(fitted, "predict_proba"):
+            found = reliability(fitted, X, y)
+            figures["calibration_error"] = found.calibration_error()
+            if precision is not None:
+                threshold, accepted = found.threshold(precision)
+                figures |= {"threshold": threshold if accepted else None, "accepted": accepted}
+        if by_class:
+            by_class.write([pa.table(metrics.class_report(fitted, X, y))])
+        if by_pair:
+            by_pair.write([pa.table(metrics.confusions(fitted, X, y, _CONFUSIONS))])
+    show(figures, as_json)
+
+
+@options.reads(*_OF_TRAINING, "label_separator")
+def mislabelled(
+    reading: Reading,
+    model: options.Model,
+    data: options.Data,
+    output: Output = None,
+    overwrite: options.Overwrite = False,
+    n: Annotated[int, Option("-n", min=1, help="List so many rows at most.")] = 100,
+    folds: Annotated[int, Option(min=2, help="So many fits, with the model's settings.")] = 5,
+    seed: options.Seed = None,
+) -> None:
+    """List the rows whose labels the other rows speak against, the most doubtful first."""
+    import pyarrow as pa
+
+    from .data import answer_file, read, running
+    from .printing import print_rows
+
+    fitted = xcdask.load(model, memory_limit=reading.memory_limit)
+    file, svc = answer_file(output, overwrite, data), getattr(fitted, "steps", [(0, fitted)])[-1][1]
+    svc.set_params(work_dir=reading.work_dir, **({} if seed is None else {"random_state": seed}))
+    with running(reading):
+        X, y, _ = read(data, reading, fitted)
+        found = xcdask.metrics.likely_mislabelled(fitted, X, y, n, folds=folds, random_state=seed)
+    (file.write if file else print_rows)([pa.table(found | {"row": found["row"] + 1})])
+
+
+def prune(
+    model: options.Model,
+    pruned: Annotated[str, Argument(metavar="NEW_MODEL", help="Where the smaller model goes.")],
+    threshold: Annotated[float, Option(help="Drop the weights that are smaller in size.")],
+    memory_limit: options.MemoryLimit = "auto",
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Save a copy of a model without its small weights."""
+    from .describe import describe
 
     fitted = xcdask.load(model, memory_limit=memory_limit)
-    wanted = evaluation.Wanted.of(fitted, top_k, precision, (report, confusions), overwrite, data)
-    if multilabel == "error" and evaluation.takes_sets(fitted):
-        multilabel = "all"
-    # The labels of a test file may all look like numbers, though those of training did not.
-    labels: options.Labels = "text" if fitted.classes_.dtype.kind == "U" else True
-    with temporary_files_in(work_dir):
-        if table := tables.for_model(fitted, data, options.Columns.given(context), labels=True):
-            fitted, X, y = fitted[-1], table.X, table.y
-        else:
-            ignored = options.columns(ignore_features)
-            X, y = read_data(data, ignored, multilabel, labels, fitted.n_features_in_)
-    hidden = bool(scheduler) or not options.shows_progress(progress)  # a cluster has its dashboard
-    with connect(scheduler), TqdmCallback(unit=" tasks", disable=hidden, leave=False):
-        figures = wanted.figures(fitted, X, y)
-    show(figures, as_json)
+    fitted.prune(threshold).save(pruned, overwrite=overwrite)
+    if hasattr(fitted, "predict_proba"):
+        typer.echo("The copy gives no probabilities, since its scores have changed", err=True)
+    show(describe(pruned))

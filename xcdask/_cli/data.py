@@ -1,100 +1,117 @@
-"""DATA, which is LIBSVM files or a store, as Dask arrays."""
+"""DATA, which is tables, LIBSVM files or a store, as the library reads it."""
 
-import sys
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
-import dask.array as da
 import numpy as np
+import typer
+
+import xcdask
 
 from .._estimators.counts import label_counts
+from .._estimators.pipeline import fitted_model
 from .._io.csr import select_columns
-from .._io.dataset import from_zarr
-from .._io.folders import METADATA, Folder
+from .._io.dataset import one_store
+from .._io.folders import Folder
 from .._io.lazy import mapped
-from .._io.readers.svmlight import read_svmlight
-from .._io.tables.files import find_tables, is_table, read_heading
-from .._io.tables.heading import listed
+from .._io.stores import read_manifest
+from .._io.tables.answers import AnswerFile
+from .._io.tables.files import find_tables, is_table
 from .._io.targets import as_labels
-from .options import Labels, Several
+from .._model.features import Text
+from .._utils.queries import NAMES, check_names, frame_columns
+from . import options
+from .options import Reading
 
 
-def is_store(address: str) -> bool:
-    """Whether an argument names a Zarr store, whole or not."""
-    folder = Folder(address)
-    return folder.path.endswith(".zarr") or folder.exists(METADATA) or folder.exists(".zgroup")
+class Data(NamedTuple):
+    """What `fit` or `predict` takes."""
+
+    X: Any
+    y: Any
+    weights: Any = None
 
 
-def one_store(addresses: list[str]) -> str | None:
-    """The address of DATA, if that is a store."""
-    stores = [address for address in addresses if is_store(address)]
-    if stores and len(addresses) > 1:
-        raise ValueError(f"{stores[0]} is a store, which cannot be read together with other data")
-    return stores[0] if stores else None
+@contextmanager
+def running(reading: Reading) -> Iterator[None]:
+    """Parse into the work folder, unless it is a URL, and run on the scheduler if there is one."""
+    with ExitStack() as stack:
+        if reading.work_dir and "://" not in reading.work_dir:
+            stack.enter_context(dask.config.set({"temporary-directory": reading.work_dir}))
+        if reading.scheduler:
+            from distributed import Client  # slow to import
+
+            stack.enter_context(Client(reading.scheduler))
+        yield
 
 
-def missing_flag(flag: str, addresses: list[str]) -> ValueError:
-    """The error for a table whose column of texts, or of labels, has not been named."""
-    file, what = find_tables(addresses)[0], "texts" if flag == "--text" else "labels"
-    return ValueError(
-        f"{file.name} is a table: name its column of {what}, as in {flag} COLUMN. "
-        f"Its columns are {listed(read_heading(file))}."
+def read(addresses: list[str], reading: Reading, model: Any = None, labels: bool = True) -> Data:
+    """To train on; or as a model takes it."""
+    store, fitted, arguments = one_store(addresses), model and fitted_model(model), reading.table()
+    is_stored = store and "table" in (read_manifest(Folder(store)) or {}).get("contents", {})
+    if not (arguments or is_stored or (fitted and isinstance(fitted.features, Text))):
+        try:
+            return _read_rows(addresses, store, reading, fitted, labels)
+        except (ValueError, IsADirectoryError) as error:
+            # Only now, since a LIBSVM file may have any name. `read_table` says what is lacking.
+            is_fasttext = "__label__" in str(error)
+            if store or not (is_fasttext or all(map(is_table, find_tables(addresses)))):
+                raise
+    for name in ("ignore_features", "n_features", "multilabel"):
+        if getattr(reading, name) not in (None, (), [], "error"):
+            raise typer.BadParameter("it is for LIBSVM files", param_hint=options.flag(name))
+    arguments = {"label": labels} | arguments
+    table = xcdask.read_table(
+        addresses, **arguments, model=model, memory_limit=reading.memory_limit
     )
+    return Data(table, table.labels, table.weights)
 
 
-def temporary_files_in(work_dir: str | None) -> dask.config.set:
-    """A context in which files are parsed into this folder, unless it is a URL."""
-    is_local = work_dir is not None and "://" not in work_dir
-    return dask.config.set({"temporary-directory": work_dir} if is_local else {})
-
-
-def connect(scheduler: str | None) -> AbstractContextManager[Any]:
-    """A context in which Dask runs on this scheduler; or on local threads, for None."""
-    if scheduler is None:
-        return nullcontext()
-    from distributed import Client  # slow to import
-
-    return Client(scheduler)
-
-
-def distinct_labels(y: da.Array) -> np.ndarray:
+def distinct_labels(y: Any) -> np.ndarray:
     """Sorted, and as numbers or as text, which an array of label sets does not tell."""
     return label_counts(as_labels(y)).keys
 
 
-def read_data(
-    addresses: list[str],
-    ignore_features: tuple[int, ...],
-    multilabel: Several = "error",
-    labels: Labels = True,
-    n_features: int | None = None,
-) -> tuple[da.Array, Any]:
-    """As `read_svmlight`, but the addresses may also be one store."""
-    if not (store := one_store(addresses)):
-        try:
-            return read_svmlight(
-                [sys.stdin.buffer if address == "-" else address for address in addresses],
-                n_features=n_features,
-                ignore_features=ignore_features,
-                multilabel=multilabel,
-                labels=labels,
-            )
-        except (ValueError, IsADirectoryError):
-            # Only now, since a LIBSVM file may have any name.
-            if all(map(is_table, find_tables(addresses))):
-                raise missing_flag("--text", addresses) from None
-            raise
-    X, y = from_zarr(store)
-    if labels and y is None:
+def answer_file(address: str | None, overwrite: bool, data: list[str]) -> AnswerFile | None:
+    """Raises now, and not after the rows have been scored, if they could not be written there."""
+    if address is None:
+        return None
+    files = [] if one_store(data) else find_tables(data)
+    return AnswerFile(address, overwrite, [file.name for file in files])
+
+
+def _read_rows(
+    addresses: list[str], store: str | None, reading: Reading, fitted: Any, has_labels: bool
+) -> Data:
+    ignored, width = options.columns(reading.ignore_features), reading.n_features
+    multilabel, as_text = reading.multilabel, reading.text_labels
+    if fitted:  # the labels of a test file may all look like numbers, though its classes do not
+        width, as_text = fitted.n_features, fitted.weights.classes.dtype.kind == "U"
+        multilabel = "all" if fitted.sets and multilabel == "error" else multilabel
+    if not store:
+        X, y = xcdask.read_svmlight(
+            addresses,
+            n_features=width,
+            ignore_features=ignored,
+            multilabel=multilabel,
+            labels="text" if has_labels and as_text else has_labels,
+            memory_limit=reading.memory_limit,
+        )
+        return Data(X, y)
+    X, y = xcdask.from_zarr(store)
+    if has_labels and y is None:
         raise ValueError(f"{store} has no labels")
-    if labels == "text" and y.dtype.kind != "U" and distinct_labels(y).dtype.kind != "U":
+    if has_labels and as_text and y.dtype.kind != "U" and distinct_labels(y).dtype.kind != "U":
         raise ValueError(
             f"{store} holds its labels as numbers, but text is needed; "
             "convert its files again with --text-labels"
         )
-    width, ignored = n_features or X.shape[1], np.array(ignore_features, "i8")
-    select = partial(select_columns, width=width, ignored=ignored)
-    X = mapped("select-columns", select, X, X._meta, [width])
-    return X, y if labels else None
+    if fitted:
+        check_names((fitted.features or fitted).feature_names, X)
+    select = partial(select_columns, width=width or X.shape[1], ignored=np.array(ignored, "i8"))
+    rows = mapped("select-columns", select, X, X._meta, [width or X.shape[1]])
+    vars(rows)[NAMES] = frame_columns(X) if rows.shape == X.shape else []
+    return Data(rows, y if has_labels else None)

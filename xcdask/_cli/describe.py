@@ -5,7 +5,7 @@ from typing import Any
 from .._io import saved_model
 from .._io.dataset import from_zarr
 from .._io.folders import Folder
-from .._io.stores import open_store, read_manifest
+from .._io.stores import read_manifest
 from .._io.tables.layout import Layout
 from .data import distinct_labels
 
@@ -15,13 +15,12 @@ _UNSHOWN = ("verbose", "hierarchy")
 def describe(address: str) -> dict[str, Any]:
     """The facts of a model store or a data store. Of its arrays, only labels are read."""
     root = Folder(address)
-    is_model = (read_manifest(root) or {}).get("kind") == saved_model.KIND
-    facts = _describe_model(address) if is_model else _describe_data(address)
+    facts = _describe_model(address) if saved_model.is_model(address) else _describe_data(address)
     return facts | {"bytes": root.fs.du(root.path)}
 
 
 def _describe_model(address: str) -> dict[str, Any]:
-    contents = open_store(address, saved_model.KIND, saved_model.VERSION).contents
+    contents = saved_model.open_model(address).contents
     results = contents["results"]
     return {
         "kind": "model",

@@ -1,6 +1,6 @@
 """The commands that go from data to a model: `convert` and `train`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -10,66 +10,46 @@ import xcdask
 from . import options
 from .algorithms import ALGORITHMS, make_estimator, taking
 from .messages import show
+from .options import Reading
 
 
+@options.reads("scheduler")
 def convert(
-    context: typer.Context,
+    reading: Reading,
     files: Annotated[list[str], Argument(metavar="FILES", help="Tables, or LIBSVM files.")],
     store: Annotated[str, Argument(metavar="STORE", help="The data store: a path or a URL.")],
-    text: options.Text = None,
-    numbers: options.Numbers = None,
-    label: options.Label = None,
-    label_separator: options.LabelSeparator = None,
-    weight: options.Weight = None,
-    id: options.Id = None,
     word_pairs: options.WordPairs = None,
     char_ngrams: options.CharNgrams = "auto",
-    no_quoting: options.NoQuoting = False,
-    n_features: Annotated[
-        int | None, Option(min=1, help="The number of columns; later ones are dropped.")
-    ] = None,
-    ignore_features: options.IgnoreFeatures = None,
-    multilabel: options.Multilabel = "error",
-    text_labels: options.TextLabels = False,
     no_labels: Annotated[bool, Option("--no-labels", help="Store rows without labels.")] = False,
-    work_dir: options.WorkDir = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Parse tables or LIBSVM files once, into a Zarr store."""
     from .._io import dataset, stores
-    from . import tables
-    from .data import read_data, temporary_files_in
+    from .._io.tables.layout import Recipe
+    from .data import read, running
     from .describe import describe
 
-    if no_labels and (text_labels or label):
-        flag = "'--label'" if label else "'--text-labels'"
+    if no_labels and (reading.text_labels or reading.label):
+        flag = "'--label'" if reading.label else "'--text-labels'"
         raise typer.BadParameter("it contradicts --no-labels", param_hint=flag)
+    Recipe((), **(terms := options.terms(word_pairs, char_ngrams))).checked()
     stores.check_writable(store, dataset.KIND, overwrite=overwrite)
-    if (columns := options.Columns.given(context)) != options.Columns():
-        tables.convert(files, columns, not no_labels, store, overwrite)
-    else:
-        labels: options.Labels = "text" if text_labels else not no_labels
-        with temporary_files_in(work_dir):
-            X, y = read_data(
-                files, options.columns(ignore_features), multilabel, labels, n_features
-            )
-        xcdask.to_zarr(X, y, store, overwrite=overwrite)
+    with running(reading):
+        X, y, _ = read(files, reading, labels=not no_labels)
+        if isinstance(X, xcdask.Table):
+            X.to_zarr(store, **terms, overwrite=overwrite)
+        else:
+            xcdask.to_zarr(X, y, store, overwrite=overwrite)
     show(describe(store))
 
 
+@options.reads("n_features")
 def train(
-    context: typer.Context,
+    reading: Reading,
     data: options.Data,
     model: options.Model,
-    text: options.Text = None,
-    numbers: options.Numbers = None,
-    label: options.Label = None,
-    label_separator: options.LabelSeparator = None,
-    weight: options.Weight = None,
-    id: options.Id = None,
     word_pairs: options.WordPairs = None,
     char_ngrams: options.CharNgrams = "auto",
-    no_quoting: options.NoQuoting = False,
     algorithm: Annotated[
         str, Option(metavar="NAME", help=f"One of {', '.join(ALGORITHMS)}.")
     ] = "weston-watkins",
@@ -110,27 +90,28 @@ def train(
     class_weight: Annotated[
         str | None, Option(metavar="WEIGHTS", help="'balanced', or pairs as in 7=2,12=0.5.")
     ] = None,
-    seed: Annotated[int | None, Option(min=0, max=2**32 - 1, help="For a repeatable fit.")] = None,
+    seed: options.Seed = None,
     n_blocks: Annotated[int | None, Option(min=1, help="The least number of class blocks.")] = None,
-    memory_limit: options.MemoryLimit = "auto",
     checkpoint: Annotated[
         str | None, Option(metavar="DIR", help="Keep each pass here; the same command resumes.")
     ] = None,
-    scheduler: options.Scheduler = None,
-    ignore_features: options.IgnoreFeatures = None,
-    multilabel: options.Multilabel = "error",
-    text_labels: options.TextLabels = False,
-    work_dir: options.WorkDir = None,
+    plan: Annotated[
+        bool, Option("--plan", help="Print how the fit would be cut up, and stop.")
+    ] = False,
     overwrite: options.Overwrite = False,
     progress: options.Progress = None,
 ) -> None:
     """Train a model, and save it."""
-    from . import tables, training
-    from .data import connect, distinct_labels, read_data, temporary_files_in
+    from .._io.folders import Folder
+    from .._io.saved_model import check_destination
+    from .._io.tables.layout import Recipe
+    from .data import distinct_labels, read, running
     from .describe import describe
+    from .grid import Grid
 
-    verbose = options.shows_progress(progress)
-    grid = training.Grid.parse(C, gamma, prior, scoring, calibrate)
+    verbose, limit = options.shows(progress), reading.memory_limit
+    grid = Grid.parse(C, gamma, prior, scoring, calibrate)
+    Recipe((), **(terms := options.terms(word_pairs, char_ngrams))).checked()
     estimator = make_estimator(
         algorithm,
         C=grid.C[0],
@@ -143,26 +124,32 @@ def train(
         fit_intercept=intercept,
         random_state=seed,
         n_blocks=n_blocks,
-        memory_limit=memory_limit,
+        memory_limit=limit,
         checkpoint=checkpoint,
-        work_dir=work_dir,
+        work_dir=reading.work_dir,
         verbose=verbose,
     )
-    training.check_destination(model, overwrite, checkpoint, work_dir)
-    with connect(scheduler), temporary_files_in(work_dir):
-        labels: options.Labels = "text" if text_labels else True
-        if table := tables.for_training(data, options.Columns.given(context), memory_limit):
-            X, y = table.X, table.y
-        else:
-            X, y = read_data(data, options.columns(ignore_features), multilabel, labels)
+    for folder in filter(None, [checkpoint, reading.work_dir]):
+        if f"{Folder(folder).url}/".startswith(f"{Folder(model).url}/"):
+            raise ValueError(f"{folder} must be outside the model's store, {model}")
+    check_destination(model, overwrite or plan)
+    with running(reading):
+        X, y, weights = read(data, reading)
+        first: Any = None
+        if isinstance(X, xcdask.Table):
+            first = xcdask.TextVectorizer(*X._request[:2], **terms, memory_limit=limit)
+        elif tfidf:
+            # With unseen columns dropped, scores depend neither on where a wider file is cut off,
+            # nor on whether --ignore-features is given again.
+            first = xcdask.TfidfTransformer(sublinear_tf=True, drop_unseen=True, memory_limit=limit)
+        X = first.fit_transform(X) if first else X
         if class_weight is not None:
             are_text = distinct_labels(y).dtype.kind == "U"
             estimator.set_params(class_weight=options.class_weights(class_weight, are_text))
+        if plan:
+            return typer.echo(estimator.plan(X, y))
         if verbose:
             typer.echo(f"Training on {X.shape[0]:,} rows of {X.shape[1]:,} columns", err=True)
-        if table:
-            fitted = training.train_on_table(estimator, grid, table)
-        else:
-            fitted = training.train(estimator, grid, tfidf, X, y)
-        fitted.save(model, overwrite=overwrite)
-    show(describe(model))
+        svc = grid.fit_best(estimator, X, y, weights)
+        xcdask.Pipeline([("first", first), ("svc", svc)]).save(model, overwrite=overwrite)
+    return show(describe(model))

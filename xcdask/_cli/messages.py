@@ -14,33 +14,13 @@ from typer.core import TyperGroup
 from .._utils.interrupts import interruptible
 from .._utils.messages import Argument, Either, Message
 
-FLAGS = {
-    "C": "-C",
-    "k": "-k",
-    "p": "-p",
-    "gamma": "--gamma",
-    "prior": "--prior",
-    "precision": "--precision",
-    "min_probability": "--min-probability",
-    "loss": "--loss",
-    "hierarchy": "--hierarchy",
-    "tol": "--tol",
-    "max_iter": "--max-iter",
-    "fit_intercept": "--intercept",
-    "class_weight": "--class-weight",
-    "random_state": "--seed",
-    "n_blocks": "--n-blocks",
-    "memory_limit": "--memory-limit",
-    "work_dir": "--work-dir",
-    "n_features": "--n-features",
-    "ignore_features": "--ignore-features",
-    "multilabel": "--multilabel",
-    "overwrite": "--overwrite",
-    "sublinear_tf": "--tfidf",
-    "char_ngrams": "--char-ngrams",
-    "no_quoting": "--no-quoting",
-}
+_SAME = """gamma prior precision min_probability loss hierarchy tol max_iter class_weight n_blocks
+memory_limit work_dir n_features ignore_features multilabel overwrite char_ngrams top_k threshold
+text numbers label label_separator weight id heading encoding decimal quoting backslash_escapes"""
+FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME.split()}
 """The flag for each parameter that the library's messages name."""
+FLAGS |= {"C": "-C", "k": "-k", "p": "-p", "fit_intercept": "--intercept"}
+FLAGS |= {"random_state": "--seed", "sublinear_tf": "--tfidf"}
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 

@@ -1,52 +1,138 @@
 """The arguments and options that several subcommands share, and the parsing of their text."""
 
+import inspect
 import math
 import re
 import sys
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-
-class Columns(NamedTuple):
-    """What the options say of a table."""
-
-    text: tuple[str, ...] = ()
-    numbers: tuple[str, ...] = ()
-    label: str | None = None
-    label_separator: str | None = None
-    weight: str | None = None
-    id: str | None = None
-    word_pairs: Any = "auto"
-    char_ngrams: Any = "auto"
-    no_quoting: bool = False
-
-    @classmethod
-    def given(cls, context: typer.Context) -> "Columns":
-        """From the options of these names, where the command has them."""
-        options = context.params
-        given = {k: v for k, v in options.items() if k in cls._fields and v is not None}
-        given |= {name: tuple(given.get(name, ())) for name in ("text", "numbers")}
-        if "" in given.values():
-            name = next(name for name, value in given.items() if value == "")
-            raise typer.BadParameter("it is empty", param_hint=f"'--{name.replace('_', '-')}'")
-        columns = cls(**given)._replace(char_ngrams=_lengths(given.get("char_ngrams", "auto")))
-        for name in ("ignore_features", "n_features", "multilabel"):
-            if columns != cls() and options.get(name) not in (None, (), [], "error"):
-                flag = f"'--{name.replace('_', '-')}'"
-                raise typer.BadParameter("it is for LIBSVM files, not tables", param_hint=flag)
-        return columns
+Data = Annotated[
+    list[str],
+    Argument(metavar="DATA", help="Tables or LIBSVM files, globs, folders, URLs or -; or a store."),
+]
+Model = Annotated[str, Argument(metavar="MODEL", help="A path or a URL; one file if it is .zip.")]
+WordPairs = Annotated[
+    bool | None, Option("--word-pairs/--no-word-pairs", help="By default, for short texts.")
+]
+CharNgrams = Annotated[
+    str, Option(metavar="LENGTHS", help="As in 3,5; or none. By default, 3,4 for short texts.")
+]
+MemoryLimit = Annotated[
+    str, Option(metavar="SIZE", help="The most memory to add to a process, as in 2GB.")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace output that is already there.")]
+Progress = Annotated[
+    bool | None,
+    Option("--progress/--no-progress", help="On standard error. By default, if it is a terminal."),
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Seed = Annotated[int | None, Option(min=0, max=2**32 - 1, help="For a repeatable fit.")]
+Texts = list[str] | None
 
 
-def _lengths(text: str) -> Any:
-    if found := re.fullmatch(r"(\d{1,2})[,-](\d{1,2})", text):
-        return int(found[1]), int(found[2])
-    if text not in ("auto", "none"):
-        raise typer.BadParameter(
-            f"{text!r} is not auto, none, or lengths such as 3,5", param_hint="'--char-ngrams'"
-        )
-    return None if text == "none" else text
+def _column(help: str) -> Any:
+    return Option(metavar="COLUMN", help=help)
+
+
+@dataclass
+class Reading:
+    """The options of every command that reads DATA. The first are those of `read_table`."""
+
+    text: Annotated[Texts, _column("A table's column of texts. May be repeated.")] = None
+    numbers: Annotated[Texts, _column("One of numbers or vectors. May be repeated.")] = None
+    label: Annotated[Texts, _column("Its column of labels. Several give label sets.")] = None
+    label_separator: Annotated[
+        str | None, Option(metavar="TEXT", help="What stands between a row's several labels.")
+    ] = None
+    weight: Annotated[Texts, _column("Its column of the rows' weights.")] = None
+    id: Annotated[Texts, _column("Its column of ids, for the answers.")] = None
+    heading: Annotated[
+        str | None, Option(metavar="NAMES", help="For a table without one, as in text,label.")
+    ] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Such as cp1252 or utf-16. By default, UTF-8.")
+    ] = None
+    decimal: Annotated[str | None, Option(metavar="MARK", help="That of numbers: . or ,")] = None
+    quoting: Annotated[
+        bool | None, Option("--quoting/--no-quoting", help="Whether quotation marks enclose cells.")
+    ] = None
+    backslash_escapes: Annotated[
+        bool | None, Option("--backslash-escapes", help='A mark inside a cell is written as \\".')
+    ] = None
+    n_features: Annotated[
+        int | None, Option(min=1, help="The number of columns; later ones are dropped.")
+    ] = None
+    ignore_features: Annotated[
+        Texts, Option(metavar="COLUMNS", help="Leave these columns empty, as in 0 or 0,17.")
+    ] = None
+    multilabel: Annotated[
+        Literal["error", "first", "all"],
+        Option(help="Of a LIBSVM row's several labels: refuse them, keep the first, or all."),
+    ] = "error"
+    text_labels: Annotated[
+        bool, Option("--text-labels", help="Keep labels such as 007 and 1.10 as they are written.")
+    ] = False
+    memory_limit: MemoryLimit = "auto"
+    work_dir: Annotated[
+        str | None, Option(metavar="DIR", help="Where temporary files go. Workers must share it.")
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster, not on threads.")
+    ] = None
+
+    def table(self) -> dict[str, Any]:
+        """The arguments for `read_table` that were given."""
+        names = [*vars(self)][: [*vars(self)].index("n_features")]
+        given = {name: value for name in names if (value := vars(self)[name]) not in (None, [], ())}
+        for name, value in given.items():
+            if value in ("", [""]):
+                raise typer.BadParameter("it is empty", param_hint=flag(name))
+            if name in ("weight", "id") and len(value) > 1:
+                raise typer.BadParameter("it may be given only once", param_hint=flag(name))
+        given |= {name: given[name][0] for name in ("weight", "id") if name in given}
+        return given | ({"heading": self.heading.split(",")} if self.heading else {})
+
+
+def reads(*left_out: str) -> Callable[[Any], Any]:
+    """Give a command the options of `Reading`, but for these, as its first parameter."""
+
+    def decorate(function: Any) -> Any:
+        first, *own = inspect.signature(function).parameters.values()
+        shared = [
+            p for p in inspect.signature(Reading).parameters.values() if p.name not in left_out
+        ]
+
+        @wraps(function)
+        def command(**given: Any) -> None:
+            function(Reading(**{each.name: given.pop(each.name) for each in shared}), **given)
+
+        parameters = sorted([*shared, *own], key=lambda each: each.default is not first.empty)
+        vars(command)["__signature__"] = inspect.Signature(parameters)
+        return command
+
+    return decorate
+
+
+def flag(name: str) -> str:
+    """As typer names an option in its errors."""
+    return f"'--{name.replace('_', '-')}'"
+
+
+def terms(word_pairs: bool | None, char_ngrams: str) -> dict[str, Any]:
+    """The parameters of a `TextVectorizer`."""
+    lengths: Any = None if char_ngrams == "none" else char_ngrams
+    if found := re.fullmatch(r"(\d{1,2})[,-](\d{1,2})", char_ngrams):
+        lengths = int(found[1]), int(found[2])
+    elif char_ngrams not in ("auto", "none"):
+        cause = f"{char_ngrams!r} is not auto, none, or lengths such as 3,5"
+        raise typer.BadParameter(cause, param_hint="'--char-ngrams'")
+    return {"word_pairs": "auto" if word_pairs is None else word_pairs, "char_ngrams": lengths}
 
 
 def columns(lists: list[str] | None) -> tuple[int, ...]:
@@ -87,61 +173,6 @@ def class_weights(text: str, text_labels: bool) -> dict[Any, float] | str:
         ) from None
 
 
-def shows_progress(choice: bool | None) -> bool:
+def shows(choice: bool | None) -> bool:
     """What `--progress` comes to."""
     return sys.stderr.isatty() if choice is None else choice
-
-
-Labels = bool | Literal["text"]
-Several = Literal["error", "first", "all"]
-
-Data = Annotated[
-    list[str],
-    Argument(metavar="DATA", help="Tables or LIBSVM files, globs, folders, URLs or -; or a store."),
-]
-Text = Annotated[
-    list[str] | None, Option(metavar="COLUMN", help="A table's column of texts. May be repeated.")
-]
-Numbers = Annotated[
-    list[str] | None, Option(metavar="COLUMN", help="One of numbers or vectors. May be repeated.")
-]
-Label = Annotated[str | None, Option(metavar="COLUMN", help="Its column of labels.")]
-LabelSeparator = Annotated[
-    str | None, Option(metavar="TEXT", help="What stands between a row's several labels.")
-]
-Weight = Annotated[str | None, Option(metavar="COLUMN", help="Its column of the rows' weights.")]
-Id = Annotated[str | None, Option(metavar="COLUMN", help="Its column of ids, for the answers.")]
-WordPairs = Annotated[
-    bool | None, Option("--word-pairs/--no-word-pairs", help="By default, for short texts.")
-]
-CharNgrams = Annotated[
-    str, Option(metavar="LENGTHS", help="As in 3,5; or none. By default, 3,4 for short texts.")
-]
-NoQuoting = Annotated[
-    bool, Option("--no-quoting", help="Quotation marks in a CSV or TSV file are plain text.")
-]
-Model = Annotated[str, Argument(metavar="MODEL", help="The model store: a path or a URL.")]
-IgnoreFeatures = Annotated[
-    list[str] | None, Option(metavar="COLUMNS", help="Leave these columns empty, as in 0 or 0,17.")
-]
-Multilabel = Annotated[
-    Several, Option(help="Of a LIBSVM row's several labels: refuse them, keep the first, or all.")
-]
-TextLabels = Annotated[
-    bool, Option("--text-labels", help="Keep labels such as 007 and 1.10 as they are written.")
-]
-MemoryLimit = Annotated[
-    str, Option(metavar="SIZE", help="The most memory to add to a process, as in 2GB.")
-]
-WorkDir = Annotated[
-    str | None, Option(metavar="DIR", help="Where temporary files go. Workers must share it.")
-]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster, not on threads.")
-]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace a store that is already there.")]
-Progress = Annotated[
-    bool | None,
-    Option("--progress/--no-progress", help="On standard error. By default, if it is a terminal."),
-]
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

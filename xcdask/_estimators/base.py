@@ -1,9 +1,9 @@
 """What every estimator takes, and how its `fit` gets from the user's data to a solver."""
 
 import warnings
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
@@ -22,10 +22,11 @@ from .._io.folders import Address, Options
 from .._io.lazy import lazy_array, unique
 from .._io.targets import aligned_labels, is_lists, is_matrix
 from .._io.temporary import TemporaryFolder
+from .._model.fitted import RESULTS, FittedModel, TrainedSets
 from .._planning.plan import Plan
 from .._planning.planner import make_plan, reading_concurrency
+from .._planning.taxonomy import is_missing
 from .._runtime.cluster import find_workers
-from .._runtime.memory import parse_memory_limit
 from .._solvers.fit import Solver
 from .._solvers.loop import Callback, Stopping
 from .._solvers.prepare.survey import SetFacts, Source, survey
@@ -33,14 +34,14 @@ from .._solvers.training import Solution, Training, WarmStart, warn_of_cold_star
 from .._utils.checks import check_not_empty, check_positive
 from .._utils.interrupts import interruptible
 from .._utils.labels import label_array
+from .._utils.memory import parse_memory_limit
 from .._utils.messages import Argument, Either, Message
+from .._utils.queries import column_names
 from .docstrings import list_parameters
-from .feature_names import column_names, keep_names
 from .predictor import Predictor
-from .saving import parameters_to_save, save
-from .sets import TrainedSets
-from .view import View
+from .view import plain
 
+MAPPINGS = ("class_weight", "hierarchy")  # saved as pairs, since JSON's keys could only be text
 Location = Address | None
 Estimator = TypeVar("Estimator")
 _FOR_SETS = Either(
@@ -70,7 +71,7 @@ class _Warm(NamedTuple):
 
 
 @parameters
-class BaseSVC(View, Predictor):
+class BaseSVC(Predictor):
     """A linear SVM trained to a certified duality gap. Subclasses name the solver."""
 
     C: float = 1.0
@@ -136,7 +137,7 @@ class BaseSVC(View, Predictor):
         with interruptible(), self._training(X, y, sample_weight) as training:
             solution = self._solve(training, checkpoint, start)
             start = training.hand_over(solution.model, self.warm_start)
-        keep_names(self, column_names(X))
+        self._adopt(replace(self._fitted, feature_names=column_names(X)))
         self._warm = start and _Warm(self._problem(), start)
         self._warn_of_shortfall(solution)
         return self
@@ -144,8 +145,11 @@ class BaseSVC(View, Predictor):
     def save(
         self, store: Address, *, overwrite: bool = False, storage_options: Options = None
     ) -> None:
-        """Write the fitted model to a path or an fsspec URL, for `xcdask.load`."""
-        save(self, store, overwrite, storage_options)
+        """Write the fitted model to a path or an fsspec URL, for `xcdask.load`.
+
+        It is a folder, or one file if its name ends in .zip.
+        """
+        self._fitted_model().save(store, overwrite, storage_options)
 
     def _path(
         self, values: Sequence[float], X: Any, y: Any, weights: Any
@@ -157,10 +161,16 @@ class BaseSVC(View, Predictor):
                 place = self.checkpoint and f"{self.checkpoint}/C={C!r}"
                 copy._warn_of_shortfall(copy._solve(training, copy._open_checkpoint(place)))
                 yield copy
-                del copy._model  # so that these weights do not stay beside the next
+                del copy._fitted  # so that these weights do not stay beside the next
 
-    def _plain_parameters(self) -> dict[str, Any]:
-        return parameters_to_save(self)
+    def _saved_parameters(self) -> dict[str, Any]:
+        parameters = super()._saved_parameters()
+        for name in MAPPINGS:
+            if isinstance(given := parameters.get(name), Mapping):
+                parameters[name] = [(k, None if is_missing(v) else v) for k, v in given.items()]
+        if not isinstance(parameters["random_state"], Integral):
+            parameters["random_state"] = None
+        return plain(parameters)
 
     def _open_checkpoint(self, place: Location) -> Checkpoint | None:
         return None if place is None else Checkpoint(place, self._settings(), self.storage_options)
@@ -229,13 +239,18 @@ class BaseSVC(View, Predictor):
             ) as progress,
         ):
             solution = training.solve(solver, stopping, progress, checkpoint, warm)
-        certificate, history = solution.certificate, solution.history
-        self._set_model(solution.model, training.source.X.shape[1])
-        sets = training.source.sets
-        self._sets = sets and TrainedSets(sets.form, sets.class_rows, sets.n_rows)
-        self.plan_, self.history_, self.n_iter_ = ShownPlan.of(solution.plan), history, len(history)
-        self.primal_objective_, self.dual_objective_ = certificate.primal, certificate.dual
-        self.duality_gap_, self._fitted_with = certificate.gap, self._plain_parameters()
+        certificate, history, sets = solution.certificate, solution.history, training.source.sets
+        results = len(history), history, certificate.primal, certificate.dual, certificate.gap
+        fitted = FittedModel(
+            solution.model,
+            training.source.X.shape[1],
+            self._public_name(),
+            self._saved_parameters(),
+            dict(zip(RESULTS, results, strict=True)),
+            sets and TrainedSets(sets.form, sets.class_rows, sets.n_rows, self._set_share),
+            memory_limit=self.memory_limit,
+        )
+        self._adopt(fitted).plan_ = ShownPlan.of(solution.plan)
         return solution
 
     def _warn_of_shortfall(self, solution: Solution) -> None:
@@ -266,7 +281,7 @@ class DenseSVC(BaseSVC):
     @cached_property
     def coef_(self) -> np.ndarray:
         """The weights, classes by columns, in NumPy. Built on first use, whatever the limit."""
-        return self._fitted_model().coefficients(self.n_features_in_).toarray()
+        return self._fitted_model().weights.coefficients(self.n_features_in_).toarray()
 
 
 def in_chunks(X: Any, y: Any, sample_weight: Any) -> tuple[da.Array, da.Array, da.Array]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
-from .._io.chunks import as_array
+from .._io.chunks import aligned, as_array
 from .._io.lazy import lazy_array, unique
 from .._io.targets import aligned_labels, as_labels, is_matrix
 from .._runtime.reductions import reduce_chunks
@@ -99,13 +99,14 @@ def count_ranked(
     return _reduced([aligned_labels(truth, ranked, *names), *more, ranked], propensities)
 
 
-def label_counts(y: Any, weights: da.Array | None = None) -> Tally:
+def label_counts(y: Any, weights: Any = None) -> Tally:
     """How many rows have each label. Those of weight zero do not count."""
-    arrays = [_lazy(y)] if weights is None else [y, weights]
+    y = _lazy(y)
+    arrays = [y] if weights is None else [y, aligned(weights, y, "sample_weight", "y")]
     return reduce_chunks("count-rows", _count_rows, Tally.plus, arrays)
 
 
-def rows_by_class(y: Any, classes: np.ndarray, weights: da.Array | None = None) -> np.ndarray:
+def rows_by_class(y: Any, classes: np.ndarray, weights: Any = None) -> np.ndarray:
     """The same, for each of a model's classes."""
     labels, (counts,) = label_counts(y, weights)
     if not (class_rows := _looked_up(classes, labels, counts)).any():

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .._io.chunks import row_chunks
+import numpy as np
+
+from .._utils.labels import comparable
+from .._utils.queries import check_k
 from .counts import Propensities, count_ranked
-from .feature_names import check_names
 from .pipeline import last_step
 from .predictor import Predictor
 
@@ -25,7 +27,8 @@ def evaluate(model: Any, X: Any, y: Any, *, k: int = 5) -> dict[str, float]:
     A model of label sets also has `precision_at_5`, `recall_at_5`, `ndcg_at_5` and
     `propensity_precision_at_5`, and the same at 1 and 3.
     """
-    return _figures(model, X, y, k, always_at_k=False)
+    check_k(k)
+    return _figures(model, X, y, k, is_scorer=False)
 
 
 def scorer(name: str) -> Callable[[Any, Any, Any], float]:
@@ -37,21 +40,28 @@ def scorer(name: str) -> Callable[[Any, Any, Any], float]:
 
 
 def _score(name: str, k: int, model: Any, X: Any, y: Any) -> float:
-    if name not in (figures := _figures(model, X, y, k, always_at_k=True)):
+    if name not in (figures := _figures(model, X, y, k, is_scorer=True)):
         raise ValueError(f"{name} needs a model that was fitted to label sets")
     return figures[name]
 
 
-def _figures(model: Any, X: Any, y: Any, k: int, always_at_k: bool) -> dict[str, float]:
+def _figures(model: Any, X: Any, y: Any, k: int, is_scorer: bool) -> dict[str, float]:
     model, X = last_step(model, X)
     sets, propensities = None, None
-    if isinstance(model, Predictor):  # in chunks of known sizes, so that results are small
-        check_names(model, X)
-        X = row_chunks(X)
-        if trained := model._sets:
-            sets = model.predict(X)
+    if isinstance(model, Predictor):
+        ranked = model._top_k(X := model._in_chunks(X), k)[0]
+        if trained := model._fitted.sets:
+            sets = model._predict(X)
             propensities = Propensities(model.classes_, trained.class_rows, trained.n_rows)
-    counts = count_ranked(y, model.predict_top_k(X, k=k)[0], ("y", "X"), sets, propensities)
+    else:
+        ranked = model.predict_top_k(X, k=k)[0]
+    counts = count_ranked(y, ranked, ("y", "X"), sets, propensities)
+    true = counts.labels[counts.true > 0]
+    if not is_scorer and len(true) and not np.isin(*comparable(true, model.classes_)).any():
+        raise ValueError(
+            f"No label is a class of the model: the labels are such as {true[:3].tolist()}, and "
+            f"the classes {model.classes_[:3].tolist()}. Check the column, and write them alike."
+        )
     ranks = counts.ranks
     figures = {
         "accuracy": counts.accuracy(),
@@ -60,7 +70,7 @@ def _figures(model: Any, X: Any, y: Any, k: int, always_at_k: bool) -> dict[str,
         "coverage": counts.coverage(model.classes_),
         f"top_{k}_accuracy": float(ranks.any_right[-1]),
     }
-    curves = [ranks.precision, ranks.recall, ranks.ndcg] if propensities or always_at_k else []
+    curves = [ranks.precision, ranks.recall, ranks.ndcg] if propensities or is_scorer else []
     curves += [ranks.propensity_precision()] if propensities else []
     for name, curve in zip(_AT_K, curves, strict=False):
         for rank in sorted({1, min(3, k), min(5, k), k}):

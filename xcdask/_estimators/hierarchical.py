@@ -3,13 +3,13 @@
 import zlib
 from collections.abc import Mapping
 from dataclasses import field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .._kernels.packs import LOGISTIC
 from .._model.descent import Descent
-from .._model.linear import Model
+from .._model.fitted import FittedModel
 from .._planning.taxonomy import Taxonomy, checked_parents
 from .._solvers.independent.losses import OneVsRest, TopDown
 from .._solvers.independent.solver import Independent
@@ -73,7 +73,7 @@ class TopDownSVC(_WithHierarchy):
         taxonomy = Taxonomy.of(self.hierarchy, classes, leaves_only=True)
         return Independent(TopDown(float(self.C), taxonomy=taxonomy))
 
-    def _set_model(self, model: Model, n_features: int) -> None:
-        assert isinstance(model, Descent)
-        super()._set_model(model, n_features)
-        self.nodes_ = model.taxonomy.names
+    def _adopt(self, fitted: FittedModel) -> Self:
+        assert isinstance(fitted.weights, Descent)
+        self.nodes_ = fitted.weights.taxonomy.names
+        return super()._adopt(fitted)

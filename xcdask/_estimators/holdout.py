@@ -55,7 +55,7 @@ def hold_out(
     if not sizes.any():
         raise ValueError(
             "No row could be held out for validation: every class keeps one sample for training, "
-            f"and too few others have a weight above zero for validation_fraction={fraction:g}"
+            "and too few classes have a second row. Add rows, or train on them all"
         )
     masks, used = chunk_refs(held), sizes > 0
     rows, labels = (compress(zip(repeat(getitem), chunk_refs(a), masks), used) for a in (X, y))

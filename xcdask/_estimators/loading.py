@@ -1,16 +1,15 @@
 """A model store as a fitted estimator."""
 
+from dataclasses import replace
 from typing import Any
 
 from .._io.folders import Address, Options
-from .._io.tables.roles import Roles
-from .._model.stored import FEATURE_NAMES, Stored
+from .._model.features import Text
+from .._model.fitted import FittedModel
 from . import hierarchical, svc
-from .feature_names import keep_names
+from .base import MAPPINGS
 from .pipeline import Pipeline
 from .predictor import Predictor
-from .saving import MAPPINGS, RESULTS
-from .sets import TrainedSets
 from .text import TextVectorizer
 from .tfidf import TfidfTransformer
 
@@ -23,29 +22,19 @@ def load(
     Weights too large for `memory_limit` stay in the store, and are read a block at a time.
     A `Pipeline` comes back as one, which takes texts or raw counts as it did.
     """
-    facts, names, model = stored = Stored.open(store, storage_options, memory_limit)
-    kind = (vars(svc) | vars(hierarchical)).get(facts["estimator"])
+    fitted = FittedModel.open(store, storage_options, memory_limit)
+    kind = (vars(svc) | vars(hierarchical)).get(fitted.estimator)
     if not (isinstance(kind, type) and issubclass(kind, Predictor)):
-        raise ValueError(f"{store} holds a {facts['estimator']}, which needs a newer xcdask")
-    parameters = facts["parameters"] | {"memory_limit": memory_limit}
+        raise ValueError(f"{store} holds a {fitted.estimator}, which needs a newer xcdask")
+    parameters: dict[str, Any] = fitted.parameters | {"memory_limit": memory_limit}
     for name in MAPPINGS:
         if isinstance(parameters.get(name), list):
             parameters[name] = dict(parameters[name])
-    estimator = kind(**parameters)
-    estimator._fitted_with = facts["parameters"]
-    estimator._set_model(model.in_memory() if model.keeps_panels else model, facts["n_features"])
-    estimator.__dict__.update({name: facts["results"][name] for name in RESULTS})
-    if sets := facts.get("label_sets"):
-        estimator._sets = TrainedSets(sets["form"], names["class_rows"], sets["rows"])
-    estimator._calibration = stored.calibration
-    keep_names(estimator, names.get(FEATURE_NAMES[0]))
-    if not (first := facts.get("text") or facts.get("tfidf")):
+    weights = fitted.weights.in_memory() if fitted.weights.keeps_panels else fitted.weights
+    estimator = kind(**parameters)._adopt(replace(fitted, weights=weights, features=None))
+    if not (features := fitted.features):
         return estimator
-    if "text" in facts:
-        text = TextVectorizer(**first["parameters"], memory_limit=memory_limit)
-        text._keep(*stored.text, Roles(**first["roles"]))
-        return Pipeline([("text", text), ("svc", estimator)])
-    tfidf = TfidfTransformer(**first["parameters"], memory_limit=memory_limit)
-    tfidf._table, tfidf.n_features_in_ = stored.idf, facts["n_features"]
-    keep_names(tfidf, names.get(FEATURE_NAMES[1]))
-    return Pipeline([("tfidf", tfidf), ("svc", estimator)])
+    is_text = isinstance(features, Text)
+    first: Any = TextVectorizer if is_text else TfidfTransformer
+    first = first(**features.parameters, memory_limit=memory_limit)._adopt(features)
+    return Pipeline([("text" if is_text else "tfidf", first), ("svc", estimator)])

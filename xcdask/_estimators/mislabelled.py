@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import repeat
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from .._io.lazy import chunk_refs, lazy_array, mapped, row_numbers, unique
+from .._io.tables.table import Table
 from .._kernels.scan import Scores
 from .._model.linear import Model
 from .._runtime.reductions import reduce_chunks
@@ -56,11 +58,13 @@ def likely_mislabelled(
 
     It fits a copy of an SVM, or of a pipeline that ends in one, once for each of the `folds`.
     The result has each `row`'s place in X, its `label`, the class `suggested`, and the `margin` by
-    which that wins. A row is not judged if no row of another fold has its label.
+    which that wins; and the `id`, if X is a `Table` that has them. A row is not judged if no row
+    of another fold has its label.
     """
     check_count(n, "n")
     check_count(folds, "folds", least=2)
     svc = clone(svc_of(estimator)).set_params(checkpoint=None, warm_start=False)
+    ids = X.ids if isinstance(X, Table) else None
     if earlier := earlier_steps(estimator):
         X = earlier.fit_transform(X, y)
     X, y = in_one_order(in_chunks(X, y, None)[:2], reading_threads(svc.memory_limit))
@@ -70,7 +74,7 @@ def likely_mislabelled(
     for fold in range(folds):
         weigh = partial(_fold_weights, seed=seed, folds=folds, fold=fold)
         weights = mapped("fold", weigh, numbers, np.empty(0))
-        model = svc.fit(X, y, weights)._fitted_model()
+        model = svc.fit(X, y, weights)._fitted.weights
         was_seen = rows_by_class(y, model.classes, weights) > 0
         shared = shared_model(model, outlives_call=False)
         judge = partial(_judge, n=n, was_seen=was_seen)
@@ -79,15 +83,26 @@ def likely_mislabelled(
         judged = lazy_array(unique("judge"), calls, y.chunks[0], np.empty(0), [shared, *sources])
         merge = partial(_merged, n)
         found.append(reduce_chunks("suspects", merge, merge, [judged], model.concurrency))
-        del model, shared, judged, svc._model  # before the next fit
+        del model, shared, judged, svc._fitted  # before the next fit
     rows, labels, suggested, margins = _merged(n, *found)
     classes = svc.classes_
     return {
         "row": rows,
+        **({} if ids is None else {"id": _at(ids, rows)}),
         "label": classes[labels],
         "suggested": classes[suggested],
         "margin": margins,
     }
+
+
+def _at(ids: Any, rows: np.ndarray) -> np.ndarray:
+    found = reduce_chunks("ids", partial(_chosen, rows), or_, [ids, row_numbers(ids)])
+    return np.array([found[row] for row in rows], str)
+
+
+def _chosen(rows: np.ndarray, ids: np.ndarray, numbers: np.ndarray) -> dict[int, str]:
+    is_chosen = np.isin(numbers, rows)
+    return dict(zip(numbers[is_chosen], ids[is_chosen], strict=True))
 
 
 def _single_labels(y: Any) -> Any:

@@ -1,7 +1,7 @@
 """A pipeline that ends in one of our SVMs, or in a search for one."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import dask
@@ -12,22 +12,19 @@ from .._display import html
 from .._io.folders import Address, Options
 from .._io.lazy import unique
 from .._io.tables.given import columns_of
-from .._io.tables.layout import Layout
 from .._model.explanation import Explanation
+from .._model.features import Text
+from .._model.fitted import FittedModel, Scoring
 from .._model.linear import Model
-from .._model.scaling import Scaling, row_batches
-from .._model.sets import predicted_sets
 from .._runtime.keeping import keep_for_cluster
 from .predictor import Predictor
-from .saving import save
 from .text import TextVectorizer
-from .tfidf import TfidfTransformer
+from .transformer import Transformer
 from .view import View
-from .wording import explain_texts
 
 
 class Pipeline(View, pipeline.Pipeline):
-    """scikit-learn's `Pipeline`, with `predict_top_k`, `calibrate`, `explain` and `save`.
+    """scikit-learn's `Pipeline`, with the further methods of our SVMs.
 
     `Pipeline(fitted.steps)` gives these methods to one of scikit-learn's, with no new fit.
     """
@@ -35,8 +32,8 @@ class Pipeline(View, pipeline.Pipeline):
     def predict(self, X: Any, **params: Any) -> Any:
         """The best class of each row. A Dask series of texts gives a series with its index."""
         match steps_of(self):
-            case [TextVectorizer() as text, Predictor() as svc] if hasattr(X, "map_partitions"):
-                return _predict_partitions(text, svc, X)
+            case [TextVectorizer(), Predictor()] if hasattr(X, "map_partitions"):
+                return _predict_partitions(fitted_model(self), X)
         return super().predict(X, **params)
 
     def predict_top_k(self, X: Any, k: int = 5, *, probabilities: bool = False) -> tuple[Any, Any]:
@@ -49,33 +46,36 @@ class Pipeline(View, pipeline.Pipeline):
 
     def calibrate(self, X: Any, y: Any) -> "Pipeline":
         """A copy that gives probabilities, learnt from rows that it was not trained on."""
-        name, last = self.steps[-1]
         for transformer in steps_of(Pipeline(self.steps[:-1])):
             X = transformer.transform(X)
-        last = getattr(last, "best_estimator_", last)
-        return Pipeline([*self.steps[:-1], (name, last.calibrate(X, y))])
+        return self._with_last("calibrate", X, y)
+
+    def add_prior(self, y: Any, weight: float = 0.02, *, sample_weight: Any = None) -> "Pipeline":
+        """A copy whose last step is edited as an SVM's method does it."""
+        return self._with_last("add_prior", y, weight, sample_weight=sample_weight)
+
+    def prune(self, threshold: float) -> "Pipeline":
+        """A copy whose last step is edited as an SVM's method does it."""
+        return self._with_last("prune", threshold)
+
+    def normalize(self, gamma: float = 1.0) -> "Pipeline":
+        """A copy whose last step is edited as an SVM's method does it."""
+        return self._with_last("normalize", gamma)
 
     def explain(self, X: Any) -> list[Explanation]:
         """As an SVM's. After a `TextVectorizer`, the parts are words and columns of numbers."""
-        match steps_of(self):
-            case [TextVectorizer() as text, Predictor() as svc]:
-                return explain_texts(text, svc._fitted_model(), X)
-        last, X = last_step(self, X)
-        return last.explain(X)
+        return [*explanations(self, X)]
 
     def save(
         self, store: Address, *, overwrite: bool = False, storage_options: Options = None
     ) -> None:
         """Write a fitted `TextVectorizer` or `TfidfTransformer` and its SVM, for `xcdask.load`."""
-        match steps_of(self):
-            case [TextVectorizer() | TfidfTransformer() as first, Predictor() as svc]:
-                save(svc, store, overwrite, storage_options, first)
-            case steps:
-                raise ValueError(
-                    "Only xcdask's TfidfTransformer or TextVectorizer, followed by one of its SVMs "
-                    f"or a search that has refitted one, can be saved, not {steps}. "
-                    "Slice the pipeline, or pickle it."
-                )
+        fitted_model(self).save(store, overwrite, storage_options)
+
+    def _with_last(self, method: str, *arguments: Any, **options: Any) -> "Pipeline":
+        name, last = self.steps[-1]
+        edit = getattr(getattr(last, "best_estimator_", last), method)
+        return Pipeline([*self.steps[:-1], (name, edit(*arguments, **options))])
 
     def _fitted_html(self) -> str:
         """scikit-learn's view would make up a name for each column."""
@@ -99,27 +99,56 @@ def last_step(model: Any, X: Any) -> tuple[Any, Any]:
     return last, X
 
 
-def _predict_partitions(text: TextVectorizer, svc: Predictor, X: Any) -> Any:
+def svc_and_rows(model: Any, X: Any) -> tuple[Predictor, Any]:
+    """The same for one of our SVMs, with the rows in chunks of known sizes."""
+    svc, X = last_step(model, X)
+    if not isinstance(svc, Predictor):
+        raise TypeError(f"Expected one of xcdask's fitted SVMs, or a pipeline of one, not {svc!r}")
+    return svc, svc._in_chunks(X)
+
+
+def fitted_model(model: Any) -> FittedModel:
+    """What an SVM, a pipeline or a search has learnt, as one object."""
+    match steps_of(model):
+        case [Predictor() as svc]:
+            return svc._fitted_model()
+        case [Transformer() as first, Predictor() as svc]:
+            if first._learnt().width != svc._fitted_model().n_features:
+                raise ValueError("The transformer and the SVM were fitted to different widths of X")
+            return replace(svc._fitted, features=first._features)
+        case steps:
+            raise ValueError(
+                "Only xcdask's TfidfTransformer or TextVectorizer, followed by one of its SVMs "
+                f"or a search that has refitted one, makes a whole model, not {steps}. "
+                "Slice the pipeline, or pickle it."
+            )
+
+
+def explanations(model: Any, X: Any) -> Iterator[Explanation]:
+    """One for each row, made a chunk at a time."""
+    match steps_of(model):
+        case [TextVectorizer() as text, Predictor() as svc]:
+            return text._explanations(svc._fitted_model().weights, X)
+    last, X = last_step(model, X)
+    return last._explanations(X)
+
+
+def _predict_partitions(fitted: Any, X: Any) -> Any:
     """In Dask's own terms: an array would lose its rows if the frame were optimised or shuffled."""
-    model = svc._fitted_model()
+    weights, name = fitted.weights, unique("model")
+    dtype = object if fitted.sets or weights.classes.dtype.kind == "U" else weights.classes.dtype
     # One key, so that a cluster gets the model once and not with every partition.
-    choose = (
-        partial(predicted_sets, share=svc._set_share) if svc._sets else partial(Model.top_k, k=1)
-    )
-    dtype = object if svc._sets or model.classes.dtype.kind == "U" else model.classes.dtype
-    name, parts = unique("model"), (text._layout, text._scaling, partial(choose, model), dtype)
+    parts = fitted.features, weights, fitted.answering(), dtype
     shared = dask.delayed(parts, name=name, traverse=False)
-    keep_for_cluster(model.owner, model, name)
-    columns = columns_of(X, text._layout.names)
+    keep_for_cluster(weights.owner, weights, name)
+    columns = columns_of(X, fitted.features.layout.names)
     return columns.map_partitions(_predict_partition, shared, meta=("label", dtype))
 
 
-def _predict_partition(
-    partition: Any, parts: tuple[Layout, Scaling, Callable[..., Any], Any]
-) -> Any:
+def _predict_partition(partition: Any, parts: tuple[Text, Model, Scoring, Any]) -> Any:
     import pandas as pd  # which only those who use frames have
 
-    layout, scaling, choose, dtype = parts
-    batches = row_batches(layout, scaling, partition.to_numpy(object))
-    labels = [choose(rows)[0][:, 0].astype(dtype) for rows in batches]
+    text, weights, answer, dtype = parts
+    batches = text.batches(partition.to_numpy(object))
+    labels = [answer(weights, rows)[0][:, 0].astype(dtype) for rows in batches]
     return pd.Series(np.concatenate(labels), partition.index, dtype, "label")

@@ -1,6 +1,6 @@
 """What every fitted estimator can do: predict, from memory or lazily from Dask."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from operator import add
@@ -14,59 +14,56 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
+from .. import _migrations
 from .._io.chunks import aligned, as_array, row_chunks
-from .._io.csr import as_csr
+from .._io.frames import check_in_order
 from .._io.lazy import delayed_chunks, mapped
 from .._io.targets import aligned_labels, as_labels
-from .._model.calibration import DEPTH, NOT_CALIBRATED, Calibration
+from .._model.calibration import DEPTH, Calibration
 from .._model.explanation import Explanation, leads
+from .._model.fitted import FittedModel, Scoring
 from .._model.linear import Model
 from .._model.prior import with_prior
-from .._model.sets import predicted_sets
 from .._runtime.reductions import reduce_chunks
 from .._runtime.workers import at_most
 from .._utils.checks import check_not_negative, check_share
 from .._utils.interrupts import interruptible
 from .._utils.label_sets import LabelSets, hits
-from .._utils.queries import check_k, check_width
+from .._utils.queries import check_k, check_names, check_width
 from .chunkwise import FEW_ROWS, in_tasks, lazy_tables
 from .counts import rows_by_class
-from .feature_names import check_names
 from .outcomes import sample_outcomes
-from .sets import TrainedSets
+from .view import View
 
+_DERIVED = ("coef_", "intercept_")
 _FEW_CLASSES = 16  # whose scores fit in memory for any chunk, so that its rows need no counting
 
 
-class Predictor(ClassifierMixin, BaseEstimator):
-    """A linear classifier whose weights are a `Model`."""
+class Predictor(View, ClassifierMixin, BaseEstimator):
+    """A linear classifier that holds a `FittedModel`, and shows it as scikit-learn's attributes."""
 
-    _model: Model
-    _fitted_with: dict[str, Any]  # the parameters to save, whatever has been set since
-    _sets: TrainedSets | None = None  # if it was fitted to label sets
-    _calibration: Calibration | None = None
+    _fitted: FittedModel
     _set_share: ClassVar[float] = 0.0  # a set's classes score over this share of the best score
     n_features_in_: int
+    classes_: np.ndarray
 
     @cached_property
     def coef_(self) -> sp.csr_array:
         """The weights, classes by columns. Built on first use, in memory, whatever the limit."""
-        return self._fitted_model().coefficients(self.n_features_in_)
+        return self._fitted_model().weights.coefficients(self.n_features_in_)
 
     @cached_property
     def intercept_(self) -> np.ndarray:
         """The intercept of each class: zeros unless `fit_intercept`."""
-        return self._fitted_model().intercepts()
+        return self._fitted_model().weights.intercepts()
 
     def predict(self, X: Any) -> Any:
         """The best class of each row: a lazy Dask array for Dask input, else a NumPy array.
 
         After a fit to label sets it gives sets, as tuples or as a sparse matrix, as y did.
         """
-        if not self._sets:
-            return _by_chunk(_first_column, self.predict_top_k(X, k=1)[0])
-        lists = self._predict_lists(X)
-        return lists if self._sets.form == "lists" else _as_matrix(lists, len(self.classes_))
+        check_in_order(X)
+        return self._predict(X)
 
     def predict_top_k(self, X: Any, k: int = 5, *, probabilities: bool = False) -> tuple[Any, Any]:
         """The `k` best classes of each row, best first, and their scores: two (rows, k) arrays.
@@ -75,13 +72,14 @@ class Predictor(ClassifierMixin, BaseEstimator):
         it returns them all. A calibrated model can give `probabilities` in place of the scores.
         """
         check_k(k)
+        check_in_order(X)
         labels, *_, values = self._top_k(X, int(k), probabilities)
         return labels, values
 
-    @available_if(lambda self: self._calibration is not None)
+    @available_if(lambda self: self._fitted.calibration is not None)
     def predict_proba(self, X: Any) -> Any:
         """The probability of every class, (rows, classes). Only a calibrated model has this."""
-        return self._table("probabilities", self._calibrated().table, X)
+        return self._table("probabilities", self._fitted.calibrated().table, X)
 
     def decision_function(self, X: Any) -> Any:
         """The score of every class, (rows, classes). Lazy for Dask input.
@@ -89,49 +87,41 @@ class Predictor(ClassifierMixin, BaseEstimator):
         With two classes and one label a row it is the second score less the first, (rows,).
         """
         scores = self._table("scores", _all_scores, X)
-        is_binary = len(self.classes_) == 2 and not self._sets
+        is_binary = len(self.classes_) == 2 and not self._fitted.sets
         return _by_chunk(_difference, scores) if is_binary else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy: the share of rows whose best class is their label, or one of them."""
-        check_names(self, X)
-        best = as_array(self._top_k(row_chunks(X), 1)[0])
+        best = as_array(self._top_k(self._in_chunks(X), 1)[0])
         arrays = [best, aligned_labels(y, best)]
         if sample_weight is not None:
             arrays.append(aligned(sample_weight, best, "sample_weight"))
-        right, total = reduce_chunks("score", _weigh_hits, add, arrays, self._model.concurrency)
+        right, total = reduce_chunks("score", _weigh_hits, add, arrays, self._concurrency)
         return float(right / total)
 
     def calibrate(self, X: Any, y: Any) -> Self:
         """A copy that gives probabilities, learnt from rows that the model was not trained on."""
-        check_names(self, X)
-        labels, scores = self._top_k(row_chunks(X), DEPTH)
-        outcomes = sample_outcomes(labels, scores, y, self._model.concurrency)
-        return self._copy(_calibration=Calibration.fitted(*outcomes, one_label=not self._sets))
+        labels, scores = self._top_k(self._in_chunks(X), DEPTH)
+        outcomes = sample_outcomes(labels, scores, y, self._concurrency)
+        calibration = Calibration.fitted(*outcomes, one_label=not self._fitted.sets)
+        return self._copy(replace(self._fitted, calibration=calibration))
 
     def explain(self, X: Any) -> list[Explanation]:
         """For each row: its `label`, the `runner_up`, the `margin` between them, and its `parts`.
 
         The parts are a dict by column, greatest first, and add up to the margin.
         """
-        check_names(self, X)
-        model, names = self._fitted_model(), getattr(self, "feature_names_in_", None)
-        return [
-            lead.named(
-                (lead.columns if names is None else names[lead.columns]).tolist(), lead.parts
-            )
-            for chunk in delayed_chunks(self._checked(row_chunks(X, count_rows=False)))
-            for lead in leads(model, chunk.compute())
-        ]
+        return [*self._explanations(X)]
 
-    def add_prior(self, y: Any, weight: float = 0.02) -> Self:
+    def add_prior(self, y: Any, weight: float = 0.02, *, sample_weight: Any = None) -> Self:
         """A copy whose intercepts gain `weight` × the log of each class's count in the labels y.
 
         Common classes then win the close calls, and a row with nothing known gets the commonest.
+        Rows whose `sample_weight` is zero are not counted.
         """
         check_not_negative(weight, "weight")
-        model = self._fitted_model()
-        class_rows = rows_by_class(as_labels(y), model.classes)
+        model, y = self._fitted_model().weights, as_labels(y)
+        class_rows = rows_by_class(y, model.classes, sample_weight)
         return self._edited(with_prior(model, class_rows, float(weight)))
 
     def prune(self, threshold: float) -> Self:
@@ -140,7 +130,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         Where the classes share a vector, it is a weight's difference from it that counts.
         """
         check_not_negative(threshold, "threshold")
-        return self._edited(self._fitted_model().pruned(float(threshold)))
+        return self._edited(self._fitted_model().weights.pruned(float(threshold)))
 
     def normalize(self, gamma: float = 1.0) -> Self:
         """A copy with each class's weights w_c divided by ‖w_c‖ ** `gamma`.
@@ -148,13 +138,13 @@ class Predictor(ClassifierMixin, BaseEstimator):
         Classes with few rows have short weights, so this predicts them more often.
         """
         check_share(gamma, "gamma")
-        model = self._fitted_model()
+        model = self._fitted_model().weights
         norms = model.class_norms()
         scale = model.scale / np.where(norms > 0, norms, 1) ** float(gamma)
         return self._edited(replace(model, scale=scale))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
+        return hasattr(self, "_fitted")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -163,86 +153,105 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle is whole: it holds the weights, wherever they were."""
-        state = {k: v for k, v in super().__getstate__().items() if k not in ("coef_", "_warm")}
-        return state | ({"_model": self._model.in_memory()} if "_model" in state else {})
+        return {k: v for k, v in super().__getstate__().items() if k not in (*_DERIVED, "_warm")}
 
-    def _set_model(self, model: Model, n_features: int) -> None:
-        for derived in ("coef_", "intercept_", "_calibration"):
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _migrations.svm(self, state)
+        super().__setstate__(state)
+        if "_fitted" in state:
+            self._adopt(self._fitted)
+
+    @classmethod
+    def _public_name(cls) -> str:
+        """That of the class of ours that it is, or comes from."""
+        return next(kind for kind in cls.__mro__ if kind.__module__.startswith("xcdask.")).__name__
+
+    @property
+    def _concurrency(self) -> int:
+        return self._fitted.weights.concurrency
+
+    def _adopt(self, fitted: FittedModel) -> Self:
+        for derived in _DERIVED:
             self.__dict__.pop(derived, None)
-        self._model, self.classes_, self.n_features_in_ = model, model.classes, n_features
+        self.__dict__.update(fitted.results, classes_=fitted.weights.classes)
+        self._fitted, self.n_features_in_ = fitted, fitted.n_features
+        self._keep_names(fitted.feature_names)
+        return self
 
-    def _copy(self, **changes: Any) -> Self:
+    def _copy(self, fitted: FittedModel) -> Self:
         copy = object.__new__(type(self))  # `copy.copy` would go through a pickle's state
-        copy.__dict__.update(self.__dict__, _warm=None, **changes)
-        return copy
+        copy.__dict__.update(vars(self), _warm=None)
+        return copy._adopt(fitted)
 
-    def _edited(self, model: Model) -> Self:
-        """A copy with other weights, for which neither the gap nor a calibration holds."""
-        edited = self._copy(primal_objective_=None, duality_gap_=None)
-        edited._set_model(model, self.n_features_in_)
-        return edited
+    def _edited(self, weights: Model) -> Self:
+        return self._copy(self._fitted.edited(weights))
 
-    def _calibrated(self) -> Calibration:
-        self._fitted_model()
-        if self._calibration is None:
-            raise ValueError(NOT_CALIBRATED)
-        return self._calibration
-
-    def _fitted_model(self) -> Model:
+    def _fitted_model(self) -> FittedModel:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
-        return self._model
+        return self._fitted
 
-    def _predict_lists(self, X: Any) -> Any:
-        choose = partial(predicted_sets, share=self._set_share)
-        return _by_chunk(_first_column, self._apply("sets", choose, X, 1, object)[0])
+    def _in_chunks(self, X: Any, count_rows: bool = True) -> da.Array:
+        """Checked, and by default at known sizes, so that results are lazy and small."""
+        check_names(self._fitted_model().feature_names, X)
+        rows = row_chunks(X, count_rows=count_rows)
+        check_width(rows, self.n_features_in_, type(self).__name__)
+        return rows
+
+    def _explanations(self, X: Any) -> Iterator[Explanation]:
+        names = self._fitted_model().feature_names
+        for chunk in delayed_chunks(self._in_chunks(X, count_rows=False)):
+            for lead in leads(self._fitted.weights, chunk.compute()):
+                columns = lead.columns if names is None else names[lead.columns]
+                yield lead.named(columns.tolist(), lead.parts)
+
+    def _predict(self, X: Any) -> Any:
+        answers, sets = self._answers(X), self._fitted.sets
+        return (
+            _as_matrix(answers, len(self.classes_)) if sets and sets.form == "matrix" else answers
+        )
+
+    def _answers(self, X: Any) -> Any:
+        """Each row's best class, or its set as a tuple."""
+        if not (fitted := self._fitted_model()).sets:
+            return _by_chunk(_first_column, self._top_k(X, 1)[0])
+        return _by_chunk(_first_column, self._apply("sets", fitted.answering(), X, 1, object)[0])
 
     def _top_k(self, X: Any, k: int, probabilities: bool = False) -> Any:
         """Labels and scores, and then the probabilities if they are asked for."""
-        classes = self._fitted_model().classes
-        k = min(k, len(classes))
-        if not probabilities:
-            return self._apply("top-k", partial(Model.top_k, k=k), X, k, classes.dtype, "f4")
-        best = partial(self._calibrated().top_k, k=k)
-        return self._apply("top-k", best, X, k, classes.dtype, "f4", "f4", works_on=DEPTH)
+        best, k = self._fitted_model().ranking(k, probabilities), min(k, len(self.classes_))
+        dtypes = self.classes_.dtype, *["f4"] * (1 + probabilities)
+        return self._apply("top-k", best, X, k, *dtypes, works_on=DEPTH * probabilities)
 
-    def _table(self, name: str, function: Callable[..., Any], X: Any) -> Any:
-        n_classes = len(self._fitted_model().classes)
+    def _table(self, name: str, function: Scoring, X: Any) -> Any:
+        check_in_order(X)
+        n_classes = len(self._fitted_model().weights.classes)
         count_rows = n_classes > _FEW_CLASSES  # only a chunk of known size can be cut finer
         return self._apply(name, function, X, n_classes, "f4", count_rows=count_rows)[0]
 
     def _apply(
         self,
         name: str,
-        function: Callable[..., Any],
+        function: Scoring,
         X: Any,
         width: int,
         *dtypes: Any,
         count_rows: bool = False,
         works_on: int = 0,
     ) -> Any:
-        """The (rows, width) arrays that `function(model, rows)` gives, for all of X.
+        """The (rows, width) arrays that `function(weights, rows)` gives, for all of X.
 
         On the way there it may hold arrays as wide as `works_on`.
         """
-        check_names(self, X)
-        lazy = dask.is_dask_collection(X)
+        lazy, weights = dask.is_dask_collection(X), self._fitted.weights
         if not lazy and 0 < getattr(X, "shape", (0,))[0] <= FEW_ROWS:
-            return function(self._model.for_few_rows(), self._checked(as_csr(X)))
-        rows = self._checked(row_chunks(X, count_rows=count_rows))
-        rows = in_tasks(self._model, rows, max(width, works_on), dtypes)
-        arrays = lazy_tables(name, function, self._model, rows, width, dtypes, lazy)
+            return function(weights.for_few_rows(), self._fitted.rows(X))
+        rows = in_tasks(weights, self._in_chunks(X, count_rows), max(width, works_on), dtypes)
+        arrays = lazy_tables(name, function, weights, rows, width, dtypes, lazy)
         if lazy:
             return arrays
         with interruptible():
-            return dask.compute(*arrays, **self._threads())
-
-    def _threads(self) -> dict[str, int]:
-        return at_most(self._model.concurrency)
-
-    def _checked(self, X: Any) -> Any:
-        check_width(X, self)
-        return X
+            return dask.compute(*arrays, **at_most(weights.concurrency))
 
 
 def _by_chunk(function: Callable[[np.ndarray], np.ndarray], table: Any) -> Any:

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .._io.chunks import as_array, row_chunks
+from .._io.chunks import as_array
 from .._io.targets import aligned_labels
 from .._runtime.reductions import reduce_chunks
 from .._utils.checks import check_count
 from .._utils.label_sets import LabelSets, hits
 from .counts import count, ratio
-from .feature_names import check_names
 from .outcomes import Reliability
-from .pipeline import last_step
+from .pipeline import svc_and_rows
 from .predictor import Predictor
 
 
@@ -24,8 +23,8 @@ def class_report(model: Any, X: Any, y: Any) -> dict[str, np.ndarray]:
     The labels are those that occur in y or are predicted, the commonest first. A share of no rows
     is 0. `pandas.DataFrame` takes the result.
     """
-    svc, rows = _svc_and_rows(model, X)
-    guesses = svc.predict(rows) if svc._sets else _first_guesses(svc, rows)
+    svc, rows = svc_and_rows(model, X)
+    guesses = svc._predict(rows)
     labels, true, predicted, right, *_ = count(y, guesses, ("y", "X"))
     report = {
         "label": labels,
@@ -45,10 +44,10 @@ def confusions(model: Any, X: Any, y: Any, n: int = 20) -> dict[str, np.ndarray]
     With several labels a row, a wrong first guess counts against each of the row's labels.
     """
     check_count(n, "n")
-    svc, rows = _svc_and_rows(model, X)
+    svc, rows = svc_and_rows(model, X)
     guesses = _first_guesses(svc, rows)
     arrays = [aligned_labels(y, guesses), guesses]
-    pairs = reduce_chunks("confusions", _mistakes, add, arrays, svc._model.concurrency)
+    pairs = reduce_chunks("confusions", _mistakes, add, arrays, svc._concurrency)
     commonest = sorted(pairs, key=lambda pair: (-pairs[pair], pair))[:n]
     return {
         "label": np.array([label for label, _ in commonest]),
@@ -59,22 +58,13 @@ def confusions(model: Any, X: Any, y: Any, n: int = 20) -> dict[str, np.ndarray]
 
 def reliability(model: Any, X: Any, y: Any) -> Reliability:
     """How a calibrated model's first guesses fare."""
-    svc, rows = _svc_and_rows(model, X)
-    labels, chances = svc.predict_top_k(rows, 1, probabilities=True)
-    return Reliability.of(labels, chances, y, svc._model.concurrency)
-
-
-def _svc_and_rows(model: Any, X: Any) -> tuple[Predictor, Any]:
-    """In chunks of known sizes, so that the results are lazy."""
-    svc, X = last_step(model, X)
-    if not isinstance(svc, Predictor):
-        raise TypeError(f"Expected one of xcdask's fitted SVMs, or a pipeline of one, not {svc!r}")
-    check_names(svc, X)
-    return svc, row_chunks(X)
+    svc, rows = svc_and_rows(model, X)
+    labels, _, chances = svc._top_k(rows, 1, probabilities=True)
+    return Reliability.of(labels, chances, y, svc._concurrency)
 
 
 def _first_guesses(svc: Predictor, rows: Any) -> Any:
-    return as_array(svc.predict_top_k(rows, 1)[0])[:, 0]
+    return as_array(svc._top_k(rows, 1)[0])[:, 0]
 
 
 def _mistakes(y: Any, guesses: np.ndarray) -> Counter[tuple[Any, Any]]:

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import field
+from dataclasses import field, replace
 from itertools import product
 from typing import Any, Self
 
@@ -17,20 +17,19 @@ from sklearn.utils.metaestimators import available_if
 
 from .._io.folders import Address, Options
 from .._model.explanation import Explanation
-from .._model.prior import with_prior
 from .._runtime.workers import reading_threads
 from .._utils.checks import check_not_negative, check_positive, check_share
 from .._utils.interrupts import interruptible
+from .._utils.queries import column_names
 from .base import BaseSVC, in_chunks, parameters
-from .counts import rows_by_class
 from .evaluation import scorer
-from .feature_names import column_names, keep_names
 from .holdout import hold_out
 from .pipeline import Pipeline
+from .view import ReadOnly
 
 
 @parameters
-class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Fit an SVM at each `C`, score each of its `gamma` on held-out rows, and refit the best.
 
     The rows are shuffled once for all of the values, and each fit starts from the one before.
@@ -92,24 +91,24 @@ class ValidationSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                     results.append({"C": model.C} | edit | {"score": found} | facts)
                     # Now, since a fit lasts only until the next one.
                     if self.calibrate and _best_of(results) is results[-1]:
-                        calibration = edited.calibrate(held.X, held.y)._calibration
+                        calibration = edited.calibrate(held.X, held.y)._fitted.calibration
                     del edited  # before the next copy, or the next fit, is made
                 began = time.perf_counter()
         best = _best_of(results)
         self.results_, self.best_score_ = results, best["score"]
         self.best_params_ = {name: best[name] for name in ("C", "gamma", "prior") if name in best}
-        self.classes_, self.n_features_in_ = model.classes_, model.n_features_in_
+        self.__dict__.update(classes_=model.classes_, n_features_in_=model.n_features_in_)
         if earlier:  # which takes other columns than the SVM does
             self.n_features_in_ = math.prod(shape[1:])
-        keep_names(self, names)
+        self._keep_names(names)
         self.__dict__.pop("best_estimator_", None)
         if self.refit:
             place = model.checkpoint and f"{model.checkpoint}/refit"
             final = clone(svc_of(self.estimator)).set_params(C=best["C"], checkpoint=place)
             final.fit(X, y, sample_weight)
             final = edited_copy(final, best["gamma"], best.get("prior", 0), y, sample_weight)
-            final._calibration = calibration
-            keep_names(final, None if earlier else names)
+            own = None if earlier else names
+            final._adopt(replace(final._fitted, calibration=calibration, feature_names=own))
             self.best_estimator_ = final
             if earlier:
                 name = self.estimator.steps[-1][0]
@@ -198,10 +197,7 @@ def _ascending(values: Any, name: str) -> list[float]:
 def edited_copy(model: BaseSVC, gamma: float, prior: float, y: Any, weights: Any) -> BaseSVC:
     """Normalised, and then with the prior of the rows that have some weight."""
     model = model.normalize(gamma) if gamma else model
-    if not prior:
-        return model
-    class_rows = rows_by_class(y, model.classes_, weights)
-    return model._edited(with_prior(model._fitted_model(), class_rows, prior))
+    return model.add_prior(y, prior, sample_weight=weights) if prior else model
 
 
 def _edits(

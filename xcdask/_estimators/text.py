@@ -1,56 +1,54 @@
 """Texts, and any numbers beside them, as rows of length 1."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
-from numbers import Integral
-from operator import getitem
+from functools import partial, reduce
 from typing import Any, Literal, Self
 
 import dask
 import dask.array as da
 import numpy as np
 import scipy.sparse as sp
-from dask.task_spec import TaskRef
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import check_scalar
-from sklearn.utils.validation import check_is_fitted
 
 from .._display import html
+from .._io.chunks import aligned, as_array
 from .._io.frames import as_dask_array
-from .._io.lazy import chunk_refs, delayed_chunks, lazy_array, lazy_rows, unique
+from .._io.lazy import delayed_chunks, lazy_array, unique
 from .._io.tables.given import as_cells, by_column, columns_of, is_frame
-from .._io.tables.layout import N_BUCKETS, SAMPLE_ROWS, Layout, Lengths, Recipe
+from .._io.tables.layout import N_BUCKETS, Layout, Lengths, Recipe, Survey
 from .._io.tables.roles import Roles
-from .._model.scaling import Scaling, Totals, scaled_rows, stacked
+from .._io.tables.table import Table
+from .._io.targets import as_labels
+from .._model.explanation import Explanation
+from .._model.features import Text
+from .._model.linear import Model
+from .._model.scaling import Scaling, Totals
 from .._runtime.reductions import each_chunk, reduce_chunks
 from .._runtime.workers import local_workers, reading_threads
-from .._utils.messages import Argument, Message
-from .._utils.tally import lack_of_room
-from .view import View, changed_parameters
+from .._utils.queries import frame_columns
+from .transformer import Transformer
+from .view import changed_parameters
 
 _CHUNK_ROWS = 2**12  # of a table in memory, in a task
-_LONGEST_NGRAM = 16
 
 
 @dataclass(eq=False, repr=False)
-class TextVectorizer(  # type: ignore[call-arg]
-    View, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
-):
+class TextVectorizer(Transformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Texts in any script as hashed TF-IDF rows of length 1, out of core and in parallel.
 
-    X is a list or a series of texts, or a DataFrame; pandas' and Dask's are both taken.
+    X is what `read_table` gives, a list or a series of texts, or a frame of pandas, Dask, Polars
+    or Arrow.
 
     Parameters
     ----------
     text : str or list of str, optional
-        A DataFrame's columns of texts. By default, all that are not in `numbers`.
+        A frame's columns of texts. By default, all that are not in `numbers`; the labels may not
+        be among them.
     numbers : str or list of str
         Its columns of numbers, or of vectors such as embeddings.
     word_pairs : "auto" or bool
         Take each pair of neighbouring words too. "auto" does so for a column of short texts: one
-        whose first 1,000 have up to 30 words on average.
+        whose texts have up to 30 words on average.
     char_ngrams : "auto", (int, int) or None
         The shortest and longest runs of characters to take from each word. "auto" takes 3 to 4
         for a column of short texts, and otherwise none.
@@ -70,28 +68,28 @@ class TextVectorizer(  # type: ignore[call-arg]
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Count the rows that use each term, in one pass on the Dask scheduler in force."""
-        self._fit(X)
+        self._fit(X, y)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """As `fit` and then `transform`, but a Dask array comes with the sizes of its chunks."""
-        cells, heights = self._fit(X)
-        return self._rows(cells, heights) if dask.is_dask_collection(X) else self.transform(X)
+        cells, heights = self._fit(X, y)
+        if dask.is_dask_collection(X):
+            return self._lazy("vectorize", Text.of_cells, cells, heights)
+        return self.transform(X)
 
     def transform(self, X: Any) -> Any:
-        """The rows: a lazy Dask array for Dask input, else a SciPy `csr_array`."""
-        check_is_fitted(self)
-        cells = cells_of(X, self._layout.names)
+        """The rows: a lazy Dask array for a `Table` or Dask input, else a SciPy `csr_array`."""
+        features = self._learnt()
+        if isinstance(X, Table):
+            return self._lazy("vectorize", Text.of_raw, X._raw(features.layout))
+        cells = _cells_of(X, features.layout.names)
         if isinstance(cells, da.Array):
-            return self._rows(cells, cells.chunks[0])
+            return self._lazy("vectorize", Text.of_cells, cells)
         if len(cells) <= _CHUNK_ROWS:
-            return scaled_rows(self._layout, self._scaling, cells)
-        vectorize = partial(scaled_rows, self._layout, self._scaling)
-        concurrency = reading_threads(self.memory_limit)
-        return stacked(each_chunk("vectorize", vectorize, [cell_chunks(cells)], concurrency))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_scaling")
+            return features.of_cells(cells)
+        threads = reading_threads(self.memory_limit)
+        return sp.vstack(each_chunk("vectorize", features.of_cells, [_chunks(cells)], threads))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -100,89 +98,65 @@ class TextVectorizer(  # type: ignore[call-arg]
 
     def _fitted_html(self) -> str:
         facts = {"parameters": changed_parameters(self) or "as by default"}
-        for name, pairs, lengths in self._layout.texts:
+        for name, pairs, lengths in self._features.layout.texts:
             ngrams = ", and runs of {} to {} characters".format(*lengths) if lengths else ""
             facts["texts" if name is None else f"column {name!r}"] = (
                 f"words{', pairs' * pairs}{ngrams}"
             )
         return html.table(type(self).__name__, facts)
 
-    def _check_parameters(self) -> None:
-        check_scalar(self.n_buckets, "n_buckets", Integral, min_val=1, max_val=2**30)
-        if self.word_pairs != "auto":
-            check_scalar(self.word_pairs, "word_pairs", (bool, np.bool_))
-        lengths: Any = self.char_ngrams
-        match lengths:
-            case "auto" | None:
-                return
-            case [Integral(), Integral()] if 1 <= lengths[0] <= lengths[1] <= _LONGEST_NGRAM:
-                return
-        cause = f" must be 'auto', None, or two lengths in order, from 1 to {_LONGEST_NGRAM}"
-        raise ValueError(Message(Argument("char_ngrams"), f"{cause}: {self.char_ngrams!r}"))
+    def _explanations(self, model: Model, X: Any) -> Iterator[Explanation]:
+        layout = self._learnt().layout
+        cells = X._cells(layout) if isinstance(X, Table) else _chunks(_cells_of(X, layout.names))
+        for chunk in delayed_chunks(cells):
+            yield from self._features.explain(model, chunk.compute())
 
-    def _fit(self, X: Any) -> tuple[da.Array, list[int]]:
-        """Returns the cells, and the number of rows in each of their chunks."""
-        self._check_parameters()
-        numbers = _listed(self.numbers)
-        if self.text is not None:
-            text = _listed(self.text)
-        elif is_frame(X):
-            text = [name for name in map(str, X.columns) if name not in numbers]
-        else:
-            text = [X.name if isinstance(getattr(X, "name", None), str) else None]
-        if not text + numbers:
+    def _recipe(self, X: Any) -> Recipe:
+        text, numbers = as_names(self.text), as_names(self.numbers)
+        if self.text is None and isinstance(X, Table):
+            text, numbers = X._request.text, numbers or X._request.numbers
+        elif self.text is None and is_frame(X):
+            text = [name for name in map(str, frame_columns(X)) if name not in numbers]
+        elif self.text is None:
+            text = [name if (name := getattr(X, "name", None)) and isinstance(name, str) else None]
+        if not (text or numbers):
             raise ValueError("text and numbers name no column")
-        recipe = Recipe(text, numbers, self.word_pairs, self.char_ngrams, self.n_buckets)
-        cells = cell_chunks(cells_of(X, recipe.names))
-        layout = recipe.layout(_sample(cells))
-        totals = self._count(partial(_count_cells, layout), cells)
-        self._keep(layout, Scaling.of(layout, totals), Roles())
-        return cells, totals.heights
+        return Recipe(text, numbers, self.word_pairs, self.char_ngrams, self.n_buckets).checked()
 
-    def _fit_raw(self, layout: Layout, rows: da.Array, roles: Roles) -> Self:
-        """Fit to the raw rows of a table that has been read into a store."""
-        totals = self._count(partial(Totals.of, layout), rows)
-        return self._keep(layout, Scaling.of(layout, totals), roles)
-
-    def _transform_raw(self, rows: da.Array) -> da.Array:
-        return self._mapped(_scaled, rows, rows.chunks[0])
-
-    def _keep(self, layout: Layout, scaling: Scaling, roles: Roles) -> Self:
-        self._layout, self._scaling, self._roles = layout, scaling, roles
-        return self
-
-    def _count(self, count: Any, chunks: da.Array) -> Totals:
-        concurrency = reading_threads(self.memory_limit)
-        totals = reduce_chunks("count-terms", count, Totals.plus, [chunks], concurrency)
+    def _fit(self, X: Any, y: Any) -> tuple[da.Array, list[int]]:
+        """Returns the chunks that it counted, and the number of rows in each."""
+        recipe, threads = self._recipe(X), reading_threads(self.memory_limit)
+        add = partial(Totals.plus, memory_limit=local_workers(self.memory_limit).memory_limit)
+        if isinstance(X, Table):
+            layout, roles = X._settled(recipe), X._request.roles
+            chunks, count = X._raw(layout), partial(Totals.of, layout)
+        else:
+            chunks, roles = _chunks(_cells_of(X, recipe.names)), Roles()
+            if self.text is None and y is not None and len(recipe.names) > 1:
+                _check_labels_are_no_text(recipe.text, chunks, y)
+            layout = recipe.layout(
+                reduce_chunks("survey-cells", recipe.survey, Survey.plus, [chunks], threads)
+            )
+            count = partial(_count_cells, layout, add)
+        totals = reduce_chunks("count-terms", count, add, [chunks], threads)
         if not sum(totals.heights):
             raise ValueError("X has no rows")
-        if excess := lack_of_room(totals.uses, local_workers(self.memory_limit).memory_limit):
-            warnings.warn(excess, stacklevel=4)
-        return totals
-
-    def _rows(self, cells: da.Array, heights: Sequence[float]) -> da.Array:
-        return self._mapped(scaled_rows, cells, heights)
-
-    def _mapped(self, function: Any, chunks: da.Array, heights: Sequence[float]) -> da.Array:
-        # One key for the scaling, so that a cluster gets it once and not with every chunk.
-        shared = dask.delayed(self._scaling, name=unique("scaling"), traverse=False)
-        task = partial(function, self._layout)
-        calls = [(task, TaskRef(shared.key), chunk) for chunk in chunk_refs(chunks)]
-        return lazy_rows(unique("vectorize"), calls, heights, self._layout.width, [chunks, shared])
+        self._adopt(Text(self._saved_parameters(), layout, Scaling.of(layout, totals), roles))
+        return chunks, totals.heights
 
 
-def _listed(names: str | Sequence[str]) -> list[Any]:
-    return [names] if isinstance(names, str) else [*map(str, names)]
+def as_names(names: Any) -> Sequence[Any]:
+    """No name, one or several."""
+    return (names,) if isinstance(names, str) else (*map(str, () if names is None else names),)
 
 
-def cells_of(X: Any, names: Sequence[Any]) -> Any:
+def _cells_of(X: Any, names: Sequence[Any]) -> Any:
     """As a NumPy or Dask array of objects, (rows,) or (rows, columns)."""
     columns = columns_of(X, names)
     return as_dask_array(columns) if dask.is_dask_collection(columns) else as_cells(columns)
 
 
-def cell_chunks(cells: Any) -> da.Array:
-    """As a Dask array, whether they were one or not."""
+def _chunks(cells: Any) -> da.Array:
     if isinstance(cells, da.Array):
         return cells
     pieces = np.split(cells, range(_CHUNK_ROWS, len(cells), _CHUNK_ROWS))
@@ -190,22 +164,29 @@ def cell_chunks(cells: Any) -> da.Array:
     return lazy_array(unique("cells"), calls, map(len, pieces), meta, widths=cells.shape[1:])
 
 
-def _sample(cells: da.Array) -> list[list[Any]]:
-    first: list[np.ndarray] = []
-    for chunk in delayed_chunks(cells):
-        first.append(dask.delayed(getitem)(chunk, slice(SAMPLE_ROWS)).compute())
-        if sum(map(len, first)) >= SAMPLE_ROWS:
-            break
-    return by_column(np.concatenate(first))
-
-
-def _count_cells(layout: Layout, cells: np.ndarray) -> Totals:
-    batches = layout.batches(by_column(cells))
-    totals = Totals.of(layout, next(batches))
-    for rows in batches:
-        totals = totals.plus(Totals.of(layout, rows))
+def _count_cells(layout: Layout, add: Any, cells: np.ndarray) -> Totals:
+    totals = reduce(add, map(partial(Totals.of, layout), layout.batches(by_column(cells))))
     return totals._replace(heights=[len(cells)])
 
 
-def _scaled(layout: Layout, scaling: Scaling, rows: sp.csr_array) -> sp.csr_array:
-    return scaling.apply(layout, rows)
+def _check_labels_are_no_text(names: Sequence[str], cells: da.Array, y: Any) -> None:
+    """They may have been renamed or recoded, so a column counts if it parts the rows as they do."""
+    leaks = np.array([name == getattr(y, "name", None) for name in names], bool)
+    if not leaks.any() and (labels := as_labels(y)).ndim == 1:
+        arrays = [cells := as_array(cells), aligned(labels, cells, "y")]
+        differs, is_telling = reduce_chunks("find-labels", _compare, np.logical_or, arrays)
+        leaks = (is_telling & ~differs)[: len(names)]
+    if leaks.any():
+        raise ValueError(
+            f"The column {names[int(leaks.argmax())]!r} of X gives the labels away, and would be "
+            "read as a text. Drop it, or name the texts, as in TextVectorizer(text=...)."
+        )
+
+
+def _compare(cells: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """For each column: whether it parts the rows otherwise than y, and whether it could have."""
+    labels, found = [*map(str, y)], []
+    for texts in ([*map(str, column)] for column in by_column(cells)):
+        counts = {len({*texts}), len({*labels}), len({*zip(texts, labels, strict=True)})}
+        found.append((len(counts) > 1, max(counts) < len(y) or texts == labels != []))
+    return np.array(found).T

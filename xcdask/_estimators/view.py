@@ -1,10 +1,12 @@
-"""How an estimator looks in a notebook."""
+"""What all our estimators share: how they look in a notebook, and what of them is saved."""
 
 import reprlib
+from collections.abc import Mapping
 from inspect import signature
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils import estimator_html_repr
@@ -15,10 +17,30 @@ from .._display.status import duration, measured, thinned
 # These belong to the process that trained, and may hold credentials.
 NOT_SAVED = {"checkpoint", "work_dir", "storage_options", "memory_limit", "callbacks"}
 _BUILT_ON_USE = {"coef_", "idf_"}  # as large as the whole model, or as wide as X
+_READ_ONLY = {"classes_", "coef_", "intercept_"}
 
 
-class View:
+class ReadOnly:
+    """What a fit has found is shown, and a change to it would be ignored."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _READ_ONLY:
+            raise AttributeError(f"{name} follows from the fit, and cannot be set")
+        super().__setattr__(name, value)
+
+    def _keep_names(self, names: np.ndarray | None) -> None:
+        """Set `feature_names_in_`; or, for None, remove that of an earlier fit."""
+        vars(self).pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = names.astype(object)
+
+
+class View(ReadOnly):
     """Comes before scikit-learn's classes, whose view shows only the parameters."""
+
+    def _saved_parameters(self: Any) -> dict[str, Any]:
+        """As JSON holds them."""
+        return plain({k: v for k, v in self.get_params(deep=False).items() if k not in NOT_SAVED})
 
     def _repr_html_inner(self: Any) -> str:
         """What scikit-learn's `_repr_html_` calls, unless it is set to display text."""
@@ -42,10 +64,19 @@ class View:
         return [n for n in object.__dir__(self) if n in _BUILT_ON_USE or hasattr(self, n)]
 
 
+def plain(value: Any) -> Any:
+    """With NumPy's scalars as Python's."""
+    if isinstance(value, Mapping):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple) or np.ndim(value):
+        return [plain(each) for each in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def _fitted(model: Any) -> str:
     labels = ", ".join(map(reprlib.repr, model.classes_[:3].tolist()))
-    seconds, then = model.history_[-1]["seconds"], model._fitted_with
-    since = {k: now for k, now in model._plain_parameters().items() if now != then.get(k, now)}
+    seconds, then = model.history_[-1]["seconds"], model._fitted.parameters
+    since = {k: now for k, now in model._saved_parameters().items() if now != then.get(k, now)}
     tol, fitted_with = then["tol"], model.get_params(deep=False) | {k: then[k] for k in since}
     facts = {
         "parameters": changed_parameters(model, fitted_with),

@@ -1,5 +1,7 @@
 """Read the CSR matrix of a store that anndata wrote."""
 
+import re
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -47,6 +49,17 @@ def lazy_matrix(folder: Folder) -> da.Array:
         cuts += [first + cut for cut in row_cuts(indptr, CHUNK_VALUES)[1:]]
     calls = [(_read_rows, folder, start, stop, width) for start, stop in pairwise(cuts)]
     return lazy_rows(unique("read-rows"), calls, np.diff(cuts), width)
+
+
+def var_names(matrix: Folder) -> list[str]:
+    """The names of its columns, if it is the X or a layer of an AnnData that has some."""
+    parent = re.sub(r"/(X|layers/[^/]+?)(?=::|$)", "/var", matrix.url, count=1)
+    with suppress(FileNotFoundError, KeyError):
+        var = _open_group(Folder(parent, matrix.options))
+        index: Any = var[var.attrs["_index"]]
+        names = (index if hasattr(index, "shape") else index["values"])[:].tolist()
+        return names if names != [*map(str, range(len(names)))] else []  # as anndata makes them up
+    return []
 
 
 def _check_no_chunk_is_missing(folder: Folder, array: zarr.Array) -> None:

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from .._utils.labels import label_array
 from .csr import as_csr, check_dimensions, plain_matrix, row_cuts, row_slice
-from .frames import as_dask_array, warn_if_shuffled_apart
+from .frames import as_dask_array, check_shuffled_together
 from .lazy import Call, chunk_refs, delayed_chunks, lazy_array, lazy_rows, mapped, unique
 
 CHUNK_VALUES = 500_000  # the most in a chunk that we cut, and in a part of a data store
@@ -100,7 +100,7 @@ def recut(values: Any, X: da.Array, name: str, x_name: str) -> da.Array:
             f"{x_name} and {name} have inconsistent numbers of samples: "
             f"{x_name} has {X.shape[0]} rows, but {name} has {sum(sizes)} values"
         )
-    warn_if_shuffled_apart(X, values, x_name, name)
+    check_shuffled_together(X, values, x_name, name)
     bounds, chunks = np.cumsum((0, *sizes)), chunk_refs(values) if lazy else []
     calls: list[Call] = []
     for start, stop in pairwise(np.cumsum((0, *X.chunks[0]))):

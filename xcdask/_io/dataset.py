@@ -1,5 +1,6 @@
 """The data store: rows and their labels in Zarr, as a list of small CSR parts."""
 
+import os
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -11,17 +12,18 @@ import scipy.sparse as sp
 
 from .._utils.label_sets import UNEVEN, LabelSets, form_of
 from .._utils.labels import Coded, coded
+from .._utils.queries import NAMES, column_names
 from . import anndata
 from .chunks import CHUNK_VALUES, fixed_width, row_chunks
 from .csr import csr_view, row_cuts, row_slice
-from .folders import Address, Folder, Options
-from .groups import Record, read_csr, read_group, write_csr
+from .folders import METADATA, Address, Folder, Options
+from .groups import Record, read_csr, read_group, write_csr, write_group
 from .lazy import delayed_chunks, lazy_array, lazy_rows
 from .stores import Store, create_store, open_store, read_manifest
 from .targets import aligned_labels, is_matrix
 
 KIND = "data"
-VERSION = 2
+VERSION = 3
 
 
 def to_zarr(
@@ -45,6 +47,8 @@ def to_zarr(
     with create_store(
         store, KIND, VERSION, overwrite=overwrite, storage_options=storage_options
     ) as new:
+        if (names := column_names(X)) is not None:
+            new.contents["names"] = write_group(new.folder, "names", {"feature_names": names})
         X = row_chunks(X, CHUNK_VALUES)
         if X.shape[0] == 0:
             raise ValueError("X has no rows")
@@ -65,15 +69,39 @@ def from_zarr(store: Address, *, storage_options: Options = None) -> tuple[da.Ar
     Returns
     -------
     X : Dask array of shape (n_rows, n_features)
-        Lazy, with known chunk sizes; its chunks are float32 `scipy.sparse.csr_array`.
+        Lazy, with known chunk sizes; its chunks are float32 `scipy.sparse.csr_array`. If its
+        columns had names, a model that is fitted to it refuses other names, or another order.
     y : Dask array of shape (n_rows,), or None
         Chunked like X. None if there are no labels, as for anndata's matrices. Label sets come
         back as they went in: a tuple for each row, or a sparse indicator matrix.
     """
     root = Folder(store, storage_options)
     if read_manifest(root) is None and (matrix := anndata.find_matrix(root)):
-        return anndata.lazy_matrix(matrix), None
-    return lazy_arrays(open_store(store, KIND, VERSION, storage_options=storage_options))
+        X, y, names = anndata.lazy_matrix(matrix), None, anndata.var_names(matrix)
+    else:
+        folder, contents = opened = open_store(
+            store, KIND, VERSION, storage_options=storage_options
+        )
+        (X, y), record = lazy_arrays(opened), contents.get("names")
+        names = read_group(folder, record)["feature_names"].tolist() if record else []
+    vars(X)[NAMES] = names
+    return X, y
+
+
+def one_store(paths: list[Any], options: Options = None) -> str | None:
+    """The address of some input, if that is a Zarr store, whole or not."""
+    for path in paths:
+        if isinstance(path, str | os.PathLike) and _is_store(Folder(path, options)):
+            if len(paths) > 1:
+                raise ValueError(
+                    f"{path} is a store, which cannot be read together with other data"
+                )
+            return os.fspath(path)
+    return None
+
+
+def _is_store(folder: Folder) -> bool:
+    return folder.path.endswith(".zarr") or folder.exists(METADATA) or folder.exists(".zgroup")
 
 
 def write_parts(folder: Folder, rows: sp.csr_array, labels: Any) -> list[Record]:

@@ -13,6 +13,7 @@ from typing import IO, Any
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
+from .._utils.interrupts import Abandoned
 from .._utils.messages import Either, Message
 from .retries import retried
 
@@ -118,6 +119,11 @@ class Folder:
         finally:
             if self.fs.exists(draft):
                 self.fs.rm_file(draft)
+
+    def check_draftable(self) -> None:
+        """Raise now what `drafted` would raise later."""
+        with suppress(Abandoned), self.drafted():
+            raise Abandoned
 
     @retried
     def replace_json(self, name: str, content: Any, replace: bool = True) -> None:

@@ -5,9 +5,9 @@ So X and y must come from the very same tasks, and be computed in one graph.
 """
 
 import re
-import warnings
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.task_spec import TaskRef
@@ -35,15 +35,23 @@ def as_dask_array(collection: Any) -> da.Array:
     return lazy_array(unique("values"), calls, sizes, meta, partitions[:1], empty.shape[1:])
 
 
-def warn_if_shuffled_apart(X: da.Array, values: Any, x_name: str, name: str) -> None:
+def check_shuffled_together(X: da.Array, values: Any, x_name: str, name: str) -> None:
     """For arrays that the caller has made from a DataFrame, where it is too late to share tasks."""
     if _shuffles(X) != _shuffles(values):
-        warnings.warn(
-            f"Rows may be paired with other rows' values: {x_name} and {name} do not come from "
+        raise ValueError(
+            f"Rows would be paired with other rows' values: {x_name} and {name} do not come from "
             "one and the same shuffle, merge or set_index, whose order changes from run to run. "
             'Pass the columns themselves, as in df[columns] and df["label"]; or persist or store '
-            "the DataFrame before making arrays of it.",
-            stacklevel=2,
+            "the DataFrame before making arrays of it."
+        )
+
+
+def check_in_order(X: Any) -> None:
+    """For answers that go back to the caller, who has only their order to match them by."""
+    if dask.is_dask_collection(X) and _shuffles(as_dask_array(X)):
+        raise ValueError(
+            "The answers would not line up with the rows: X comes from a shuffle, merge or "
+            "set_index, whose order changes from run to run. Persist or store the DataFrame first."
         )
 
 

@@ -5,7 +5,8 @@ import re
 import tempfile
 import threading
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import dask
@@ -46,10 +47,6 @@ class TemporaryFolder:
         _OPEN.add(self)
         self.folder.create(mode=0o700 if private else 0o777)
 
-    def kept_by(self, inner: Folder) -> Folder:
-        """A folder inside this one, which keeps all of it for as long as any graph holds that."""
-        return _Keeping(inner, self)
-
     def remove_sibling(self, name: str) -> None:
         """Remove what a killed process left beside this folder, by its token or its path."""
         if token := re.search(rf"({TOKEN})(\.zarr)?$", name):
@@ -59,9 +56,20 @@ class TemporaryFolder:
         return self._parent / f"{self._prefix}-{token}.zarr"
 
 
+@contextmanager
+def rows_folder() -> Iterator[Folder]:
+    """A private folder to parse into. It goes at an error, or else once no graph holds it."""
+    owner = TemporaryFolder(prefix="xcdask-rows", private=True)
+    try:
+        yield _Keeping(owner)
+    except BaseException:
+        owner.close()
+        raise
+
+
 class _Keeping(Folder):
-    def __init__(self, inner: Folder, owner: TemporaryFolder) -> None:
-        super().__init__(inner.url, inner.options)
+    def __init__(self, owner: TemporaryFolder) -> None:
+        super().__init__(owner.folder.url, owner.folder.options)
         self._owner = owner
 
     def __reduce__(self) -> tuple[Any, ...]:

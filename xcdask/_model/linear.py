@@ -1,5 +1,6 @@
 """Fitted weights, and the predictions that they make for a chunk of rows."""
 
+import os
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
@@ -15,12 +16,21 @@ from .._kernels.arrays import Weights
 from .._kernels.columns import ColumnMap
 from .._kernels.open_class import class_squares, pruned
 from .._kernels.panels import Panel, panels
+from .._utils import forks
 from .._utils.sizes import PANEL_CLASSES, WIDE_PANEL_CLASSES
-from .mapped import mapped_panels
+from .mapped import mapped
 from .scan import Best, Scorer, Selection, Table, scan
 
 _WITH_PANELS = 3  # weights and their panels take about this many times the weights alone
 _FEW_PANELS = 32  # one row goes through so many in a millisecond or two
+
+forks.register()
+
+
+class _Locks(NamedTuple):
+    turns: threading.Semaphore  # to score, for whoever computes a lazy result
+    widening: Any
+    building: list[Any]  # for each block
 
 
 class Pruned(NamedTuple):
@@ -64,10 +74,9 @@ class Model:
     owner: Any = field(default=None, repr=False)  # keeps stored blocks from being removed
 
     def __post_init__(self) -> None:
-        self._turns = threading.Semaphore(self.concurrency)  # whoever computes a lazy result
-        self._building = [threading.Lock() for _ in self.blocks]
+        self._locks_by_process: dict[int, _Locks] = {}
         self._panels: list[list[Panel]] = [[] for _ in self.blocks]
-        self._widening = threading.Lock()
+        self.classes.flags.writeable = False  # they are sorted, and much relies on that
         self._wide: Model | None = None
         self.scale = np.require(self.scale, "f4", ["A", "W"])  # so that numba compiles one version
 
@@ -80,6 +89,14 @@ class Model:
     def in_memory(self) -> "Model":
         """The same model, needing no files."""
         return replace(self, blocks=tuple(Held(block.load()) for block in self.blocks), owner=None)
+
+    def mapped(self) -> "Model":
+        """The same, but with the weights in a temporary file, if there is room for one."""
+        try:
+            groups = mapped([Weights(*block.load())] for block in self.blocks)
+        except OSError:
+            return self.in_memory() if self.keeps_panels else self
+        return replace(self, blocks=tuple(Held(weights) for (weights,) in groups), owner=None)
 
     def pruned(self, threshold: float) -> "Model":
         """Without the weights that differ from the shared vector by less than this."""
@@ -95,7 +112,7 @@ class Model:
     def prepare(self, number: int) -> None:
         """Build a block's panels now, if they are to be kept. Threads may each take a block."""
         if self.keeps_panels and not self._panels[number]:
-            with self._building[number]:
+            with self._locks.building[number]:
                 self._panels[number] = self._panels[number] or list(self._build_panels(number))
 
     def for_few_rows(self) -> "Model":
@@ -104,7 +121,7 @@ class Model:
         """
         if self.keeps_panels and len(self.scale) <= _FEW_PANELS * PANEL_CLASSES:
             return self
-        with self._widening:
+        with self._locks.widening:
             self._wide = self._wide or self._widened()
         return self._wide
 
@@ -160,6 +177,14 @@ class Model:
             return np.zeros(len(self.scale), "f4")
         return self._vector_scores(sp.csr_array((1, 1), dtype="f4"))[0]
 
+    @property
+    def _locks(self) -> _Locks:
+        """This process's own: in a forked child, nobody would release those that were held."""
+        if (locks := self._locks_by_process.get(os.getpid())) is None:
+            turns, building = threading.Semaphore(self.concurrency), self.blocks
+            locks = _Locks(turns, threading.Lock(), [threading.Lock() for _ in building])
+        return self._locks_by_process.setdefault(os.getpid(), locks)
+
     def _weights(self) -> Iterator[tuple[slice, Weights]]:
         first = 0
         for block in self.blocks:
@@ -171,7 +196,7 @@ class Model:
         self._scan_vectors(X, selection)
 
     def _scan_vectors(self, X: sp.csr_array, selection: Selection) -> None:
-        with self._turns:
+        with self._locks.turns:
             scorer = Scorer(
                 self._each_panel(), self.scale, self.shared if len(self.shared) else None
             )
@@ -198,8 +223,8 @@ class Model:
         blocks = (self._build_panels(n, WIDE_PANEL_CLASSES) for n in range(len(self.blocks)))
         wide = replace(self, keeps_panels=True, owner=None)
         try:
-            with self._turns:
-                wide._panels = mapped_panels(blocks)
+            with self._locks.turns:
+                wide._panels = mapped(blocks)
         except OSError:  # no room for the file: slower, but as right
             return replace(self, owner=None)
         return wide

@@ -3,24 +3,23 @@
 Each part of a text (its words, its character n-grams) is weighted by sublinear TF-IDF and scaled to
 length 1. A column of numbers or vectors is centred, and scaled so that its mean squared length is
 its share: 1/16 for each number in a cell, up to 1, and no more than 1 for all such columns
-together. A cell that is over three times the usual length is cut down to that. Then the row is
-scaled to length 1.
+together. Outliers have no part in that mean or centre, and a cell that is over three times the
+usual length is cut down to that. Then the row is scaled to length 1.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._io.csr import csr_view
-from .._io.tables.given import by_column
 from .._io.tables.layout import Layout
-from .._utils.tally import Tally
+from .._utils.tally import Tally, check_room
 from .idf import IdfTable
 
 _NUMBER_SHARE = 1 / 16
 _LONGEST = 3
+_USUAL, _OUTLIER = 0.9, 8  # it is so many times as far from the median as this share of the cells
 _ROUNDING = 1e-12  # a variance that is so small a part of the mean square is none
 
 
@@ -29,21 +28,20 @@ class Totals(NamedTuple):
 
     heights: list[int]
     uses: Tally  # of each column of the texts
-    sums: np.ndarray  # (2, the other columns): of the values, and of their squares
+    bins: list[Tally]  # for each column of numbers, by the size of a cell: see `_binned`
 
     @classmethod
     def of(cls, layout: Layout, rows: sp.csr_array) -> "Totals":
         """Those of one chunk."""
-        is_text = rows.indices < layout.text_width
-        columns, values = rows.indices[~is_text] - layout.text_width, rows.data[~is_text]
-        width, values = layout.width - layout.text_width, values.astype("f8")
-        sums = [np.bincount(columns, each, width) for each in (values, values**2)]
-        return cls([rows.shape[0]], Tally.of_columns(rows.indices[is_text]), np.array(sums, "f8"))
+        raw = rows[:, layout.text_width :].toarray() if layout.numbers else np.empty(0)
+        bins = [_binned(raw[:, columns]) for columns, _ in _number_columns(layout)]
+        uses = Tally.of_columns(rows.indices[rows.indices < layout.text_width])
+        return cls([rows.shape[0]], uses, bins)
 
-    def plus(self, other: "Totals") -> "Totals":
+    def plus(self, other: "Totals", memory_limit: int) -> "Totals":
         """Those of these chunks, and then of the other's."""
-        uses = self.uses.plus(other.uses)
-        return Totals(self.heights + other.heights, uses, self.sums + other.sums)
+        check_room(uses := self.uses.plus(other.uses), memory_limit)
+        return Totals(self.heights + other.heights, uses, [*map(Tally.plus, self.bins, other.bins)])
 
 
 class Scaling(NamedTuple):
@@ -58,11 +56,10 @@ class Scaling(NamedTuple):
         """From the totals of all the training rows."""
         n_rows, uses = sum(totals.heights), totals.uses
         rarity = 1 + np.log((n_rows + 1) / (uses.sums[0] + 1))
-        centres, factors = np.zeros((2, totals.sums.shape[1]))
-        for columns, share in _number_columns(layout):
-            sums, squares = totals.sums[:, columns]
-            n_filled = max(n_rows - sums[-1], 1)
-            means, mean_square = sums[:-1] / n_filled, squares[:-1].sum() / n_filled
+        centres, factors = np.zeros((2, layout.width - layout.text_width))
+        for (columns, share), bins in zip(_number_columns(layout), totals.bins, strict=True):
+            sums = _without_outliers(bins.sums).sum(axis=1)
+            means, mean_square = sums[2:] / max(sums[0], 1), sums[1] / max(sums[0], 1)
             variance = mean_square - means @ means
             factor = np.sqrt(share / variance) if variance > _ROUNDING * mean_square else 0
             centres[columns][:-1], factors[columns] = means, factor
@@ -90,19 +87,33 @@ class Scaling(NamedTuple):
         return scaled
 
 
-def row_batches(layout: Layout, scaling: Scaling, cells: np.ndarray) -> Iterator[sp.csr_array]:
-    """The rows of some cells, a few megabytes at a time."""
-    return (scaling.apply(layout, rows) for rows in layout.batches(by_column(cells)))
+def _binned(raw: np.ndarray) -> Tally:
+    """The count, the squares and the sum of the cells that are not empty, in bins of like size."""
+    cells = raw[raw[:, -1] == 0, :-1].astype("f8")
+    squares = (cells**2).sum(axis=1)
+    # A float's leading bits. The bins of vectors are wide, since each holds a vector.
+    sizes, dropped = (cells[:, 0], 45) if cells.shape[1] == 1 else (squares, 51)
+    keys, bins = np.unique(sizes.view("i8") >> dropped, return_inverse=True)
+    sums = np.zeros((len(keys), cells.shape[1] + 2))
+    np.add.at(sums, bins, np.column_stack([np.ones(len(cells)), squares, cells]))
+    return Tally(keys, sums.T)
 
 
-def scaled_rows(layout: Layout, scaling: Scaling, cells: np.ndarray) -> sp.csr_array:
-    """The same, as one matrix."""
-    return stacked([*row_batches(layout, scaling, cells)])
-
-
-def stacked(batches: list[sp.csr_array]) -> sp.csr_array:
-    """One under another. A single batch is not copied."""
-    return batches[0] if len(batches) == 1 else sp.vstack(batches, format="csr")
+def _without_outliers(bins: np.ndarray) -> np.ndarray:
+    """Cells that equal the median set no scale, since they may be nearly all, as in a flag."""
+    if bins.shape[1] < 2:
+        return bins
+    counts, squares, means = bins[0], bins[1] / bins[0], bins[2:] / bins[0]
+    sizes = means[0] if len(means) == 1 else np.sqrt(squares)
+    median = np.quantile(sizes, 0.5, weights=counts, method="inverted_cdf")
+    away = (sizes - median) ** 2 + np.maximum(squares - sizes**2, 0)  # as a mean square
+    differ = away > _ROUNDING * squares
+    if not differ.any():
+        return bins
+    order = np.argsort(away[differ])
+    below = counts[differ][order].cumsum()
+    usual = away[differ][order][np.searchsorted(below, np.floor(_USUAL * below[-1]))]
+    return bins[:, away <= _OUTLIER**2 * usual]
 
 
 def _number_columns(layout: Layout) -> list[tuple[slice, float]]:

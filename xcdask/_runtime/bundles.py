@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from dask.task_spec import TaskRef
 
 from .._io.parcels import Held, Stored
+from .._utils.memory import release_memory
 from .keys import Key
-from .memory import release_memory
 from .resident import Resident
 from .task_state import Parcels, Room, TaskState
 

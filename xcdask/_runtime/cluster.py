@@ -15,8 +15,8 @@ from typing import Any, TypeVar
 from .._io.folders import Folder
 from .._planning.plan import Workers
 from .._utils import interrupts
+from .._utils.memory import limit_for, machine_memory
 from .._utils.messages import Argument, Message
-from .memory import limit_for, machine_memory
 from .workers import current_client, local_workers
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from dask.system import CPU_COUNT
 
 from .._planning.plan import Workers
 from .._planning.planner import reading_concurrency
-from .memory import limit_for, machine_memory
+from .._utils.memory import limit_for, machine_memory
 
 
 def scheduler() -> Any:

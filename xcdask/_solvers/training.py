@@ -15,7 +15,7 @@ from .._planning.plan import Plan, Workers
 from .._planning.planner import for_workers, strip_width
 from .._runtime.cluster import check_visible
 from .._runtime.fit_state import FitState
-from .._runtime.memory import release_memory
+from .._utils.memory import release_memory
 from .._utils.messages import Argument, Message
 from . import snapshot
 from .certificate import Certificate

@@ -4,6 +4,7 @@ NumPy's text has the width of its longest item, so only distinct labels are ever
 A label for each row is an object that equal labels share, or a code.
 """
 
+import re
 from collections import defaultdict
 from itertools import count
 from typing import Any, NamedTuple
@@ -18,6 +19,9 @@ _CONTINUOUS = Either(
 )
 _MIXTURE = "Unknown label type: y must hold numbers or strings, not a mixture or missing values"
 _INEXACT = "No one type of number holds all the labels exactly: pass them as strings"
+PRINTED_LIST = re.compile(
+    r"""\[\]|\[[^][]*,[^][]*\]|\[\s*['"].*['"]\s*\]|[({]\s*['"].*['"]\s*,?\s*[)}]""", re.DOTALL
+)
 _STEP = 2**13  # rows that are Python objects at once
 
 
@@ -66,6 +70,16 @@ def coded_classes(labels: np.ndarray) -> Coded:
     if names.dtype.kind == "f" and (names % 1).any():
         raise ValueError(Message("Unknown label type: ", _CONTINUOUS))
     return Coded(names, codes)
+
+
+def check_not_printed(classes: np.ndarray) -> None:
+    """Dask's frames turn lists to strings unasked, and each set would pass for a class."""
+    names = classes.tolist() if classes.dtype.kind == "U" else ["numbers"]
+    if all(name[:1] in "[({" for name in names) and any(map(PRINTED_LIST.fullmatch, names)):
+        raise ValueError(
+            f"The labels are lists that have been turned to text, such as {names[-1]!r}. Dask's "
+            'frames do that, unless made under dask.config.set({"dataframe.convert-string": False})'
+        )
 
 
 def alike(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

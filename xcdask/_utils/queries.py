@@ -3,6 +3,10 @@
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
+NAMES = "_xcdask_column_names"  # the attribute under which an array from a store has them
+
 
 def check_k(k: Any) -> None:
     """Raise unless so many classes can be asked for."""
@@ -10,10 +14,42 @@ def check_k(k: Any) -> None:
         raise ValueError(f"k must be a positive integer, not {k!r}")
 
 
-def check_width(X: Any, fitted: Any) -> None:
+def check_width(X: Any, width: int, estimator: str) -> None:
     """Raise unless X is as wide as the rows that an estimator was fitted to."""
-    if X.shape[1] != (width := fitted.n_features_in_):
+    if X.shape[1] != width:
         raise ValueError(
-            f"X has {X.shape[1]} features, but {type(fitted).__name__} is expecting {width} "
+            f"X has {X.shape[1]} features, but {estimator} is expecting {width} "
             f"features as input. For a LIBSVM file, pass n_features={width} to read_svmlight."
         )
+
+
+def frame_columns(X: Any) -> list[Any]:
+    """What the columns of a frame, or of an array from a store, are called."""
+    if hasattr(type(X), "column_names"):  # Arrow's `columns` are the cells
+        return X.column_names
+    return list(getattr(X, "__dict__", {}).get(NAMES, getattr(X, "columns", ())))
+
+
+def column_names(X: Any) -> np.ndarray | None:
+    """The same, if all are named by strings."""
+    names = frame_columns(X)
+    is_named = names and all(isinstance(name, str) for name in names)
+    return np.array(names, object) if is_named else None
+
+
+def check_names(fitted: np.ndarray | None, X: Any) -> None:
+    """Raise if X names other columns than the fit had, in the words that scikit-learn uses."""
+    if fitted is None or (given := column_names(X)) is None or np.array_equal(given, fitted):
+        return
+    causes = {
+        "Feature names unseen at fit time:": {*given} - {*fitted},
+        "Feature names seen at fit time, yet now missing:": {*fitted} - {*given},
+    }
+    lines = [
+        "\n- ".join([cause, *sorted(names)[:5], *["..."] * (len(names) > 5)])
+        for cause, names in causes.items()
+        if names
+    ] or ["Feature names must be in the same order as they were in fit."]
+    raise ValueError(
+        "\n".join(["The feature names should match those that were passed during fit.", *lines, ""])
+    )

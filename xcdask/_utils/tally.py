@@ -38,16 +38,17 @@ class Tally(NamedTuple):
         return Tally(keys, sums)
 
 
-def lack_of_room(columns: Tally, memory_limit: int) -> Message | None:
-    """What to say, if counting so many columns is more than the limit allows."""
-    if (needed := _READING_BYTES + _COLUMN_BYTES * len(columns.keys)) <= memory_limit:
-        return None
-    return Message(
-        Argument("memory_limit"),
-        f" is {memory_limit / 1e6:,.0f} MB, but X uses {len(columns.keys):,} columns or more. They "
-        f"take {_COLUMN_BYTES} bytes each, so the floor is over {needed / 1e6:,.0f} MB. Raise the "
-        "limit, or hash the columns into fewer.",
-    )
+def check_room(columns: Tally, memory_limit: int) -> None:
+    """Raise if counting so many columns is more than the limit allows."""
+    if (needed := _READING_BYTES + _COLUMN_BYTES * len(columns.keys)) > memory_limit:
+        raise ValueError(
+            Message(
+                Argument("memory_limit"),
+                f" is {memory_limit / 1e6:,.0f} MB, but X uses {len(columns.keys):,} columns or "
+                f"more. They take {_COLUMN_BYTES} bytes each, so the floor is over "
+                f"{needed / 1e6:,.0f} MB. Raise the limit, or hash the columns into fewer.",
+            )
+        )
 
 
 def _union(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.feature_names import check_names
 from .._estimators.predictor import Predictor
 from .._io.chunks import aligned, as_array
 from .._model.descent import Descent
@@ -24,6 +23,7 @@ from .._runtime.reductions import reduce_chunks
 from .._utils.checks import check_positive
 from .._utils.label_sets import LabelSets, hits
 from .._utils.norms import lp_norm
+from .._utils.queries import check_names
 from ._arguments import dual_exponent
 from ._bounds import moment_factor
 from ._sample import Sample
@@ -85,18 +85,18 @@ def margin_bound(
     """
     if not isinstance(estimator, Predictor):
         raise TypeError(f"margin_bound needs an xcdask estimator, not {type(estimator).__name__}")
-    model, dual_p = estimator._fitted_model(), dual_exponent(p)
+    model, dual_p = estimator._fitted_model().weights, dual_exponent(p)
     if isinstance(model, Descent):
         raise TypeError("margin_bound needs scores that are linear, and a TopDownSVC's are not")
-    if estimator._sets:
+    if estimator._fitted.sets:
         raise TypeError("margin_bound is for one label a row, but this was fitted to label sets")
     check_positive(margin, "margin")
     check_positive(delta, "delta", below=1)
-    check_names(estimator, X)
+    check_names(estimator._fitted.feature_names, X)
     sample = Sample.of(X)
     n_rows = sample.n_rows
 
-    best, scores = estimator.predict_top_k(sample.rows, k=2)
+    best, scores = estimator._top_k(sample.rows, 2)
     arrays = [as_array(best), scores, aligned(y, best, "y")]
     loss = reduce_chunks("margins", partial(_ramp_loss, margin), add, arrays, model.concurrency)
 

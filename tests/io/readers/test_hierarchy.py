@@ -54,6 +54,11 @@ def read(tmp_path, content, name="tree.txt"):
         "1,Tools,,\n2,Tools,Saws,\n3,Tools,Saws,Other\n4,Tools,Saws,Big\n9,Toys,,\n10,Toys,Other,\n",
         "1\tTools\n2\tTools > Saws\n3\tTools > Saws > A\n4\tTools > Saws > B\n9\tX\n10\tX > A\n",
         "parent\tchild\n\t1\n1\t2\n2\t3\n2\t4\n9\t10\n",
+        "sep=;\n1;2;3\n1;2;4\n9;10;\n",
+        "Warengruppen,,\n,,\nEbene A,Ebene B,Ebene C\n1,2,3\n1,2,4\n9,10,\nTotal,,6\n",
+        "Segment Code,Family Code,Class Code\n1,2,3\n1,2,4\n9,10,\n",
+        "Our tree\n1 2 3\n1 2 4\n9 10\nTotal: 6 nodes\n",
+        "child,parent\n2,1\n3,2\n4,2\n10,9\nGrand Total,4\n",
     ],
 )
 def test_the_same_forest_however_it_is_written(tmp_path, content):
@@ -78,9 +83,9 @@ def test_numbers_that_are_part_of_the_names_are_no_ids(tmp_path):
     assert found == {"1 - Tools": None, "11 - Saws": "1 - Tools"}
 
 
-def test_families_that_could_be_paths_are_pointed_out(tmp_path):
-    with pytest.warns(UserWarning, match="no node has two children. If each line is a parent"):
-        read(tmp_path, "food bread fruit\ntools saws drills\n")
+def test_a_heading_over_words_and_a_root_that_is_called_total(tmp_path):
+    found = read(tmp_path, "Level 1,Sub-category\nTotal,1\nTotal,2\n")
+    assert found == {"Total": None, 1: "Total", 2: "Total"}
 
 
 def test_an_open_file_and_one_that_inflates_without_end(tmp_path, monkeypatch):
@@ -136,6 +141,11 @@ def test_names_and_compression(tmp_path):
             "Root\tfood\ttools\ttoys\nfood\tbread\tfruit\n",
             "2 is neither .* parent and children",
         ),
+        ("food bread fruit\ntools saws drills\n", "no node has two children. If each line"),
+        ("all food tools\nfood bread\ntools saws\n", "2 is neither .* parent and children"),
+        ("Goods\nfood,bread\nfood,fruit\n", "line 1: 'Goods' may be a title"),
+        ("Shop taxonomy\nfood bread\nfood fruit\n", "may be a title"),
+        ("Code,Title,Class Code\n1,Tools,11\n1,Tools,12\n", "both codes and titles"),
         ("parent: Root child: AA\nAA BB\n", "line 2: 'AA BB' is not `parent: A child: B`"),
         ("Root: food tools\n", "'Root:' is punctuation, or ends with a colon"),
         ("a -> b\n", "'->' is punctuation"),

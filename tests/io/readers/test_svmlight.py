@@ -168,7 +168,7 @@ def test_labels_that_numbers_would_merge(read, monkeypatch):
     assert read(codes, labels="text")[1].tolist() == ["01", "0101", "1"]
     assert read(b"01 1:1\n02 1:1\n+3 1:1\n3.0 1:1\n3 1:1\n")[1].tolist() == [1, 2, 3, 3, 3]
     for one, other in [("1E2", "100"), ("1.1", "1.10"), ("9007199254740993", "9007199254740992")]:
-        with pytest.warns(UserWarning, match=f"{other!r} is the same number as {one!r}"):
+        with pytest.raises(ValueError, match=f"{other!r} is the same number as {one!r}"):
             read(f"{one} 1:1\n{other} 1:1\n0.5 1:1\n".encode())
 
 
@@ -184,8 +184,10 @@ def test_row_weights_are_taken_neither_for_labels_nor_for_values(read):
 @pytest.mark.parametrize("length", [1, 100])
 def test_lines_that_give_no_row_are_counted(read, monkeypatch, length):
     monkeypatch.setattr(pieces, "PIECE_LENGTH", length)
-    with pytest.warns(UserWarning, match="Skipped 2 blank line.* at .*rows.svm:2, so later"):
+    with pytest.raises(ValueError, match="rows.svm:2: .* may be a row or not"):
         read(b"0:1\n\n2:1\n \n1:1\n\n", labels=False)
+    with pytest.warns(UserWarning, match="Skipped 2 blank line.* at .*rows.svm:2"):
+        assert read(b"7 0:1\n\n7 2:1\n \n7 1:1\n\n", labels=False)[0].shape[0] == 3
     assert read(b"# rows\n0:1\n0:0\n2:1\n\n", labels=False)[0].indptr.tolist() == [0, 1, 1, 2]
     monkeypatch.setattr(pieces, "PIECE_LENGTH", length + 6)  # which holds the header
     with pytest.warns(UserWarning, match="Skipped 1 row.* with no label, .*rows.svm:3"):
@@ -215,7 +217,7 @@ def test_rows_and_line_numbers_are_right_in_every_piece(read, monkeypatch):
 
 def test_a_line_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_LENGTH", 16)
-    monkeypatch.setattr(pieces, "MAX_LINE_LENGTH", 41)
+    monkeypatch.setattr("xcdask._io.readers.svmlight.MAX_LINE_LENGTH", 41)
     assert read(b"7 1:1\n7" + b" 1:1" * 10 + b"\n")[0].sum() == 11
     with pytest.raises(ValueError, match="rows.svm:2: .* longer than the limit of 41"):
         read(b"7 1:1\n7" + b" 1:1" * 11 + b"\n")

@@ -1,15 +1,17 @@
-"""Where text comes from: files, compressed or not; the parts of a job's output; and streams."""
+"""Where input comes from: files, compressed or not; globs and folders of them; and streams."""
 
 import io
 import os
 import re
+import sys
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import IO, Any, NamedTuple
 
 import fsspec
+import pyarrow as pa
 from fsspec.compression import compr
 from fsspec.implementations.local import LocalFileSystem
 from fsspec.utils import infer_compression
@@ -17,29 +19,38 @@ from fsspec.utils import infer_compression
 from ..folders import Address, Options
 
 Readable = Address | IO[Any]
+Readables = Readable | Iterable[Readable]
+Choice = Callable[[str, list[str]], list[str]]
+"""Which to read, given a folder and the paths of the files in it."""
 
 # What Spark and Hadoop write beside the parts.
 _BOOKKEEPING = re.compile(r"_SUCCESS|\..+\.crc|_(started|committed)_\d+")
+_ARROW_CODECS = {"zst": "zstd", "zstd": "zstd", "lz4": "lz4"}  # which fsspec needs packages for
 
 
-class TextFile(NamedTuple):
+class File(NamedTuple):
     """A file that may be a pipe, and so is read once, from start to end."""
 
     name: str
     compression: str | None
     open_raw: Callable[[], AbstractContextManager[IO[Any]]]
 
+    def inflated(self, raw: IO[bytes]) -> IO[bytes]:
+        """What `open_raw` gave, without its compression."""
+        if self.compression in _ARROW_CODECS.values():
+            return pa.CompressedInputStream(raw, self.compression)
+        if self.compression == "zip":
+            _check_one_member(raw, self.name)
+        return compr[self.compression](raw, mode="r")
+
     @contextmanager
-    def open(self) -> Iterator[IO[str]]:
-        """Bytes that are not UTF-8 pass through, to be refused with their line or be a comment."""
+    def open(self, encoding: str = "utf-8") -> Iterator[IO[str]]:
+        """Bytes that are not text pass through, to be refused with their line or be a comment."""
         with self.open_raw() as raw:
             if isinstance(raw.read(0), str):
                 yield raw
                 return
-            if self.compression == "zip":
-                _check_one_member(raw, self.name)
-            inflated = compr[self.compression](raw, mode="r")
-            text = io.TextIOWrapper(inflated, "utf-8-sig", "surrogateescape")
+            text = io.TextIOWrapper(self.inflated(raw), encoding, "surrogateescape", newline="")
             try:
                 yield text
             finally:
@@ -47,59 +58,65 @@ class TextFile(NamedTuple):
 
 
 def plain_lines(text: str) -> str:
-    """The text of a file that the caller opened may still have its byte-order mark and CRs."""
+    """Without a byte-order mark, and with a plain newline at the end of each line."""
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def find_files(paths: Readable | Iterable[Readable], storage_options: Options) -> list[TextFile]:
-    """Expand paths, URLs and globs, in the order given; a glob's matches are sorted by name."""
-    given: Any = (
-        [paths] if isinstance(paths, str | os.PathLike) or hasattr(paths, "read") else paths
-    )
-    files = []
-    for each in given:
-        if hasattr(each, "read"):
-            name = getattr(each, "name", None)
-            name = name if isinstance(name, str) and name else "<stream>"
-            files.append(TextFile(name, None, partial(_left_open, each)))
-        else:
-            files += _matches(os.fspath(each), storage_options)
-    if not files:
-        raise ValueError("No files were given")
-    return files
-
-
-@contextmanager
-def _left_open(file: IO[Any]) -> Iterator[IO[Any]]:
-    yield file
-
-
-def _matches(pattern: str, storage_options: Options) -> list[TextFile]:
-    filesystem, path = fsspec.url_to_fs(pattern, **(storage_options or {}))
-    # fsspec's own files seek to find their size, which a pipe cannot do.
-    opener = open if isinstance(filesystem, LocalFileSystem) else filesystem.open
-    if filesystem.exists(path) and not filesystem.isdir(path):
-        matches = [path]
-    else:
-        found = _without_bookkeeping(filesystem.glob(path))
-        matches = [match for match in found if not filesystem.isdir(match)]
-        matches = matches or [part for folder in found for part in _parts(filesystem, folder)]
-    if not matches:
-        raise FileNotFoundError(f"No file matches {pattern}")
-    return [TextFile(m, infer_compression(m), partial(opener, m, "rb")) for m in matches]
-
-
-def _parts(filesystem: fsspec.AbstractFileSystem, folder: str) -> list[str]:
+def job_parts(folder: str, paths: list[str]) -> list[str]:
     """The files of a job's output. Any other folder may well hold test rows too."""
-    paths = _without_bookkeeping(filesystem.find(folder))
-    if any("/_temporary/" in path.removeprefix(folder) for path in paths):
-        raise ValueError(f"{folder} holds _temporary: the job that writes it has not finished")
     if not paths or not all(path.rpartition("/")[2].startswith("part-") for path in paths):
         raise IsADirectoryError(
             f"{folder} is a folder, and not one of part-* files alone; "
             f"name its files, as in {folder}/*.svm"
         )
     return paths
+
+
+def each_given(paths: Readables) -> list[Any]:
+    """One path or file, or several, as a list."""
+    given: Any = paths
+    return [paths] if isinstance(paths, str | os.PathLike) or hasattr(paths, "read") else [*given]
+
+
+def find_files(paths: Readables, options: Options, in_folder: Choice = job_parts) -> list[File]:
+    """Expand paths, URLs, globs and folders, in the order given, and each in order of name."""
+    files = []
+    for each in each_given(paths):
+        if each == "-":
+            each = sys.stdin.buffer
+        if hasattr(each, "read"):
+            name = getattr(each, "name", None)
+            name = name if isinstance(name, str) and name else "<stream>"
+            files.append(File(name, None, partial(nullcontext, each)))  # type: ignore[arg-type]
+        else:
+            files += _matches(os.fspath(each), options, in_folder)
+    if not files:
+        raise ValueError("No files were given")
+    return files
+
+
+def _matches(pattern: str, options: Options, in_folder: Choice) -> list[File]:
+    filesystem, path = fsspec.url_to_fs(pattern, **(options or {}))
+    # fsspec's own files seek to find their size, which a pipe cannot do.
+    opener = open if isinstance(filesystem, LocalFileSystem) else filesystem.open
+    is_folder = not pattern.startswith("http") and filesystem.isdir(path)
+    if not is_folder and filesystem.exists(path):
+        matches = [path]
+    else:
+        found = [path] if is_folder else _without_bookkeeping(filesystem.glob(path))
+        matches = [match for match in found if not filesystem.isdir(match)]
+        for folder in [] if matches else found:
+            paths = _without_bookkeeping(filesystem.find(folder))
+            if any("/_temporary/" in each.removeprefix(folder) for each in paths):
+                raise ValueError(f"{folder} holds _temporary: its job has not finished")
+            matches += in_folder(folder, paths)
+    if not matches:
+        raise FileNotFoundError(f"No file matches {pattern}")
+    return [File(match, _compression(match), partial(opener, match, "rb")) for match in matches]
+
+
+def _compression(path: str) -> str | None:
+    return _ARROW_CODECS.get(path.rpartition(".")[2].lower()) or infer_compression(path)
 
 
 def _without_bookkeeping(paths: Iterable[str]) -> list[str]:

@@ -22,6 +22,8 @@ class StoredPiece(NamedTuple):
     """A piece whose rows have been written."""
 
     file: str
+    is_first: bool  # of its file
+    header: Header | None
     parts: list[Record]
     label_lines: dict[str, int]
     summary: Summary
@@ -39,9 +41,13 @@ class Findings:
     blank: Skipped = Skipped()  # lines that come before some row
     _blank_so_far: Skipped = Skipped()
     _rows_of_file: int = 0
+    _header: Header | None = None
 
     def add(self, piece: StoredPiece) -> None:
         """Take in the next piece."""
+        if piece.is_first:
+            self._end_file()
+            self._header = piece.header
         summary = piece.summary
         self.parts += piece.parts
         for label, line in piece.label_lines.items():
@@ -55,18 +61,9 @@ class Findings:
             self.blank = self._blank_so_far = self._blank_so_far.plus(summary.blank)
         self._blank_so_far = self._blank_so_far.plus(summary.blank_after)
 
-    def end_file(self, header: Header | None) -> None:
-        """Check a file whose pieces have all been added."""
-        n_rows, self._rows_of_file = self._rows_of_file, 0
-        if header and header.n_rows != n_rows:
-            raise ValueError(
-                f"{header.quoted} is a header that promises {header.n_rows} rows, "
-                f"but the file has {n_rows}"
-            )
-        self.width = max(self.width, header.width if header else 0)
-
     def check_rows(self, files: list[str], needs_labels: bool) -> None:
-        """Raise unless some row has a value, and if need be a label."""
+        """Raise unless the rows are plain to see, some have values, and if need be labels."""
+        self._end_file()
         if not self.summaries and self.unlabelled.n_lines:
             raise ValueError(Message(f"{self.unlabelled.first}: this row, like all, ", NO_LABEL))
         if not self.summaries:
@@ -79,6 +76,11 @@ class Findings:
             )
         if needs_labels and not self.label_places:
             raise ValueError(Message(f"{self.summaries[0].first_row}, like all rows, ", NO_LABEL))
+        if self.blank.n_lines and any(summary.lacks_label for summary in self.summaries):
+            raise ValueError(
+                f"{self.blank.first}: among rows that have no label, this blank line may be a row "
+                "or not. Remove it, or write 0:0 for a row without values."
+            )
 
     def label_kind(self) -> int:
         """The widest kind of any label."""
@@ -107,9 +109,15 @@ class Findings:
                 f"Skipped {count:,} row(s) with no label, the first at {self.unlabelled.first}."
             )
         if count := self.blank.n_lines:
-            doubts.append(
-                f"Skipped {count:,} blank line(s), the first at {self.blank.first}, so later "
-                "answers do not line up with the lines. Write 0:0 for a row without values."
-            )
+            doubts.append(f"Skipped {count:,} blank line(s), the first at {self.blank.first}.")
         for doubt in doubts:
             warnings.warn(doubt, stacklevel=3)
+
+    def _end_file(self) -> None:
+        header, n_rows, self._rows_of_file = self._header, self._rows_of_file, 0
+        if header and header.n_rows != n_rows:
+            raise ValueError(
+                f"{header.quoted} is a header that promises {header.n_rows} rows, "
+                f"but the file has {n_rows}"
+            )
+        self.width = max(self.width, header.width if header else 0)

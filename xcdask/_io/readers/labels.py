@@ -1,15 +1,18 @@
 """Labels as they are written in text, and the type that they turn out to have."""
 
 import re
-import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import partial
+from typing import Any
 
+import dask.array as da
 import numpy as np
 
 from ..._utils.label_sets import LabelSets, form_of
-from ..._utils.labels import coded
 from ..._utils.messages import Argument, Either, Message
+from ..chunks import as_array
+from ..lazy import mapped
 
 MAX_LABEL_BYTES = 1000
 
@@ -19,7 +22,6 @@ INTEGER, REAL, WORD = range(3)
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _WEIGHTED = re.compile(f"{_NUMBER.pattern}:{_NUMBER.pattern}".encode())
 _DECORATION = re.compile(r"^\+|\.0*$")  # with or without it, a number is plainly the same label
-_PADDED = re.compile(r"[+-]?0\d")
 _INVISIBLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ufeff\udc80-\udcff]")
 _AS_TEXT = Either('labels="text"', "--text-labels")
 _NO_WEIGHTS = Either(
@@ -88,31 +90,36 @@ def kind_of(label: str) -> int:
     return INTEGER if number == int(number) else REAL
 
 
-def as_numbers(labels: np.ndarray, number_type: type) -> np.ndarray:
-    """Convert labels of the kind INTEGER to `int`, or those of the kind REAL to `float`."""
-    if form_of(labels):
-        sets = LabelSets.of(labels)
-        return LabelSets.of_flat(
-            as_numbers(sets.names, number_type)[sets.codes], sets.sizes
-        ).lists()
-    names, codes = coded(labels)
-    return np.array([number_type(Decimal(name)) for name in names.tolist()], number_type)[codes]
+def as_number(number_type: type, label: str) -> Any:
+    """A label of the kind INTEGER as an `int`, or one of the kind REAL as a `float`."""
+    if kind_of(label) > (INTEGER if number_type is int else REAL):
+        raise ValueError(f"The model's classes are numbers, and the label {label!r} is none")
+    return number_type(Decimal(label))
+
+
+def relabelled(y: da.Array, rename: Callable[[str], Any], dtype: type, sets: bool) -> da.Array:
+    """Lazily, with each text among the labels replaced by one of this type."""
+    meta: Any = np.empty(0, object if sets else dtype)
+    return mapped("relabel", partial(_renamed, rename, dtype), as_array(y), meta)
 
 
 def check_distinct(places: Mapping[str, str], number_type: type) -> None:
-    """Object if labels, each given with its place, would be merged by becoming numbers."""
+    """Raise if labels, each given with its place, would be merged by becoming numbers."""
     firsts: dict[float, str] = {}
-    merged = None
     for label in places:
-        first = firsts.setdefault(number_type(Decimal(label)), label)
+        first = firsts.setdefault(as_number(number_type, label), label)
         if first != label and _DECORATION.sub("", first) != _DECORATION.sub("", label):
-            merged = Message(
-                f"{places[label]}: the label {label!r} is the same number as {first!r} at "
-                f"{places[first]}. If they are different classes, pass ",
-                _AS_TEXT,
-                "; if not, write them alike.",
+            raise ValueError(
+                Message(
+                    f"{places[label]}: the label {label!r} is the same number as {first!r} at "
+                    f"{places[first]}. If they are different classes, pass ",
+                    _AS_TEXT,
+                    "; if not, write them alike.",
+                )
             )
-            if _PADDED.match(first) or _PADDED.match(label):  # codes, and hardly numbers
-                raise ValueError(merged)
-    if merged:
-        warnings.warn(merged, stacklevel=3)
+
+
+def _renamed(rename: Callable[[str], Any], dtype: type, chunk: np.ndarray) -> np.ndarray:
+    sets = LabelSets.of(chunk)
+    labels = np.array([*map(rename, sets.names.tolist())], dtype)[sets.codes]
+    return LabelSets.of_flat(labels, sets.sizes).lists() if form_of(chunk) else labels

@@ -5,10 +5,17 @@ import io
 import re
 from typing import NamedTuple
 
-from .files import TextFile, plain_lines
+from .files import File, plain_lines
 
 SEPARATORS = ("\t", " > ", ",", ";", " ")
 MAX_LENGTH = 2**27  # characters: many times the largest taxonomy
+
+_TOTAL = re.compile(
+    r"\W*((grand|sub)\W?)?(total(s|e|t|en)?|totaa?l|sum(me|ma)?|gesamt\w*|razem|итого|всего|合[计計])"
+    r"(\W+\w+)?\W*",
+    re.IGNORECASE,
+)
+_AMOUNT = re.compile(r"[^\w]*(\d[\d\W]*(rows|items|nodes|classes|codes)?)?", re.IGNORECASE)
 
 Paths = list[tuple[str, list[str]]]
 """Names, with parents before their children, and the place in the file of each such path."""
@@ -32,8 +39,14 @@ class Line(NamedTuple):
             raise ValueError(f"{self.place}: {error}. Is a quotation mark missing?") from None
 
 
-def read_lines(file: TextFile) -> list[Line]:
-    """The lines that are neither blank nor comments, and repeat no earlier one."""
+def is_total(cells: list[str]) -> bool:
+    """Whether they are a word for a sum, and then only numbers, as at the foot of a sheet."""
+    first, *others = [cell.strip() for cell in cells if cell.strip()] or [""]
+    return bool(_TOTAL.fullmatch(first)) and all(map(_AMOUNT.fullmatch, others))
+
+
+def read_lines(file: File) -> list[Line]:
+    """The lines that are neither blank, comments nor a total, and repeat no earlier one."""
     with file.open() as stream:
         text = stream.read(MAX_LENGTH + 1)
     if len(text) > MAX_LENGTH:
@@ -46,8 +59,11 @@ def read_lines(file: TextFile) -> list[Line]:
     numbers: dict[str, int] = {}
     for number, line in enumerate(io.StringIO(text), 1):
         numbers.setdefault(line.rstrip("\n"), number)
-    return [
+    lines = [
         Line(f"{file.name}, line {number}", line)
         for line, number in numbers.items()
-        if line.strip()[:1] not in ("", "#")
+        if not re.match(r'[\s,;]*($|#)|"?sep=."?[,;\s]*$', line)
     ]
+    last = re.split(r'[\t,;:"]| (?=\d)', lines[-1].text.strip(' \t,;"')) if lines else []
+    is_foot = is_total(last) and not any(last[0] in line.text for line in lines[:-1])
+    return lines[:-1] if is_foot else lines

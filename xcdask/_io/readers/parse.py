@@ -56,6 +56,7 @@ class Summary(NamedTuple):
     first_row: str  # quoted, with its place
     bare_word: str  # likewise, the first row that is only a word; "" if there is none
     row_number_column: int | None
+    lacks_label: bool  # some row does
     unlabelled: Skipped  # rows that `multilabel="first"` leaves out
     blank: Skipped  # where rows need no label: the blank lines before the last row
     blank_after: Skipped  # and those after it
@@ -109,6 +110,7 @@ def parse(piece: Piece, settings: Settings) -> Parsed:
         first_row=_quote(piece, starts[0], _LINE) if len(codes) else "",
         bare_word=_quote(piece, starts[bare_words[0]], _LINE) if len(bare_words) else "",
         row_number_column=_row_number_column(rows),
+        lacks_label=() in sets,
         unlabelled=unlabelled,
         blank=blanks[0],
         blank_after=blanks[1],

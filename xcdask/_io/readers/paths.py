@@ -1,7 +1,6 @@
 """A hierarchy without a heading: each line a path, with parents before their children."""
 
 import re
-import warnings
 from collections import defaultdict
 from itertools import groupby, pairwise
 
@@ -13,6 +12,11 @@ _NUMBERS = re.compile(r"[-+]?\d+(\s+[-+]?\d+)+")
 _TAGGED = re.compile(r"\s*parent:\s*(.+?)\s+child:\s*(.+?)(?:\s+child-description:.*|\s*)", re.I)
 _NUMBERED = re.compile(r'\s*"?(\d+)"?(?: - |[\t,;])(.*\S.*)')
 _MARK = re.compile(r"[^:]*:|[-=]>|[-→|/]")
+_LEVEL = re.compile(
+    r"(?i)(.*[\W_])?(code|id|level|lvl|l|tier|name|title|label|root|leaf|node|path|(sub\W?)?"
+    r"(category|class|group|sector|section|division|segment|family|commodity|department))[\W_\d]*"
+)
+_TITLE = re.compile(r"(?i)\b(taxonomy|hierarchy|classification|export(ed)?|report|version)\b")
 _IF_FAMILIES = (
     "If each line is a parent and then its children, put a heading of the two words parent and "
     "children above them, separated as the names are."
@@ -20,26 +24,27 @@ _IF_FAMILIES = (
 
 
 def read_paths(lines: list[Line]) -> Paths:
-    """The lines as paths. Raises, or warns, where they seem to be something else."""
+    """The lines as paths. Raises where they seem to be something else."""
     lines = [line._replace(text=_COMMENT.sub("", line.text)) for line in lines]
     if pairs := _numbered_pairs(lines):
         return pairs
     paths = [(place, [name for name, _ in groupby(names)]) for place, names in _split(lines)]
+    paths = _below_the_heading(paths)
     children = {name for _, names in paths for name in names[1:]}
-    for place, names in paths:
-        if len(names) > 2 and names[0] in children:
+    longest = max(paths, key=lambda path: len(path[1]), default=("", []))
+    if inner := next((path for path in paths if path[1][0] in children and path[1][1:]), None):
+        if len(longest[1]) > 2:
             raise ValueError(
-                f"{place} is neither a path from a root nor one pair: {names[0]} has a parent. "
-                f"{_IF_FAMILIES} Otherwise, start each path at its root."
+                f"{inner[0]} is neither a path from a root nor one of a file of pairs: "
+                f"{inner[1][0]} has a parent. {_IF_FAMILIES} Otherwise, start each at its root."
             )
-    if not any(names[0] in children for _, names in paths):
+    else:
         paths = _with_namesakes_apart(paths)
     edges = {edge for _, names in paths for edge in pairwise(names)}
-    longest = max(paths, key=lambda path: len(path[1]), default=("", []))
     if len(longest[1]) > 2 and len(edges) == len({parent for parent, _ in edges}):
-        warnings.warn(
-            f"{longest[0]} is read as a path, but then no node has two children. {_IF_FAMILIES}",
-            stacklevel=3,
+        raise ValueError(
+            f"If {longest[0]} is a path, no node has two children. {_IF_FAMILIES} Otherwise, "
+            "write a line for each pair of a parent and a child."
         )
     return paths
 
@@ -55,6 +60,28 @@ def tagged_pairs(lines: list[Line]) -> Paths:
         for line, match in zip(lines, matches, strict=True)
         if match
     ]
+
+
+def _below_the_heading(paths: Paths) -> Paths:
+    """A title or a heading has no node in common with the lines below it."""
+    while len(paths) > 1 and not any(paths[0][1][0] in names for _, names in paths[1:]):
+        (place, first), last = paths[0], paths[-1][1]
+        words = {word for name in first for word in re.findall("[a-z]+", name.lower())}
+        if words & {"code", "id"} and words & {"name", "title", "description"}:
+            raise ValueError(f"{place} is a heading of both codes and titles: keep only the codes")
+        is_heading = len(first) > 1 and all(map(_LEVEL.fullmatch, first))
+        over_numbers = (
+            not any(map(str.isdigit, first)) and len(last) > 1 and "".join(last).isdigit()
+        )
+        if not (is_heading or over_numbers):
+            if len(first) < min(len(last), 2) or _TITLE.search(" ".join(first)):
+                raise ValueError(
+                    f"{place}: {' '.join(first)!r} may be a title. If so, start it with #. If it "
+                    "is a node, move the line further down."
+                )
+            break
+        paths = paths[1:]
+    return paths
 
 
 def _numbered_pairs(lines: list[Line]) -> Paths:

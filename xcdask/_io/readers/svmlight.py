@@ -2,29 +2,23 @@
 
 import operator
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, Literal
 
-import dask
 import dask.array as da
 import numpy as np
-from dask.system import CPU_COUNT
 
 from ..._utils.messages import Argument, Message
 from .. import dataset
-from ..chunks import as_array
 from ..folders import Folder, Options
-from ..lazy import mapped
-from ..stores import Store, create_store
-from ..temporary import TemporaryFolder
-from .files import Readable, TextFile, find_files
+from ..stores import Store
+from ..temporary import rows_folder
+from .files import File, Readables, find_files, plain_lines
 from .findings import Findings, Header, StoredPiece
-from .labels import INTEGER, WORD, as_numbers, check_distinct
+from .labels import INTEGER, WORD, as_number, check_distinct, relabelled
 from .parse import Settings, parse
-from .pieces import Piece, read_pieces
+from .pieces import Piece, pump, read_pieces
 from .scanner import MAX_INDEX
 
 _HEADER = re.compile(
@@ -33,16 +27,17 @@ _HEADER = re.compile(
 )
 _PAIR = re.compile(rb"^[ \t]*+(?!#).*?\d:", re.MULTILINE)
 _MOST_BEFORE_A_PAIR = 2**22  # bytes
-_MAX_THREADS = 8  # one thread reads, and cannot feed more
+MAX_LINE_LENGTH = 2**26
 
 
 def read_svmlight(
-    paths: Readable | Iterable[Readable],
+    paths: Readables,
     *,
     n_features: int | None = None,
     ignore_features: Iterable[int] | None = None,
     multilabel: Literal["error", "first", "all"] = "error",
     labels: bool | Literal["text"] = True,
+    memory_limit: int | str = "auto",
     storage_options: Options = None,
 ) -> tuple[da.Array, Any]:
     """Read LIBSVM files, once and now, into a temporary Zarr store behind two Dask arrays.
@@ -62,6 +57,8 @@ def read_svmlight(
         What to do with a row that has several labels, or none. "first" skips those that have none.
     labels : bool or "text"
         If false, rows need no labels and y is None. If "text", numbers too stay as written.
+    memory_limit : int or str
+        Limits how many pieces are parsed at once.
     storage_options : dict, optional
         Passed to fsspec.
 
@@ -79,28 +76,20 @@ def read_svmlight(
         For a malformed file, with its name, the line, the text and the cause.
     """
     settings = _settings(n_features, ignore_features, multilabel, labels)
-    files = find_files(paths, storage_options)
-    temporary = TemporaryFolder(prefix="xcdask-rows", private=True)
-    try:
-        with create_store(
-            (temporary.folder / "rows.zarr").url, dataset.KIND, dataset.VERSION
-        ) as store:
-            found = _parse_files(files, store.folder, settings)
-            found.check_rows([file.name for file in files], bool(labels))
-            label_kind = found.label_kind()
-            number_type = int if label_kind == INTEGER else float
-            if has_numbers := labels and labels != "text" and label_kind != WORD:
-                check_distinct(found.label_places, number_type)
-            store.contents.update(dataset.describe(found.parts, settings.n_features or found.width))
-    except BaseException:
-        temporary.close()
-        raise
+    files, found = find_files(paths, storage_options), Findings()
+    with rows_folder() as folder:
+        for piece in pump(partial(_store_piece, folder, settings), _pieces(files), memory_limit):
+            found.add(piece)
+        found.check_rows([file.name for file in files], bool(labels))
+        label_kind = found.label_kind()
+        number_type = int if label_kind == INTEGER else float
+        if has_numbers := labels and labels != "text" and label_kind != WORD:
+            check_distinct(found.label_places, number_type)
     found.warn()
-    X, y = dataset.lazy_arrays(Store(temporary.kept_by(store.folder), store.contents))
+    contents = dataset.describe(found.parts, settings.n_features or found.width)
+    X, y = dataset.lazy_arrays(Store(folder, contents))
     if has_numbers:
-        convert = partial(as_numbers, number_type=number_type)
-        meta = np.empty(0, object if multilabel == "all" else number_type)
-        y = mapped("as-numbers", convert, as_array(y), meta)
+        y = relabelled(y, partial(as_number, number_type), number_type, multilabel == "all")
     return X, y
 
 
@@ -122,30 +111,15 @@ def _settings(
     return Settings(width, np.array(ignored, np.int64), multilabel, labels)
 
 
-def _parse_files(files: list[TextFile], folder: Folder, settings: Settings) -> Findings:
-    """Read the files in this thread, while others parse and store a few pieces at a time."""
-    n_threads = min(dask.config.get("num_workers", None) or CPU_COUNT, _MAX_THREADS)
-    found = Findings()
-    waiting: deque[Future[StoredPiece] | Header | None] = deque()  # a file's header comes last
+def _pieces(files: list[File]) -> Iterator[Piece]:
+    """As the scanner takes them."""
+    for file in files:
+        yield from _unless_pairless(map(_encoded, read_pieces(file, MAX_LINE_LENGTH)))
 
-    def take_all_but(count: int) -> None:
-        while len(waiting) > count:
-            if isinstance(first := waiting.popleft(), Future):
-                found.add(first.result())
-            else:
-                found.end_file(first)
 
-    with ThreadPoolExecutor(n_threads) as pool:
-        for file in files:
-            header = None
-            for piece in _unless_pairless(read_pieces(file)):
-                if piece.first_line == 1:
-                    header, piece = _split_header(piece)
-                waiting.append(pool.submit(_store_piece, piece, folder, settings))
-                take_all_but(n_threads + 1)
-            waiting.append(header)
-        take_all_but(0)
-    return found
+def _encoded(piece: Piece) -> Piece:
+    text = plain_lines(piece.text).encode("utf-8", "surrogateescape")
+    return piece._replace(text=text if text.endswith(b"\n") else text + b"\n")
 
 
 def _unless_pairless(pieces: Iterator[Piece]) -> Iterator[Piece]:
@@ -175,6 +149,9 @@ def _split_header(piece: Piece) -> tuple[Header | None, Piece]:
     return Header(quoted, int(match["rows"]), int(match["columns"])), rest
 
 
-def _store_piece(piece: Piece, folder: Folder, settings: Settings) -> StoredPiece:
+def _store_piece(folder: Folder, settings: Settings, piece: Piece) -> StoredPiece:
+    is_first = piece.first_line == 1
+    header, piece = _split_header(piece) if is_first else (None, piece)
     rows, labels, label_lines, summary = parse(piece, settings)
-    return StoredPiece(piece.file, dataset.write_parts(folder, rows, labels), label_lines, summary)
+    parts = dataset.write_parts(folder, rows, labels)
+    return StoredPiece(piece.file, is_first, header, parts, label_lines, summary)

@@ -3,17 +3,24 @@
 import math
 import re
 import sys
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from ..readers.labels import MAX_LABEL_BYTES
+from ..._utils.labels import PRINTED_LIST
+from ..._utils.messages import Argument, Message
 
+MAX_LABEL = 1000  # letters
 _NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "[]"}
 _VECTOR = re.compile(r"\[(.*)\]", re.DOTALL)
-_PRINTED_LIST = re.compile(r"""\[(\s*['"].*['"]\s*|[\d,\s]*)\]""", re.DOTALL)
+_COMMA_NUMBER = re.compile(r"\s*[-+]?(\d{1,3}([. \xa0\u202f]\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?\s*")
+_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")  # as spreadsheets show a long code
+_BRACKETED = re.compile(r"\[[^][]*\]|\{[^{}]*\}")
 _NOTHING = np.empty(0)
 
 
@@ -55,38 +62,43 @@ def written(cells: Sequence[Any], column: str) -> list[str]:
 def codes(cells: Sequence[Any], column: str) -> list[str]:
     """Labels or ids, as they are written."""
     found = written(cells, column)
-    if max(map(len, found), default=0) > MAX_LABEL_BYTES:
+    if max(map(len, found), default=0) > MAX_LABEL:
         row = max(range(len(found)), key=lambda row: len(found[row]))
-        cause = f"which is too long for a label or an id: the limit is {MAX_LABEL_BYTES:,} letters"
+        cause = f"which is too long for a label or an id: the limit is {MAX_LABEL:,} letters"
         raise _refusal(row, column, found[row], cause)
     return found
 
 
-def labels(cells: Sequence[Any], column: str) -> np.ndarray:
-    """Each row's label, without the spaces around it. It is "" if there is none."""
-    return np.array([*map(str.strip, codes(cells, column))], object)
-
-
-def label_sets(cells: Sequence[Any], column: str, separator: str) -> np.ndarray:
-    """A tuple of labels for each row, from a text or from a list. It may be empty."""
-    sets = np.empty(len(cells), object)
+def labels(cells: Sequence[Any], column: str, separator: str | None) -> list[tuple[str, ...]]:
+    """The labels of each row, from a text or from a list. There may be none."""
+    found, split = [], cache(partial(_split, separator))
     for row, cell in enumerate(cells):
-        if isinstance(cell, str) and _PRINTED_LIST.fullmatch(cell.strip()):
-            cause = f"which is a printed list: write the bare labels, with {separator!r} between"
-            raise _refusal(row, column, cell, cause)
-        is_list = isinstance(cell, list | np.ndarray)
-        parts = [*cell] if is_list else _written(row, cell, column).split(separator)
         try:
-            sets[row] = tuple(filter(None, labels(parts, column)))
+            if isinstance(cell, list):
+                found.append((*filter(None, map(_label, codes(cell, column))),))
+            else:
+                found.append(split(cell if type(cell) is str else _written(row, cell, column)))
         except CellError as error:
             raise CellError(row, error.cause) from None
-    return sets
+        except ValueError as error:
+            raise _refusal(row, column, cell, error.args[0]) from None
+    return found
+
+
+def with_points(cells: Sequence[Any], column: str) -> list[Any]:
+    """Numbers that are written with a decimal comma, as in 1.234,5, with a point in its place."""
+    for row, cell in enumerate(cells):
+        if isinstance(cell, str) and "." in cell and not _COMMA_NUMBER.fullmatch(cell):
+            raise _refusal(row, column, cell, "but the decimal mark was said to be a comma")
+    marks = str.maketrans(",", ".", ". \xa0\u202f")
+    is_number = [isinstance(cell, str) and _COMMA_NUMBER.fullmatch(cell) for cell in cells]
+    return [c.translate(marks) if is_so else c for c, is_so in zip(cells, is_number, strict=True)]
 
 
 def vector_width(cells: Sequence[Any], column: str) -> int:
-    """How many numbers the first cell that is not empty has."""
+    """How many numbers the first cell that is not empty has, or 0."""
     widths = (len(_numbers(row, cell, column)) for row, cell in enumerate(cells))
-    return next(filter(None, widths), 1)
+    return next(filter(None, widths), 0)
 
 
 def vectors(cells: Sequence[Any], column: str, width: int) -> np.ndarray:
@@ -111,18 +123,39 @@ def weights(cells: Sequence[Any], column: str) -> np.ndarray:
     return values
 
 
+def _split(separator: str | None, cell: str) -> tuple[str, ...]:
+    if PRINTED_LIST.fullmatch(cell.strip()) or (
+        separator and separator in cell and _BRACKETED.fullmatch(cell.strip())
+    ):
+        advice = "write the bare labels, with a mark between them, and name it, as in "
+        flag = Argument("label_separator", separator or ";")
+        raise ValueError(Message("which is a printed list: ", advice, flag))
+    return (*filter(None, map(_label, cell.split(separator) if separator else [cell])),)
+
+
+def _label(text: str) -> str:
+    """In one Unicode form, and without what cannot be seen around it."""
+    if len(text) > MAX_LABEL:
+        raise ValueError(f"which is too long for a label: the limit is {MAX_LABEL:,} letters")
+    if _ROUNDED.fullmatch(text):
+        raise ValueError("which is a long code that has lost its digits: save the column as text")
+    return unicodedata.normalize("NFC", text).strip().strip("\u200b\u200e\u200f\ufeff").strip()
+
+
 def _written(row: int, cell: Any, column: str) -> str:
     if is_empty(cell):
         return ""
-    if isinstance(cell, list | dict | np.ndarray):
-        cause = "which is not a single value (for lists of labels, give any --label-separator)"
-        raise _refusal(row, column, cell, cause)
+    if isinstance(cell, dict):
+        raise _refusal(row, column, cell, "which is an object: keep only the field that you need")
+    if isinstance(cell, list | tuple | np.ndarray):
+        raise _refusal(row, column, cell, "which is a list, where a single value is needed")
     if isinstance(cell, bytes):
         try:
             return cell.decode()
         except UnicodeDecodeError:
             raise _refusal(row, column, cell, "which is not UTF-8 text") from None
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    is_whole = isinstance(cell, float | Decimal) and math.isfinite(cell) and cell == int(cell)
+    return str(int(cell)) if is_whole else format(cell, "f" * isinstance(cell, Decimal))
 
 
 def _numbers(row: int, cell: Any, column: str) -> np.ndarray:
@@ -135,10 +168,12 @@ def _numbers(row: int, cell: Any, column: str) -> np.ndarray:
         if found.ndim < 2:
             return found.reshape(-1)
     cause = "which is neither a number such as 1234.5 nor a vector such as [0.1, -2]"
+    if isinstance(cell, str) and _COMMA_NUMBER.fullmatch(cell):
+        cause = Message(cause, ". If that is a decimal comma, pass ", Argument("decimal", ","))
     raise _refusal(row, column, cell, cause)
 
 
 def _refusal(row: int, column: str | None, cell: Any, cause: str) -> CellError:
     shown = repr(cell) if len(repr(cell)) <= 40 else f"{repr(cell)[:37]}..."
     holder = "X" if column is None else f"column {column!r}"
-    return CellError(int(row), f"{holder} holds {shown}, {cause}")
+    return CellError(int(row), Message(f"{holder} holds {shown}, ", cause))

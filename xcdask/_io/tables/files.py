@@ -1,211 +1,214 @@
-"""CSV, TSV, JSON Lines and Parquet files, as batches of the columns that are wanted."""
+"""The files of a table, whatever their format, as batches of the columns that are wanted."""
 
 import json
 import re
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain
+import warnings
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
-import fsspec
-import pyarrow as pa
-import pyarrow.parquet as pq
-from fsspec.compression import compr
-
-from ..readers.files import TextFile, find_files
-from ..readers.pieces import PIECE_LENGTH, Piece, read_pieces
-from . import delimited
+from ..._utils.messages import Argument, Message
+from ..folders import Options
+from ..readers.files import File, Readables, each_given, find_files, job_parts, plain_lines
+from ..readers.pieces import Piece, read_pieces
+from . import delimited, parquet
 from .heading import find_columns, spelling
+from .roles import BATCH_ROWS, MAX_ROW, Request
 
+_PACKED = r"(\.(gz|bz2|xz|lzma|zip|zstd?|lz4|gzip|snappy))?(\?.*)?$"
 _TABLE = re.compile(
-    r"\.(?:(?P<parquet>parquet|parq|pq)|(?P<workbook>xlsx?|ods)|csv|tsv|tab|jsonl?|ndjson|part)"
-    r"(\.\w{2,6})?(\?.*)?$",
+    rf"\.((?P<parquet>parquet|parq|pq)|(?P<workbook>xlsx?|ods)|csv|tsv|tab|jsonl?|ndjson|part)"
+    rf"{_PACKED}",
     re.IGNORECASE,
 )
-_MOST_ROWS = 2**13  # of a Parquet file at once: its sizes may be those of a dictionary's codes
+_TEXT = re.compile(rf"/(part-[^/.]*|(?!readme|licen[cs]e|notes?\b)[^/]*\.txt){_PACKED}", re.I)
+_BACKUP = re.compile(r"(?i)[ ._-]+\(?(bak|backup|copy( \d+)?|old|orig|tmp)\)?(?=\.|$)|copy of |~$")
+_LAKE = re.compile(r"/(_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json)")
+_FASTTEXT = "__label__"
+
+Cells = dict[str, list[Any]]
 
 
 class Batch(NamedTuple):
-    """Some rows of a file, as a list of cells for each wanted column that it has."""
+    """Some rows of a file, as a list of cells for each wanted column that they have."""
 
     file: str
     first_row: int  # counted from 1, without the heading or empty rows
-    cells: dict[str, list[Any]]
+    n_rows: int
+    cells: Cells
 
     def place(self, row: int) -> str:
         """Where a row of the batch is, for a message."""
         return f"{self.file}, row {self.first_row + row:,} of the data"
 
 
-class Wanted(NamedTuple):
-    """The columns to read."""
-
-    required: Sequence[str]
-    optional: Sequence[str] = ()
-
-    def places(self, heading: Sequence[str], table: str) -> dict[str, int]:
-        """Where each is in a heading."""
-        spellings = {*map(spelling, heading)}
-        names = [*self.required, *(name for name in self.optional if spelling(name) in spellings)]
-        return dict(zip(names, find_columns(names, heading, table), strict=True))
-
-
-def find_tables(addresses: Iterable[str]) -> list[TextFile]:
+def find_tables(paths: Readables, options: Options = None) -> list[File]:
     """Expand paths, URLs, globs and folders. Their files come by name, with 2 before 10."""
-    files = []
-    for address in addresses:
-        found = find_files([sys.stdin.buffer] if address == "-" else _tables_in(address), None)
-        files += sorted(found, key=lambda file: re.sub(r"\d+", _padded, file.name))
-    return files
+    tables = []
+    for each in each_given(paths):
+        files = find_files(each, options, _tables_in)
+        kept = _without_backups([file.name for file in files])
+        tables += sorted((file for file in files if file.name in kept), key=_natural_order)
+    return tables or find_files([], options)
 
 
-def is_table(file: TextFile) -> bool:
+def is_table(file: File) -> bool:
     """Whether it is named as tables are."""
     return bool(_TABLE.search(file.name))
 
 
-def read_heading(file: TextFile) -> list[str]:
+def read_heading(file: File, request: Request) -> list[str]:
     """The names of the columns, as far as they can be told with none to look for."""
     if _is_parquet(file):
-        with _open_parquet(file) as parquet:
-            return parquet.schema_arrow.names
-    first = next(_pieces(file))
-    return _keys(_objects(first)) if _is_json(first) else delimited.find_heading(first, ()).names
+        with parquet.opened(file) as (opened, _):
+            return opened.schema_arrow.names
+    first = next(_pieces(file, request), Piece(file.name, 1, "\n"))
+    if parse := _line_parser(first, request):
+        return [*dict.fromkeys(chain.from_iterable(islice(parse(first), 1000)))]
+    return [*delimited.find_heading(first.text, request).names]
 
 
-def read_batches(file: TextFile, wanted: Wanted, quoting: bool = True) -> Iterator[Batch]:
+def read_batches(file: File, request: Request) -> Iterator[Batch]:
     """Read a file once, a few megabytes at a time. Cells that are text stay as they are written."""
-    row = 1
-    for cells in _parquet(file, wanted) if _is_parquet(file) else _text(file, wanted, quoting):
-        if n_rows := len(next(iter(cells.values()))):
-            yield Batch(file.name, row, cells)
-            row += n_rows
+    # Spark and Dask keep a partition's column in the name of its folder.
+    keys = {spelling(unquote(k)): v for k, v in re.findall(r"([^/=]+)=([^/]*)(?=/)", file.name)}
+    constants = {name: keys[spelling(name)] for name in request.names if spelling(name) in keys}
+    request, row = request._replace(optional=[*request.optional, *constants]), 1
+    read = parquet.batches if _is_parquet(file) else _text_batches
+    for cells in read(file, request):
+        n_rows = len(next(iter(cells.values())))
+        for name, value in constants.items():
+            is_null = value == "__HIVE_DEFAULT_PARTITION__"
+            cells.setdefault(name, [None if is_null else unquote(value)] * n_rows)
+        yield Batch(file.name, row, n_rows, cells)
+        row += n_rows
 
 
-def _padded(digits: re.Match[str]) -> str:
-    return digits[0].zfill(40)
+def _natural_order(file: File) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(40), file.name)
 
 
-def _tables_in(address: str) -> list[str]:
-    """Those of a folder, without what Spark, Dask and editors keep beside them."""
-    filesystem, folder = fsspec.url_to_fs(address)
-    if address.startswith("http") or not filesystem.isdir(folder):
-        return [address]
-    paths = filesystem.find(folder)
-    tables = [path for path in paths if _TABLE.search(path)]
-    tables = [path for path in tables if not re.search(r"/[._~]", path[len(folder) :])]
-    if not tables or any("/_temporary/" in path[len(folder) :] for path in paths):
-        return [address]  # a job's part-* files, or an error that says what is wrong
-    return [*map(filesystem.unstrip_protocol, tables)]
+def _tables_in(folder: str, paths: list[str]) -> list[str]:
+    """Without what Spark, Dask and editors keep beside them."""
+    inside = {path: "/" + path.removeprefix(folder).lstrip("/") for path in paths}
+    if any(map(_LAKE.search, inside.values())):
+        raise ValueError(
+            f"{folder} is a Delta Lake, Hudi or Iceberg table, whose files hold its deleted rows "
+            "too. Export its live rows as plain Parquet, and read that."
+        )
+    shown = _without_backups([p for p in paths if not re.search(r"/[._~](?![^/]*=)", inside[p])])
+    tables = [path for path in shown if _TABLE.search(path) or _TEXT.search(inside[path])]
+    others = [p for p in shown if p not in {*tables} and not re.search("(?i)/readme", inside[p])]
+    if tables and others:
+        warnings.warn(f"Not named as tables are, so not read: {_few(others)}", stacklevel=2)
+    return tables or job_parts(folder, paths)
 
 
-def _is_parquet(file: TextFile) -> bool:
+def _without_backups(paths: list[str]) -> dict[str, None]:
+    """A backup is named after another of the files."""
+    given, splits = {*paths}, (path.rpartition("/") for path in paths)
+    originals = (folder + slash + _BACKUP.sub("", name) for folder, slash, name in splits)
+    backups = [
+        p for p, first in zip(paths, originals, strict=True) if p != first and first in given
+    ]
+    if backups:
+        warnings.warn(f"Named as backups are, so not read: {_few(backups)}", stacklevel=2)
+    return dict.fromkeys(path for path in paths if path not in backups)
+
+
+def _few(paths: list[str]) -> str:
+    return ", ".join(paths[:3]) + f" and {len(paths) - 3:,} more" * (len(paths) > 3)
+
+
+def _is_parquet(file: File) -> bool:
     named = _TABLE.search(file.name)
     if named and named["workbook"]:
         raise ValueError(f"{file.name} is a workbook: save its sheet as CSV, in UTF-8")
     return bool(named and named["parquet"])
 
 
-@contextmanager
-def _open_parquet(file: TextFile) -> Iterator[pq.ParquetFile]:
-    with file.open_raw() as raw:
-        is_plain = raw.read(4) == b"PAR1"  # a name such as a.parquet.gz often means its pages
-        raw.seek(0)
-        source = raw if is_plain else compr[file.compression](raw, mode="r")
-        try:  # with a buffer, or a whole row group would be read at once
-            yield pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
-        except (pa.ArrowInvalid, EOFError) as error:
-            raise ValueError(f"{file.name} cannot be read as Parquet: {error}") from None
-
-
-def _parquet(file: TextFile, wanted: Wanted) -> Iterator[dict[str, list[Any]]]:
-    with _open_parquet(file) as parquet:
-        heading = parquet.schema_arrow.names
-        names = {name: heading[at] for name, at in wanted.places(heading, file.name).items()}
-        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-        row_bytes = max((g.total_byte_size // max(g.num_rows, 1) for g in groups), default=0)
-        n_rows = min(PIECE_LENGTH // (row_bytes + 1) + 1, _MOST_ROWS)
-        for batch in parquet.iter_batches(n_rows, columns=[*{*names.values()}], use_threads=False):
-            yield {name: _cells(batch.column(column)) for name, column in names.items()}
-
-
-def _cells(column: pa.Array) -> list[Any]:
-    if pa.types.is_nested(column.type):  # vectors, as arrays: lists take eight times the memory
-        return list(column.to_numpy(zero_copy_only=False))
-    return column.to_pylist()
-
-
-def _pieces(file: TextFile) -> Iterator[Piece]:
-    n_pieces = 0
-    for piece in read_pieces(file):
-        try:
-            fault = piece.text.index(b"\0") if "\0" in piece.text.decode() else None
-        except UnicodeDecodeError as error:
-            fault = error.start
-        if fault is not None:
-            advice = "save the file as UTF-8"
-            if piece.text.startswith(b"PAR1"):
-                advice = "if the file is Parquet, end its name with .parquet"
-            raise ValueError(f"{piece.place(fault)}: this line is not UTF-8 text: {advice}")
-        n_pieces += 1
-        yield piece
-    if not n_pieces:
-        raise ValueError(f"{file.name} is empty")
-
-
-def _text(file: TextFile, wanted: Wanted, quoting: bool) -> Iterator[dict[str, list[Any]]]:
-    first = next(pieces := _pieces(file))
-    pieces = chain([first], pieces)
-    if _is_json(first):
-        yield from _json_lines(pieces, wanted, file.name)
-        return
-    heading = delimited.find_heading(first, [*wanted.required, *wanted.optional])
-    places = wanted.places(heading.names, file.name)
-    for table in delimited.read_rows(pieces, heading, quoting):
-        yield {name: table.column(at).to_pylist() for name, at in places.items()}
-
-
-def _is_json(first: Piece) -> bool:
-    return bool(re.match(rb'\s*(\[\s*)?\{\s*["}]', first.text))
-
-
-def _json_lines(
-    pieces: Iterator[Piece], wanted: Wanted, file: str
-) -> Iterator[dict[str, list[Any]]]:
-    """The columns are the keys of the first piece. A line without one of them has an empty cell."""
-    keys: dict[str, str] = {}
-    for piece in pieces:
-        objects = _objects(piece)
-        if not keys:
-            heading = _keys(objects)
-            keys = {name: heading[at] for name, at in wanted.places(heading, file).items()}
-        known = {spelling(key): key for key in keys.values()}
-        for key in {*_keys(objects)} - {*keys.values()}:
-            if (other := known.get(spelling(key))) and any(
-                key in each and other not in each for each in objects
-            ):
-                raise ValueError(f"{file} has {other!r} in some lines, and {key!r} in others")
-        yield {name: [each.get(key) for each in objects] for name, key in keys.items()}
-
-
-def _keys(objects: list[dict[str, Any]]) -> list[str]:
-    return [*dict.fromkeys(chain.from_iterable(objects))]
-
-
-def _objects(piece: Piece) -> list[dict[str, Any]]:
-    """With numbers as they are written. pyarrow and pandas would round 1.10 and long ids."""
-    decode, objects = json.JSONDecoder(parse_int=str, parse_float=str).decode, []
-    for number, line in enumerate(piece.text.decode().split("\n"), piece.first_line):
-        if not line.strip():
+def _pieces(file: File, request: Request) -> Iterator[Piece]:
+    for piece in read_pieces(file, MAX_ROW, request.encoding):
+        text = piece.text
+        stray = None if text.isascii() else re.search("[\udc80-\udcff]", text)
+        if not stray and "\0" not in text:
+            yield piece
             continue
-        try:
-            objects.append(decode(line))
-        except (ValueError, RecursionError):
-            objects.append(None)
-        if not isinstance(objects[-1], dict):
-            raise ValueError(
-                f"{piece.file}:{number}: {line[:40]!r} is not a whole JSON object. "
-                "JSON Lines has one object on each line, with no comma after it."
-            )
-    return objects
+        is_wide = "\0" in text[:4] and piece.first_line == 1
+        flag = Argument("encoding", "utf-16" if is_wide else "cp1252")
+        cause: Any = f"is not {request.encoding.upper()} text. Name its encoding, as in ", flag
+        if text.startswith("PAR1"):
+            cause = ["is not text: if the file is Parquet, end its name with .parquet"]
+        elif not (stray or is_wide):
+            cause = ["holds a zero byte (NUL), as damaged files do: remove it"]
+        place = piece.place(stray.start() if stray else text.index("\0"))
+        raise ValueError(Message(f"{place}: this line ", *cause))
+
+
+def _text_batches(file: File, request: Request) -> Iterator[Cells]:
+    pieces = _pieces(file, request)
+    first = next(pieces, None)
+    if first is None or not first.text.strip():  # as a job's part that got no rows
+        return
+    pieces = chain([first], pieces)
+    if parse := _line_parser(first, request):
+        yield from _keyed_batches(map(parse, pieces), request, file.name)
+        return
+    rows = delimited.Rows(first, request)
+    for some in chain.from_iterable(map(_batched, map(rows.of, pieces))):
+        yield dict(zip(rows.names, map(list, zip(*some, strict=True)), strict=True))
+    rows.end()
+
+
+def _batched(rows: Iterator[Any]) -> Iterator[list[Any]]:
+    return iter(lambda: [*islice(rows, BATCH_ROWS)], [])
+
+
+def _line_parser(first: Piece, request: Request) -> Callable[[Piece], Iterator[Any]] | None:
+    """For the formats in which each line names its own columns."""
+    if request.heading:
+        return None
+    if re.match(r'\s*(\[\s*)?\{\s*["}]', first.text):
+        # With numbers as they are written. pyarrow and pandas would round 1.10 and long ids.
+        return partial(_records, json.JSONDecoder(parse_int=str, parse_float=str).decode)
+    return partial(_records, _fasttext) if first.text.lstrip().startswith(_FASTTEXT) else None
+
+
+def _fasttext(line: str) -> dict[str, Any]:
+    words = line.split()
+    labels = [word.removeprefix(_FASTTEXT) for word in words if word.startswith(_FASTTEXT)]
+    text = " ".join(word for word in words if not word.startswith(_FASTTEXT))
+    return {"text": text, "label": labels if len(labels) > 1 else "".join(labels)}
+
+
+def _records(decode: Callable[[str], Any], piece: Piece) -> Iterator[dict[str, Any]]:
+    for number, line in enumerate(plain_lines(piece.text).split("\n"), piece.first_line):
+        if line := line.lstrip("\ufeff").strip():
+            try:
+                record = decode(line)
+            except (ValueError, RecursionError):
+                record = None
+            if not isinstance(record, dict):
+                raise ValueError(
+                    f"{piece.file}:{number}: {line[:40]!r} is not a whole JSON object. "
+                    "JSON Lines has one object on each line, with no comma after it."
+                )
+            yield record
+
+
+def _keyed_batches(pieces: Iterator[Any], request: Request, file: str) -> Iterator[Cells]:
+    """A line without a key has an empty cell. Only a column of texts must be in every file."""
+    spelled, seen = lru_cache(2**12)(spelling), dict[str, None]()
+    for records in chain.from_iterable(map(_batched, pieces)):
+        keys, cells = dict.fromkeys(chain.from_iterable(records)), {}
+        seen |= keys if len(seen) < 1000 else {}
+        for name in request.names:
+            if like := [key for key in keys if spelled(key) == spelled(name)]:
+                like.sort(key=name.__ne__)
+                seen[like[0]] = None
+                cells[name] = [next((r[k] for k in like if k in r), None) for r in records]
+        yield cells or {"": [None] * len(records)}
+    if not {*map(spelling, request.text)} & {*map(spelling, seen)}:
+        find_columns(request.text, [*seen], file, request.optional)

@@ -1,4 +1,4 @@
-"""Texts as a program passes them: a list, a series or a DataFrame."""
+"""Texts as a program passes them: a list, a series or a frame of pandas, Dask, Polars or Arrow."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from ..._utils.queries import frame_columns
 from .heading import find_columns
 
 
@@ -23,17 +24,23 @@ def columns_of(X: Any, names: Sequence[Any]) -> Any:
                 f"X must be a DataFrame with the columns {', '.join(map(repr, names))}"
             )
         return X
+    heading = frame_columns(X)
     if names == [None]:
-        if len(X.columns) > 1:
+        if len(heading) > 1:
             raise ValueError("The model was fitted to texts alone: pass one column of X, not all")
         return X
-    heading = list(X.columns)
-    return X[[heading[at] for at in find_columns(names, [*map(str, heading)], "X")]]
+    places = find_columns(names, [*map(str, heading)], "X")
+    chosen = [heading[places[name]] for name in names]
+    return X[chosen] if hasattr(type(X), "iloc") else X.select(chosen)
 
 
 def as_cells(columns: Any) -> np.ndarray:
     """Columns that are in memory as an array of objects, (rows,) or (rows, columns)."""
-    return columns.to_numpy(object) if hasattr(columns, "iloc") else np.fromiter(columns, object)
+    if hasattr(columns, "iloc"):
+        return columns.to_numpy(object)
+    if is_frame(columns):
+        return np.column_stack([as_cells(columns[name]) for name in frame_columns(columns)])
+    return np.fromiter(columns.to_pylist() if hasattr(columns, "to_pylist") else columns, object)
 
 
 def by_column(cells: np.ndarray) -> list[list[Any]]:
@@ -43,4 +50,4 @@ def by_column(cells: np.ndarray) -> list[list[Any]]:
 
 def is_frame(X: Any) -> bool:
     """Dask's series have columns too, and are none."""
-    return hasattr(X, "columns") and X.ndim == 2
+    return hasattr(X, "columns") and getattr(X, "ndim", 2) == 2

@@ -1,27 +1,39 @@
 """A table's columns, found by their names as people type them."""
 
+import unicodedata
 from collections.abc import Sequence
+from typing import Any
+
+from ..._utils.messages import Message
 
 _MOST_LISTED = 30
 
 
 def spelling(name: str) -> str:
-    """What is left of a name without its case and its stray spaces."""
-    return " ".join(name.replace("\ufeff", "").casefold().split())
+    """What is left of a name without its case, its Unicode form and its stray spaces."""
+    return " ".join(unicodedata.normalize("NFKC", name.replace("\ufeff", "")).casefold().split())
 
 
-def find_columns(wanted: Sequence[str], heading: Sequence[str], table: str) -> list[int]:
+def find_columns(
+    wanted: Sequence[str],
+    heading: Sequence[str],
+    table: str,
+    optional: Sequence[str] = (),
+    advice: Sequence[Any] = (),
+) -> dict[str, int]:
     """The place of each wanted name in the heading. A name that is exactly right comes first."""
-    places = []
+    places = {}
     for name in wanted:
         found = [at for at, each in enumerate(heading) if each == name] or [
             at for at, each in enumerate(heading) if spelling(each) == spelling(name)
         ]
-        if not found:
-            raise ValueError(f"{table} has no column {name!r}. Its columns are {listed(heading)}.")
         if len(found) > 1:
             raise ValueError(f"{table} has {len(found)} columns named {name!r}: rename all but one")
-        places += found
+        if found:
+            places[name] = found[0]
+        elif name not in optional:
+            lack = f"{table} has no column {name!r}. Its columns are {listed(heading)}."
+            raise ValueError(Message(lack, *advice))
     return places
 
 

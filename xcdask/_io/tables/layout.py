@@ -7,22 +7,29 @@ a vector of width 1.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from functools import reduce
+from itertools import pairwise, zip_longest
+from numbers import Integral
+from operator import add
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..csr import csr_view, row_cuts
-from . import cells, terms
+from ..._utils.messages import Argument, Message
+from ..csr import row_cuts
+from . import cells, folding, terms
+from .given import by_column
 
 Lengths = tuple[int, int] | None
 Cells = Sequence[Sequence[Any]]
 """The cells of each column: first those of texts, and then those of numbers."""
 
 N_BUCKETS = 2**21
-SAMPLE_ROWS = 1000  # the first of a table, from which its layout is told
 _SHORT_TEXT, _SHORT_NGRAMS = 30, (3, 4)  # words, on average; and the n-grams of such texts
+_COUNTED = 600  # characters of a text, for that average: a few long ones do not outweigh the rest
+_LONGEST_NGRAM = 16
+_PASSAGE = 2**17  # characters of one text that are cut at once
 _BATCH_TERMS = 2**19  # about as many are cut at once
 
 
@@ -34,8 +41,19 @@ class TextColumn(NamedTuple):
     char_ngrams: Lengths
 
 
+class Survey(NamedTuple):
+    """What settles a layout. It does not depend on the order of the rows."""
+
+    words: np.ndarray  # (columns of texts, 2): how many there are, and in how many texts
+    widths: np.ndarray  # (columns of numbers,)
+
+    def plus(self, other: "Survey") -> "Survey":
+        """That of the rows of both."""
+        return Survey(self.words + other.words, np.maximum(self.widths, other.widths))
+
+
 class Recipe(NamedTuple):
-    """What was asked for. A sample of the table settles the rest."""
+    """What was asked for. A survey of the table settles the rest."""
 
     text: Sequence[Any]
     numbers: Sequence[str] = ()
@@ -48,25 +66,45 @@ class Recipe(NamedTuple):
         """Those of the table's columns."""
         return [*self.text, *self.numbers]
 
-    def layout(self, sample: Cells) -> "Layout":
-        """For a table that starts with these cells."""
-        sample = [column[:SAMPLE_ROWS] for column in sample]
-        numbers = (
-            NumberColumn(name, cells.vector_width(column, name))
-            for name, column in zip(self.numbers, sample[len(self.text) :], strict=True)
-        )
-        texts = map(self._text_column, self.text, sample)
-        return Layout(tuple(texts), tuple(numbers), int(self.n_buckets))
+    def checked(self) -> "Recipe":
+        """The same in plain types, or a `ValueError`."""
+        text, numbers, pairs, n_buckets = *self[:3], self.n_buckets
+        if not (isinstance(n_buckets, Integral) and 1 <= n_buckets <= 2**30):
+            raise ValueError(f"n_buckets must be a whole number from 1 to 2**30, not {n_buckets!r}")
+        if pairs != "auto" and not isinstance(pairs, bool | np.bool_):
+            raise ValueError(f"word_pairs must be 'auto', True or False, not {pairs!r}")
+        lengths: Any = self.char_ngrams
+        match lengths:
+            case [Integral(), Integral()] if 1 <= lengths[0] <= lengths[1] <= _LONGEST_NGRAM:
+                lengths = int(lengths[0]), int(lengths[1])
+            case _ if lengths not in ("auto", None):
+                cause = (
+                    f" must be 'auto', None, or two lengths in order, from 1 to {_LONGEST_NGRAM}"
+                )
+                raise ValueError(Message(Argument("char_ngrams"), f"{cause}: {lengths!r}"))
+        return Recipe(tuple(text), tuple(numbers), pairs, lengths, int(n_buckets))
 
-    def _text_column(self, name: str | None, sample: Sequence[Any]) -> TextColumn:
+    def survey(self, table: np.ndarray) -> Survey:
+        """Of some cells."""
+        columns, counts = by_column(table), []
+        for name, column in zip(self.text, columns, strict=False):
+            starts = [text[:_COUNTED] for text in cells.texts(column, name)]
+            some = (starts[at : at + 1024] for at in range(0, len(starts), 1024))
+            n_words = np.concatenate([[], *(np.diff(terms.words(each).indptr) for each in some)])
+            counts.append((n_words.sum(), np.count_nonzero(n_words)))
+        widths = map(cells.vector_width, columns[len(self.text) :], self.numbers)
+        return Survey(np.array(counts), np.fromiter(widths, int))
+
+    def layout(self, survey: Survey) -> "Layout":
         """A short text has too few words to go by. A long one has enough, and would be slow."""
-        n_words = np.diff(terms.words([text[: 2**12] for text in cells.texts(sample, name)]).indptr)
-        is_short = bool(n_words.sum() <= _SHORT_TEXT * np.count_nonzero(n_words))
-        pairs, lengths = self.word_pairs, self.char_ngrams
-        if lengths == "auto":
-            lengths = _SHORT_NGRAMS if is_short else None
-        lengths = lengths and (int(lengths[0]), int(lengths[1]))
-        return TextColumn(name, is_short if pairs == "auto" else bool(pairs), lengths)
+        texts = []
+        for name, (n_words, n_texts) in zip(self.text, survey.words.tolist(), strict=True):
+            is_short, (pairs, lengths) = n_words <= _SHORT_TEXT * n_texts, self[2:4]
+            if lengths == "auto":
+                lengths = _SHORT_NGRAMS if is_short else None
+            texts.append(TextColumn(name, is_short if pairs == "auto" else bool(pairs), lengths))
+        numbers = map(NumberColumn, self.numbers, np.maximum(survey.widths, 1).tolist())
+        return Layout(tuple(texts), tuple(numbers), self.n_buckets, folding.VERSION)
 
 
 class NumberColumn(NamedTuple):
@@ -82,17 +120,18 @@ class Layout(NamedTuple):
     texts: tuple[TextColumn, ...]
     numbers: tuple[NumberColumn, ...]
     n_buckets: int
+    folding: int = 1  # the version of the rules for what a word is. Older stores do not say
 
     @classmethod
     def from_json(cls, facts: dict[str, Any]) -> "Layout":
         """The inverse of `as_json`."""
         texts = (TextColumn(name, pairs, n and tuple(n)) for name, pairs, n in facts["texts"])
         numbers = (NumberColumn(*each) for each in facts["numbers"])
-        return cls(tuple(texts), tuple(numbers), facts["n_buckets"])
+        return cls(tuple(texts), tuple(numbers), facts["n_buckets"], facts.get("folding", 1))
 
     def as_json(self) -> dict[str, Any]:
         """As stores hold it."""
-        return self._asdict()
+        return self._asdict() | {"texts": [*map(list, self[0])], "numbers": [*map(list, self[1])]}
 
     @property
     def names(self) -> list[Any]:
@@ -116,13 +155,9 @@ class Layout(NamedTuple):
         text, numbers = self.names[: len(self.texts)], self.names[len(self.texts) :]
         return Recipe(tuple(text), tuple(numbers), settings[0], settings[1], self.n_buckets)
 
-    def renamed(self, names: Sequence[Any]) -> "Layout":
-        """The same, for a table whose columns have other names."""
-        rest = iter(names)
-        return self._replace(
-            texts=tuple(column._replace(name=next(rest)) for column in self.texts),
-            numbers=tuple(column._replace(name=next(rest)) for column in self.numbers),
-        )
+    def unnamed(self) -> Any:
+        """All that it says, but for the names of its columns."""
+        return [column[1:] for column in self.texts + self.numbers], *self[2:]
 
     def batches(self, table: Cells) -> Iterator[sp.csr_array]:
         """The raw rows, in order, a few megabytes at a time. Raises `CellError`."""
@@ -134,26 +169,43 @@ class Layout(NamedTuple):
         sizes = np.full(len(table[0]), self.width - self.text_width + 1)
         for (_, pairs, lengths), texts in zip(self.texts, columns, strict=True):
             letters = np.fromiter(map(len, texts), "i8", len(texts))
-            sizes += (1 + pairs) * letters // 6
+            # Chinese has two words for each letter, where English has one for six.
+            density = np.where(np.fromiter(map(str.isascii, texts), bool, len(texts)), 1, 8)
+            sizes += (1 + pairs) * letters * density // 6
             sizes += letters * (lengths[1] - lengths[0] + 1) if lengths else 0
         for start, stop in pairwise(row_cuts(np.append(0, sizes.cumsum()), _BATCH_TERMS)):
-            parts = [*self._counts([texts[start:stop] for texts in columns])]
+            parts = [
+                part
+                for column, texts in zip(self.texts, columns, strict=True)
+                for part in self._counts(column, texts[start:stop])
+            ]
             parts += [sp.csr_array(values[start:stop]) for values in vectors]
             yield sp.hstack(parts, format="csr")
 
-    def terms(self, columns: Sequence[Sequence[str]]) -> Iterator[terms.Terms | None]:
-        """Those of each part in turn, for the texts of each column. None for a part not in use."""
-        for (_, pairs, lengths), texts in zip(self.texts, columns, strict=True):
-            words = terms.words(texts)
-            yield terms.with_pairs(words) if pairs else words
-            yield lengths and terms.ngrams(words, *lengths)
+    def terms(self, column: TextColumn, texts: Sequence[str]) -> Iterator[terms.Terms | None]:
+        """Those of each of a column's two parts. None for a part that is not in use."""
+        words = terms.words(texts, self.folding)
+        yield terms.with_pairs(words) if column.word_pairs else words
+        yield column.char_ngrams and terms.ngrams(words, *column.char_ngrams)
 
-    def _counts(self, columns: Sequence[Sequence[str]]) -> Iterator[sp.csr_array]:
-        for part in self.terms(columns):
-            if part is None:
-                yield sp.csr_array((len(columns[0]), self.n_buckets), dtype="f4")
-                continue
-            indices = part.columns(self.n_buckets).astype("i4")
-            counts = csr_view(np.ones(len(indices), "f4"), indices, part.indptr, self.n_buckets)
-            counts.sum_duplicates()
-            yield counts
+    def _counts(self, column: TextColumn, texts: Sequence[str]) -> list[sp.csr_array]:
+        """Long texts go a passage at a time, since cutting takes many times their memory."""
+
+        def count(passages: Sequence[str]) -> list[sp.csr_array]:
+            none = sp.csr_array((len(texts), self.n_buckets), dtype="f4")
+            found = self.terms(column, passages)
+            return [none if part is None else part.counts(self.n_buckets) for part in found]
+
+        if max(map(len, texts), default=0) <= _PASSAGE:
+            return count(texts)
+        each = map(count, zip_longest(*map(_passages, texts), fillvalue=""))
+        return reduce(lambda sums, more: [*map(add, sums, more)], each)
+
+
+def _passages(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        stop = start + _PASSAGE
+        if stop < len(text) and (space := text.rfind(" ", start + _PASSAGE // 2, stop)) > 0:
+            stop = space
+        yield text[start : (start := stop)]

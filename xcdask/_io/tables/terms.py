@@ -3,45 +3,19 @@
 The loops are compiled, so that threads cut texts side by side.
 """
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..._kernels.jit import kernel
+from ..csr import csr_view
+from .folding import FOLDINGS, GAP, LETTER, SIGN, VERSION, kind_of
 
-_GAP, _LETTER, _SIGN = range(3)  # a sign, such as + or an emoji, is a word by itself
 _SPACE, _NEWLINE = b" \n"
 _FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
-# Thai, Lao, Myanmar, Khmer, kana and Han are written without spaces.
-_UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
-    "\U00020000-\U0003ffff]+"
-)
-
-
-def _kind(character: str) -> int:
-    category = unicodedata.category(character)
-    if category[0] in "LMN" or character == "_":  # marks are the vowels of Indic scripts
-        return _LETTER
-    return _SIGN if category[0] == "S" or character == "#" else _GAP
-
-
-class _Spacing(dict[int, str]):
-    """For `str.translate`: what stands for each character, worked out when it is first met."""
-
-    def __missing__(self, code: int) -> str:
-        character = chr(code)
-        is_format = unicodedata.category(character) == "Cf" and character != "\u200b"
-        if is_format or "\ufe00" <= character <= "\ufe0f":  # soft hyphens, joiners and the like
-            return self.setdefault(code, "")
-        return self.setdefault(code, (" ", character, f" {character} ")[_kind(character)])
-
-
-_SPACING = _Spacing()
-_KINDS = np.array([_kind(chr(byte)) if byte < 128 else _LETTER for byte in range(256)], "u1")
+_KINDS = np.array([kind_of(chr(byte)) if byte < 128 else LETTER for byte in range(256)], "u1")
 _LOWER = np.frombuffer(bytes(range(256)).lower(), "u1")
 
 
@@ -58,6 +32,15 @@ class Terms(NamedTuple):
         _hash(self, n_buckets, columns := np.empty(len(self.starts), "i8"))
         return columns
 
+    def counts(self, n_buckets: int) -> sp.csr_array:
+        """How often each text has each column."""
+        keys = self.columns(n_buckets)
+        keys += np.repeat(np.arange(len(self.indptr) - 1) << 32, np.diff(self.indptr))
+        keys.sort()  # all at once, which is several times as fast as SciPy's row by row
+        data, indices = np.empty(len(keys), "f4"), np.empty(len(keys), "i4")
+        _count_runs(keys, data, indices, indptr := np.zeros(len(self.indptr), "i8"))
+        return csr_view(data, indices, indptr.cumsum(), n_buckets)
+
     def spelled(self) -> list[str]:
         """Each term as text. With `columns`, this says what a row's columns stand for."""
         text = self.text.tobytes()
@@ -72,9 +55,10 @@ class Terms(NamedTuple):
         return [text[a:b].decode().strip() for a, b in zip(starts, stops, strict=True)]
 
 
-def words(texts: Sequence[str]) -> Terms:
+def words(texts: Sequence[str], folding: int = VERSION) -> Terms:
     """The runs of letters and digits, and the signs, in one case and one Unicode form."""
-    lines = [text.replace("\n", " ") if text.isascii() else _folded(text) for text in texts]
+    folded = FOLDINGS[folding]
+    lines = [text.replace("\n", " ") if text.isascii() else folded(text) for text in texts]
     given = np.frombuffer("\n".join([*lines, ""]).encode(), "u1")
     # Only the pages that are written take memory.
     terms = _room(np.empty(3 * len(given), "u1"), len(given), len(texts))
@@ -97,18 +81,9 @@ def ngrams(words: Terms, shortest: int, longest: int) -> Terms:
     return _trimmed(terms)
 
 
-def _folded(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text.translate(_SPACING)).casefold()
-    return _UNSPACED.sub(_singles_and_pairs, text)
-
-
-def _singles_and_pairs(run: re.Match[str]) -> str:
-    return " ".join(["", *run[0], *map(str.__add__, run[0], run[0][1:]), ""])
-
-
 def _room(text: np.ndarray, n_terms: int, n_texts: int) -> Terms:
     return Terms(
-        text, np.empty(n_terms, "i8"), np.empty(n_terms, "i8"), np.zeros(n_texts + 1, "i8")
+        text, np.empty(n_terms, "i4"), np.empty(n_terms, "i4"), np.zeros(n_texts + 1, "i8")
     )
 
 
@@ -121,11 +96,11 @@ def _trimmed(terms: Terms) -> Terms:
 def _cut_words(given: np.ndarray, terms: Terms) -> int:
     text, starts, stops, indptr = terms
     at = n_terms = row = 0
-    last = _GAP
+    last = GAP
     for byte in given:
         kind = _KINDS[byte]
-        if kind != _GAP:
-            if kind == _SIGN or last != _LETTER:
+        if kind != GAP:
+            if kind == SIGN or last != LETTER:
                 text[at] = _SPACE
                 at += 1
                 starts[n_terms] = at
@@ -176,6 +151,17 @@ def _cut_ngrams(words: Terms, shortest: int, longest: int, terms: Terms) -> None
                         terms.starts[n_terms], terms.stops[n_terms] = start, stop
                         n_terms += 1
         terms.indptr[row + 1] = n_terms
+
+
+@kernel
+def _count_runs(keys: np.ndarray, data: np.ndarray, indices: np.ndarray, sizes: np.ndarray) -> None:
+    at = -1
+    for term in range(len(keys)):
+        if term == 0 or keys[term] != keys[term - 1]:
+            at += 1
+            data[at], indices[at] = 0, keys[term] & 0xFFFFFFFF
+            sizes[(keys[term] >> 32) + 1] += 1
+        data[at] += 1
 
 
 @kernel

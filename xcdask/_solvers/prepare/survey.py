@@ -12,9 +12,9 @@ from ..._kernels.columns import ColumnMap
 from ..._planning.plan import Shape
 from ..._runtime.reductions import reduce_chunks
 from ..._utils.label_sets import UNEVEN, Form, LabelSets, form_of
-from ..._utils.labels import coded_classes
+from ..._utils.labels import check_not_printed, coded_classes
 from ..._utils.messages import Argument, Either, Message
-from ..._utils.tally import Tally, lack_of_room
+from ..._utils.tally import Tally, check_room
 
 _LONGEST_ROW = 1e15  # its square, times a dual, must stay far inside float32
 LABEL_VALUES = 2  # a label of a set takes the room of so many values
@@ -87,6 +87,7 @@ def survey(
             "y needs at least two classes, but", "Training needs at least two classes, but DATA"
         )
         raise ValueError(Message(needs, f" has {len(classes.keys)} class"))
+    check_not_printed(classes.keys)
     n_rows, n_values, n_labels, mass, class_rows = classes.sums
     n_unlabelled, unlabelled_values, n_weighty, n_uneven = totals.tolist()
     if not n_weighty:
@@ -150,7 +151,6 @@ def _summarise(X: csr_array, y: Any, weights: np.ndarray) -> _Summary:
 
 def _merge(memory_limit: int, one: _Summary, other: _Summary) -> _Summary:
     columns = one.columns.plus(other.columns)
-    if refusal := lack_of_room(columns, memory_limit):  # now, as the plan would do it too late
-        raise ValueError(refusal)
+    check_room(columns, memory_limit)  # now, as the plan would do it too late
     classes, longest = one.classes.plus(other.classes), max(one.longest, other.longest)
     return _Summary(classes, columns, longest, one.totals + other.totals, one.forms | other.forms)

@@ -10,7 +10,7 @@ from typing import Any
 import psutil
 from dask.utils import parse_bytes
 
-from .._utils.messages import Argument, Message
+from .messages import Argument, Message
 
 _AUTO_SHARE = 0.5  # of a process's memory: Dask's workers begin to spill and pause above this
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

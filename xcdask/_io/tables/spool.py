@@ -1,0 +1,215 @@
+"""A table's cells, checked and kept in temporary Arrow files, since its own files are read once."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain, compress
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+import pyarrow as pa
+from pyarrow import feather
+
+from ..._utils.labels import coded
+from ..._utils.messages import Message
+from ..folders import Folder
+from ..lazy import lazy_array, unique
+from ..readers.files import File
+from ..readers.pieces import pump
+from ..temporary import rows_folder
+from . import cells
+from .files import Batch, read_batches, read_heading
+from .heading import find_columns, spelling
+from .roles import Request
+
+LABELS, WEIGHTS, IDS = "labels", "weights", "ids"  # features go by their numbers
+
+
+class Part(NamedTuple):
+    """A batch's file."""
+
+    folder: Folder
+    name: str
+    n_rows: int
+    sets: bool = False  # a row may have any number of labels; if not, one with none is left out
+    bare: bool = False  # the labels are whole numbers, some of which end in .0
+
+    def load(self, keys: Sequence[str]) -> np.ndarray:
+        """Some columns, as (rows, columns) objects."""
+        self.folder.check_visible()
+        with self.folder.fs.open(f"{self.folder.path}/{self.name}") as file:
+            table = feather.read_table(file, [*{*keys, LABELS}], use_threads=False)
+        if not self.sets and not table[LABELS].null_count:
+            table = table.filter(table[LABELS].combine_chunks().value_lengths().cast(pa.bool_()))
+        found = np.empty((len(table), len(keys)), object)
+        for at, key in enumerate(keys):
+            found[:, at] = np.fromiter(self._cells(key, table[key].combine_chunks()), object)
+        return found
+
+    def column(self, key: str, dtype: Any = object) -> np.ndarray:
+        """One of them."""
+        return self.load([key])[:, 0].astype(dtype)
+
+    def _cells(self, key: str, column: pa.Array) -> Any:
+        if pa.types.is_fixed_size_list(column.type):
+            values = column.flatten().to_numpy().reshape(len(column), column.type.list_size)
+            numbers = values[:, 0].tolist() if values.shape[1] == 2 else values[:, :-1]
+            return (None if row[-1] else each for each, row in zip(numbers, values, strict=True))
+        if key != LABELS:
+            return column.to_pylist()
+        rows = column.to_pylist()
+        if self.bare:
+            rows = [[label.partition(".")[0] for label in row] for row in rows]
+        if self.sets:
+            return (tuple(sorted({*row})) for row in rows)
+        return coded(np.array([label for (label,) in rows], object)).compact()
+
+
+class Spool(NamedTuple):
+    """All the parts."""
+
+    parts: list[Part]
+    has_ids: bool
+    has_integer_ids: bool  # in a file with types
+
+    def lazy(self, keys: str | Sequence[str], dtype: Any = object) -> da.Array:
+        """A column, or a table of several."""
+        sizes, is_one = [part.n_rows for part in self.parts], isinstance(keys, str)
+        read = partial(Part.column, dtype=dtype) if is_one else Part.load
+        calls, widths = [(partial(read, part, keys),) for part in self.parts], [len(keys)]
+        meta = np.empty(0 if is_one else (0, 0), dtype)
+        return lazy_array(unique("read-cells"), calls, sizes, meta, (), widths * (not is_one))
+
+
+class _Found(NamedTuple):
+    """What a batch adds to the decisions that need all the rows."""
+
+    part: Part
+    columns: set[str]
+    labels: set[str]
+    label_counts: set[int]  # of the rows, as written
+    has_lists: bool
+    unlabelled: list[Any]  # how many rows, and the place of the first
+    widths: dict[tuple[str, int], str]  # the place of a cell with so many numbers in a column
+    has_integer_ids: bool
+
+
+def read_files(files: Sequence[File], request: Request) -> Spool:
+    """Read the files in this thread, while others check and store a few batches at a time."""
+    roles, found, labels = request.roles, [], set()
+    with rows_folder() as folder:
+        store = partial(_store, folder, request)
+        for each in pump(store, _batches(files, request), request.memory_limit):
+            labels |= each.labels
+            found.append(each._replace(labels=set()))
+        columns = {name for each in found for name in each.columns}
+        if not found:
+            raise ValueError(f"{files[0].name} is empty{', like the others' * (len(files) > 1)}")
+        if missing := {*request.names} - columns - {*request.optional}:
+            find_columns([*missing], read_heading(files[0], request), files[0].name)
+            raise ValueError(f"{files[0].name} has no column {missing.pop()!r}")
+        _check_widths(found)
+        lists = any(each.has_lists for each in found)
+        sets = bool(roles.label_separator or len(roles.labels) > 1 or lists)
+        if roles.label:
+            _check_labels(labels, found, sets, f"{files[0].name}: column {roles.label!r}")
+    # pandas writes 101 as 101.0 if the column has a blank. Beside 1.1, though, 1.0 is a name too.
+    bare = all(re.fullmatch(r"(0|-?[1-9][0-9]*)(\.0)?", label) for label in labels)
+    parts = [
+        each.part._replace(
+            n_rows=each.part.n_rows - (0 if sets else each.unlabelled[0]), sets=sets, bare=bare
+        )
+        for each in found
+    ]
+    has_integer_ids = all(each.has_integer_ids for each in found)
+    return Spool([part for part in parts if part.n_rows], roles.id in columns, has_integer_ids)
+
+
+def _batches(files: Sequence[File], request: Request) -> Iterator[Batch]:
+    return chain.from_iterable(read_batches(file, request) for file in files)
+
+
+def _store(folder: Folder, request: Request, batch: Batch) -> _Found:
+    try:
+        return _stored(folder, request, batch)
+    except cells.CellError as error:
+        raise ValueError(Message(f"{batch.place(error.row)}: ", error.cause)) from None
+
+
+def _stored(folder: Folder, request: Request, batch: Batch) -> _Found:
+    def column(name: str, is_numbers: bool = False) -> list[Any]:
+        given = batch.cells.get(name) or [None] * batch.n_rows
+        return cells.with_points(given, name) if is_numbers and request.decimal == "," else given
+
+    roles, widths = request.roles, {}
+    arrays = [pa.array(cells.written(column(name), name), pa.string()) for name in request.text]
+    for name in request.numbers:
+        width = cells.vector_width(given := column(name, True), name)
+        values = cells.vectors(given, name, width or 1)
+        arrays.append(pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1]))
+        widths[name, width] = batch.place(int(values[:, -1].argmin()))
+    table = {str(at): array for at, array in enumerate(arrays)} | {LABELS: pa.nulls(batch.n_rows)}
+    by_column = [cells.labels(column(name), name, roles.label_separator) for name in roles.labels]
+    labels = [sum(row, ()) for row in zip(*by_column, strict=True)]
+    unlabelled = [row for row, each in enumerate(labels) if not each]
+    if roles.label:
+        table[LABELS] = pa.array(labels, pa.list_(pa.string()))
+    if roles.weight:
+        given = column(roles.weight, True)
+        for row in unlabelled:  # which may be a note, or not yet filled in
+            given[row] = given[row] or 0
+        table[WEIGHTS] = pa.array(cells.weights(given, roles.weight))
+    if ids := roles.id and column(roles.id):
+        table[IDS] = pa.array(cells.codes(ids, roles.id), pa.string())
+    part = Part(folder, unique("cells"), batch.n_rows)
+    with folder.fs.open(f"{folder.path}/{part.name}", "wb") as file:
+        feather.write_feather(pa.table(table), file, compression="lz4")
+    return _Found(
+        part,
+        {*batch.cells},
+        {*chain.from_iterable(labels)},
+        {*map(len, compress(labels, labels))},
+        any(isinstance(cell, list) for name in roles.labels for cell in column(name)),
+        [len(unlabelled), batch.place(unlabelled[0]) if unlabelled else ""],
+        widths,
+        all(type(each) is int and -(2**63) <= each < 2**63 for each in ids or ()),
+    )
+
+
+def _check_widths(found: list[_Found]) -> None:
+    firsts: dict[str, int] = {}
+    for (name, width), place in chain.from_iterable(each.widths.items() for each in found):
+        if width and firsts.setdefault(name, width) != width:
+            raise ValueError(
+                f"{place}: column {name!r} holds {width:,} numbers where other rows have "
+                f"{firsts[name]:,}"
+            )
+
+
+def _check_labels(labels: set[str], found: list[_Found], sets: bool, column: str) -> None:
+    if not labels:
+        raise ValueError(f"{column} has no label in any row")
+    counts = {count for each in found for count in each.label_counts}
+    marks = {"0", "1", "0.0", "1.0", "true", "false"}
+    if len(counts) == 1 and max(counts) > 1 and all(each.lower() in marks for each in labels):
+        raise ValueError(
+            f"{column} has a 0 or a 1 for each class, as a one-hot matrix does. List the names "
+            "of each row's labels instead."
+        )
+    if not sets and (n_rows := sum(each.unlabelled[0] for each in found)):
+        first = next(each.unlabelled[1] for each in found if each.unlabelled[0])
+        left_out = f"Rows with no label are left out: {n_rows:,} of them, from {first}"
+        warnings.warn(left_out, stacklevel=4)
+    firsts: dict[str, str] = {}
+    twins = [
+        (firsts[spelling(a)], a) for a in sorted(labels) if firsts.setdefault(spelling(a), a) != a
+    ]
+    if twins:
+        pairs = "; ".join(f"{one!r} and {other!r}" for one, other in twins[:3])
+        warnings.warn(
+            f"{column} has labels that differ only in case or spacing, and are different classes: "
+            f"{pairs}{f' and {len(twins) - 3:,} more' * (len(twins) > 3)}",
+            stacklevel=4,
+        )

@@ -1,0 +1,218 @@
+"""A table that has been read, and the data store of raw rows that it can become."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from typing import Any, Literal
+
+import dask.array as da
+import numpy as np
+
+from .. import dataset
+from ..folders import Address, Folder, Options
+from ..groups import Record, read_group, write_group
+from ..lazy import lazy_array, unique
+from ..readers.pieces import pump
+from ..stores import Store, create_store
+from ..temporary import rows_folder
+from .given import by_column
+from .heading import find_columns, spelling
+from .layout import Layout, Lengths, Recipe, Survey
+from .roles import Request, Roles
+from .spool import IDS, LABELS, WEIGHTS, Part, Spool
+
+
+@dataclass(eq=False, repr=False)
+class Table:
+    """What `read_table` gives. Pass it as X to a `TextVectorizer`, or to a model that has one.
+
+    `table["name"]` is a Dask array of the cells of one of its `text` or `numbers` columns.
+
+    Attributes
+    ----------
+    labels, weights, ids : Dask arrays with a value for each row, or None
+        Labels and ids are strings. With several labels a row, each row has a tuple.
+    """
+
+    labels: Any
+    weights: Any
+    ids: Any
+    _request: Request
+    _files: list[str]
+    _has_integer_ids: bool
+    _has_sets: bool
+    _spool: Spool | None = None  # a converted store has no cells, but only raw rows
+    _raw_rows: dict[Layout, da.Array] = field(default_factory=dict)
+
+    @classmethod
+    def _of_spool(cls, spool: Spool, request: Request, files: list[str]) -> "Table":
+        roles = request.roles._replace(id=request.roles.id if spool.has_ids else None)
+        return cls(
+            spool.lazy(LABELS) if roles.label else None,
+            spool.lazy(WEIGHTS, "f4") if roles.weight else None,
+            spool.lazy(IDS) if roles.id else None,
+            request._replace(roles=roles),
+            files,
+            spool.has_integer_ids,
+            spool.parts[0].sets,
+            spool,
+        )
+
+    @classmethod
+    def _of_store(cls, store: Store, address: str) -> "Table":
+        facts, (X, y) = store.contents["table"], dataset.lazy_arrays(store)
+        roles, layout = Roles(**facts["roles"]), Layout.from_json(facts["layout"])
+        return cls(
+            y,
+            _lazy_beside(store, WEIGHTS, "f4") if roles.weight else None,
+            _lazy_beside(store, IDS, "O") if roles.id else None,
+            Request(*layout.recipe()[:2], roles),
+            [address],
+            facts["integer_ids"],
+            "label_counts" in store.contents["parts"][0]["arrays"],
+            _raw_rows={layout: X},
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows, and of columns of texts and numbers."""
+        return len(self), len(self._names)
+
+    def __len__(self) -> int:
+        if self._spool:
+            return sum(part.n_rows for part in self._spool.parts)
+        return next(iter(self._raw_rows.values())).shape[0]
+
+    def __getitem__(self, name: str) -> da.Array:
+        return self._spooled().lazy(str(find_columns([name], self._names, "The table")[name]))
+
+    def __repr__(self) -> str:
+        return f"<Table of {len(self):,} rows: {', '.join(map(repr, self._request.names))}>"
+
+    def to_zarr(
+        self,
+        store: Address,
+        *,
+        word_pairs: bool | Literal["auto"] = "auto",
+        char_ngrams: Lengths | Literal["auto"] = "auto",
+        overwrite: bool = False,
+        storage_options: Options = None,
+    ) -> None:
+        """Count the terms once, into a data store that `read_table` opens at no cost.
+
+        The terms are chosen as by `TextVectorizer`. The store keeps no texts to explain by.
+        """
+        recipe = Recipe(self._request.text, self._request.numbers, word_pairs, char_ngrams)
+        with create_store(
+            store,
+            dataset.KIND,
+            dataset.VERSION,
+            overwrite=overwrite,
+            storage_options=storage_options,
+        ) as new:
+            layout = self._settled(recipe.checked())
+            new.contents.update(self._write(new.folder, layout, with_labels=True))
+            beside = pump(partial(self._write_beside, new.folder), self._spooled().parts, "auto")
+            new.contents["table"] = {
+                "layout": layout.as_json(),
+                "roles": self._request.roles._asdict(),
+                "beside": [*filter(None, beside)],
+                "integer_ids": self._has_integer_ids,
+            }
+
+    @property
+    def _names(self) -> list[str]:
+        return [*self._request.text, *self._request.numbers]
+
+    def _spooled(self) -> Spool:
+        if self._spool is None:
+            raise ValueError(f"{self._files[0]} keeps no texts: pass the table that it was made of")
+        return self._spool
+
+    def _keys(self, columns: Recipe) -> list[str]:
+        """Those of a model's columns: by name or, where the table has other names, in order."""
+        keys, first = [], 0
+        for kind in ("text", "numbers"):
+            ours, theirs = getattr(self._request, kind), getattr(columns, kind)
+            if None not in theirs and {*map(spelling, theirs)} <= {*map(spelling, ours)}:
+                places = find_columns(theirs, ours, "The table")
+                keys += [str(first + places[name]) for name in theirs]
+            elif len(ours) == len(theirs):
+                keys += [str(first + at) for at in range(len(ours))]
+            else:
+                counts = f"{len(theirs)} {kind} columns, but the table was read with {len(ours)}"
+                raise ValueError(f"The model takes {counts}")
+            first += len(ours)
+        return keys
+
+    def _cells(self, layout: Layout) -> da.Array:
+        return self._spooled().lazy(self._keys(layout.recipe()))
+
+    def _settled(self, recipe: Recipe) -> Layout:
+        """The layout for a fit."""
+        if self._spool is None:
+            (layout,) = self._raw_rows
+            had = layout.recipe()
+            for name, asked in recipe._asdict().items():
+                if asked not in ("auto", getattr(had, name)):
+                    raise ValueError(
+                        f"{self._files[0]} was converted with {name}={getattr(had, name)!r}: "
+                        f"for {asked!r}, convert the table again"
+                    )
+            return layout
+        survey = partial(_survey, recipe, self._keys(recipe))
+        surveys = pump(survey, self._spool.parts, self._request.memory_limit)
+        return recipe.layout(reduce(Survey.plus, surveys))
+
+    def _raw(self, layout: Layout) -> da.Array:
+        """The raw rows. They are counted now, and kept, since a fit reads them several times."""
+        if self._spool is None:
+            ((stored, rows),) = self._raw_rows.items()
+            if stored.unnamed() != layout.unnamed() or (
+                len(layout.names) > 1 and stored.names != layout.names
+            ):
+                raise ValueError(
+                    f"{self._files[0]} was converted with other columns, pairs or n-grams than the "
+                    "model was trained on, or by another release. Pass the table itself."
+                )
+            return rows
+        if layout not in self._raw_rows:
+            with rows_folder() as folder:
+                contents = self._write(folder, layout, with_labels=False)
+            self._raw_rows = {layout: dataset.lazy_arrays(Store(folder, contents))[0]}
+        return self._raw_rows[layout]
+
+    def _write(self, folder: Folder, layout: Layout, with_labels: bool) -> dict[str, Any]:
+        keys, has_labels = self._keys(layout.recipe()), with_labels and self.labels is not None
+
+        def write(part: Part) -> list[Record]:
+            labels, records, start = part.column(LABELS) if has_labels else None, [], 0
+            for rows in layout.batches(by_column(part.load(keys))):
+                own = slice(start, start := start + rows.shape[0])
+                records += dataset.write_parts(
+                    folder, rows, None if labels is None else labels[own]
+                )
+            return records
+
+        written = pump(write, self._spooled().parts, self._request.memory_limit)
+        return dataset.describe([record for each in written for record in each], layout.width)
+
+    def _write_beside(self, folder: Folder, part: Part) -> Record | None:
+        arrays = {} if self.ids is None else {IDS: part.column(IDS)}
+        arrays |= {} if self.weights is None else {WEIGHTS: part.column(WEIGHTS, "f4")}
+        return write_group(folder, "beside", arrays) if arrays else None
+
+
+def _survey(recipe: Recipe, keys: Sequence[str], part: Part) -> Survey:
+    return recipe.survey(part.load(keys))
+
+
+def _lazy_beside(store: Store, name: str, dtype: str) -> da.Array:
+    records = store.contents["table"]["beside"]
+    calls = [(_read_beside, store.folder, record, name) for record in records]
+    sizes = [record["arrays"][name]["shape"][0] for record in records]
+    return lazy_array(unique(f"read-{name}"), calls, sizes, np.empty(0, dtype))
+
+
+def _read_beside(folder: Folder, record: Record, name: str) -> np.ndarray:
+    return read_group(folder, record, [name], text_as_objects=True)[name]
