@@ -1,17 +1,20 @@
 """A table that has been read, and the data store of raw rows that it can become."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
+from itertools import chain
 from typing import Any, Literal
 
 import dask.array as da
 import numpy as np
+import scipy.sparse as sp
 
-from .. import dataset
+from .. import dataset, parcels
+from ..csr import csr_view
 from ..folders import Address, Folder, Options
 from ..groups import Record, read_group, write_group
-from ..lazy import lazy_array, unique
+from ..lazy import lazy_array, lazy_rows, unique
 from ..readers.pieces import pump
 from ..stores import Store, create_store
 from ..temporary import rows_folder
@@ -111,7 +114,8 @@ class Table:
             storage_options=storage_options,
         ) as new:
             layout = self._settled(recipe.checked())
-            new.contents.update(self._write(new.folder, layout, with_labels=True))
+            parts = self._count(layout, partial(dataset.write_parts, new.folder), self.labels)
+            new.contents.update(dataset.describe(parts, layout.width))
             beside = pump(partial(self._write_beside, new.folder), self._spooled().parts, "auto")
             new.contents["table"] = {
                 "layout": layout.as_json(),
@@ -178,29 +182,40 @@ class Table:
             return rows
         if layout not in self._raw_rows:
             with rows_folder() as folder:
-                contents = self._write(folder, layout, with_labels=False)
-            self._raw_rows = {layout: dataset.lazy_arrays(Store(folder, contents))[0]}
+                kept = self._count(layout, partial(_keep, folder), None)
+            calls = [(partial(_kept_rows, folder, parcel, layout.width),) for parcel in kept]
+            sizes = [parcel.fields[-1][1] - 1 for parcel in kept]
+            self._raw_rows = {layout: lazy_rows(unique("read-rows"), calls, sizes, layout.width)}
         return self._raw_rows[layout]
 
-    def _write(self, folder: Folder, layout: Layout, with_labels: bool) -> dict[str, Any]:
-        keys, has_labels = self._keys(layout.recipe()), with_labels and self.labels is not None
+    def _count(self, layout: Layout, write: Callable[..., list[Any]], y: Any) -> list[Any]:
+        """Write each batch of raw rows, with its labels if there is a y."""
 
-        def write(part: Part) -> list[Record]:
-            labels, records, start = part.column(LABELS) if has_labels else None, [], 0
+        def count(part: Part) -> list[Any]:
+            labels, written, start = None if y is None else part.column(LABELS), [], 0
             for rows in layout.batches(by_column(part.load(keys))):
                 own = slice(start, start := start + rows.shape[0])
-                records += dataset.write_parts(
-                    folder, rows, None if labels is None else labels[own]
-                )
-            return records
+                written += write(rows, None if labels is None else labels[own])
+            return written
 
-        written = pump(write, self._spooled().parts, self._request.memory_limit)
-        return dataset.describe([record for each in written for record in each], layout.width)
+        keys = self._keys(layout.recipe())
+        return [*chain(*pump(count, self._spooled().parts, self._request.memory_limit))]
 
     def _write_beside(self, folder: Folder, part: Part) -> Record | None:
         arrays = {} if self.ids is None else {IDS: part.column(IDS)}
         arrays |= {} if self.weights is None else {WEIGHTS: part.column(WEIGHTS, "f4")}
         return write_group(folder, "beside", arrays) if arrays else None
+
+
+def _keep(folder: Folder, rows: sp.csr_array, _: None) -> list[parcels.Stored]:
+    """As a work file, which is several times as quick as Zarr to write and to read."""
+    return [parcels.store(folder, "rows", [rows.data, rows.indices, rows.indptr])]
+
+
+def _kept_rows(folder: Folder, parcel: parcels.Stored, width: int) -> sp.csr_array:
+    folder.check_visible()
+    data, indices, indptr = parcel.load()
+    return csr_view(data, indices, indptr, width)
 
 
 def _survey(recipe: Recipe, keys: Sequence[str], part: Part) -> Survey:

@@ -4,7 +4,7 @@ The loops are compiled, so that threads cut texts side by side.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -29,17 +29,18 @@ class Terms(NamedTuple):
 
     def columns(self, n_buckets: int) -> np.ndarray:
         """The column of each term, below `n_buckets`."""
-        _hash(self, n_buckets, columns := np.empty(len(self.starts), "i8"))
-        return columns
+        _hash(self, n_buckets, 0, columns := np.empty(len(self.starts), "u4"))
+        return columns.astype("i8")
 
     def counts(self, n_buckets: int) -> sp.csr_array:
         """How often each text has each column."""
-        keys = self.columns(n_buckets)
-        keys += np.repeat(np.arange(len(self.indptr) - 1) << 32, np.diff(self.indptr))
+        n_texts = len(self.indptr) - 1
+        keys = np.empty(len(self.starts), "u4" if n_texts * n_buckets <= 2**32 else "u8")
+        _hash(self, n_buckets, n_buckets, keys)
         keys.sort()  # all at once, which is several times as fast as SciPy's row by row
         data, indices = np.empty(len(keys), "f4"), np.empty(len(keys), "i4")
-        _count_runs(keys, data, indices, indptr := np.zeros(len(self.indptr), "i8"))
-        return csr_view(data, indices, indptr.cumsum(), n_buckets)
+        _count_runs(keys, self.indptr, n_buckets, data, indices, indptr := 0 * self.indptr)
+        return csr_view(data, indices, indptr, n_buckets)
 
     def spelled(self) -> list[str]:
         """Each term as text. With `columns`, this says what a row's columns stand for."""
@@ -154,21 +155,31 @@ def _cut_ngrams(words: Terms, shortest: int, longest: int, terms: Terms) -> None
 
 
 @kernel
-def _count_runs(keys: np.ndarray, data: np.ndarray, indices: np.ndarray, sizes: np.ndarray) -> None:
+def _count_runs(
+    keys: np.ndarray,
+    firsts: np.ndarray,
+    stride: int,
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+) -> None:
     at = -1
-    for term in range(len(keys)):
-        if term == 0 or keys[term] != keys[term - 1]:
-            at += 1
-            data[at], indices[at] = 0, keys[term] & 0xFFFFFFFF
-            sizes[(keys[term] >> 32) + 1] += 1
-        data[at] += 1
+    for row in range(len(firsts) - 1):
+        last = count = -1
+        for term in range(firsts[row], firsts[row + 1]):
+            column: Any = np.int64(keys[term]) - row * stride
+            at, count = at + (column != last), 1 + count * (column == last)
+            data[at], indices[at], last = count, column, column
+        indptr[row + 1] = at + 1
 
 
 @kernel
-def _hash(terms: Terms, n_buckets: int, columns: np.ndarray) -> None:
-    """64-bit FNV-1a, with its halves folded together."""
-    for term in range(len(columns)):
-        state = _FNV_START
-        for at in range(terms.starts[term], terms.stops[term]):
-            state = (state ^ np.uint64(terms.text[at])) * _FNV_PRIME
-        columns[term] = (state ^ (state >> np.uint64(32))) % np.uint64(n_buckets)
+def _hash(terms: Terms, n_buckets: int, stride: int, keys: np.ndarray) -> None:
+    """64-bit FNV-1a, with its halves folded together; plus `stride` for each earlier text."""
+    for row in range(len(terms.indptr) - 1):
+        for term in range(terms.indptr[row], terms.indptr[row + 1]):
+            state = _FNV_START
+            for at in range(np.uint64(terms.starts[term]), np.uint64(terms.stops[term])):
+                state = (state ^ np.uint64(terms.text[at])) * _FNV_PRIME
+            column = (state ^ (state >> np.uint64(32))) % np.uint64(n_buckets)
+            keys[term] = column + np.uint64(row * stride)
