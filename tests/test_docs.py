@@ -1,6 +1,6 @@
 """Run every Python block of the README and of the manual.
 
-A page's blocks run in order, in a folder that has `products.csv`, `train-*.svm.gz` and
+A page's blocks run in order, in a folder that has `products.csv`, `new.csv`, `train-*.svm.gz` and
 `test.svm.gz`. The first pages that a user reads start with no names. The rest start with `xcdask`,
 `X`, `y`, `X_test`, `y_test` and a fitted `model`. Pages name a cluster, a shared folder and an S3
 server in the words below, for which real ones on loopback are put.
@@ -59,6 +59,7 @@ def given(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     matplotlib.use("agg")
     products().to_csv("products.csv", index=False)
+    products(9, seed=1).drop(columns="code").to_csv("new.csv", index=False)
     X, y = text_like(60, 3, 20_000, length=6)  # few passes, since each is slow on S3
     X.indices, X.indptr = X.indices.astype("i4"), X.indptr.astype("i4")
     for at, name in enumerate(["train-0", "train-1", "test"]):

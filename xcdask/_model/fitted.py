@@ -19,7 +19,7 @@ from .._planning.plan import Workers
 from .._planning.planner import scoring_concurrency
 from .._planning.taxonomy import Taxonomy
 from .._utils.label_sets import Form
-from .._utils.memory import limit_for, machine_memory
+from .._utils.memory import limit_for
 from .._utils.queries import check_names, check_width
 from .calibration import NOT_CALIBRATED, Calibration
 from .descent import Descent
@@ -152,7 +152,7 @@ def unpickled(
 def _weights(facts: Facts, arrays: Arrays, blocks: Blocks, memory_limit: int | str) -> Model:
     """For this process's threads. Asking Dask for its scheduler would import `distributed`."""
     threads = dask.config.get("num_workers", None) or CPU_COUNT
-    workers = Workers(threads, threads, limit_for(memory_limit, machine_memory()), True)
+    workers = Workers(threads, threads, limit_for(memory_limit), True)
     columns = ColumnMap.of(arrays["columns"], facts["intercept"])
     block_bytes = max(block.nbytes for block in blocks)
     concurrency, spare = scoring_concurrency(workers, columns.n_columns, block_bytes)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -49,12 +50,12 @@ def checked_parents(hierarchy: Any) -> dict[str, str | None]:
 
 
 def _class_names(classes: np.ndarray, parents: dict[str, str | None]) -> list[str]:
-    """A label that is text may also be "7.0", which a file's reader makes the node 7."""
+    """A label that is text may also be as a file's reader would make it: 7 for 7.0, and in NFC."""
     names = [*map(node_name, classes.tolist())]
     spare = parents.keys() - names
     for at, name in enumerate(names):
-        if name not in parents and name.removesuffix(".0") in spare:
-            names[at] = name.removesuffix(".0")
+        if name not in parents and (read := normalize("NFC", name).removesuffix(".0")) in spare:
+            names[at] = read
     if missing := [name for name in names if name not in parents]:
         count = f" ({len(missing):,} classes are missing)" * (len(missing) > 1)
         raise ValueError(f"The training class {missing[0]} is not in the hierarchy{count}")

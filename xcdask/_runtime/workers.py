@@ -10,7 +10,7 @@ from dask.system import CPU_COUNT
 
 from .._planning.plan import Workers
 from .._planning.planner import reading_concurrency
-from .._utils.memory import limit_for, machine_memory
+from .._utils.memory import limit_for
 
 
 def scheduler() -> Any:
@@ -47,7 +47,7 @@ def total_threads() -> int:
 def local_workers(memory_limit: int | str) -> Workers:
     """The threads of this process."""
     in_process = scheduler() in (dask.local.get_sync, dask.threaded.get) or bool(current_client())
-    limit = limit_for(memory_limit, machine_memory())
+    limit = limit_for(memory_limit)
     return Workers(local_threads(), local_threads(), limit, in_process)
 
 

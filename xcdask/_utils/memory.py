@@ -34,10 +34,10 @@ def parse_memory_limit(limit: Any) -> int | None:
         ) from None
 
 
-def limit_for(memory_limit: int | str, memory: int) -> int:
-    """In bytes, for a process that may take this much in all."""
+def limit_for(memory_limit: int | str, memory: int | None = None) -> int:
+    """In bytes, for a process that may take this much in all; by default, this one."""
     given = parse_memory_limit(memory_limit)
-    return int(_AUTO_SHARE * memory) if given is None else given
+    return int(_AUTO_SHARE * (memory or machine_memory())) if given is None else given
 
 
 def machine_memory() -> int:

@@ -114,10 +114,16 @@ def test_a_blank_parent_makes_a_root(blank, tmp_path):
     assert (loaded.hierarchy, loaded.C) == ({0: "a", 1: "a", 2: None, "a": None}, 1)
 
 
-@pytest.mark.parametrize("slip", ["CAFÉ", "Café.", "Cafe\u0301"])
+@pytest.mark.parametrize("slip", ["CAFÉ", "Café.", "Ｃafé"])
 def test_a_slip_that_cuts_a_branch_off_is_pointed_out(tmp_path, slip):
     with pytest.warns(UserWarning, match="is read as a root, and not as the node 'Caf"):
         read(tmp_path, f"Places,Café\n{slip},1\n")
+
+
+def test_both_unicode_forms_of_a_name_are_one_node(tmp_path):
+    found = read(tmp_path, "Café,the\u0301\nCafe\u0301,b\n")
+    assert found == {"Café": None, "thé": "Café", "b": "Café"}
+    assert xcdask.TopDownSVC(found).fit(np.eye(2), ["the\u0301", "b"]).score(np.eye(2)[1:], ["b"])
 
 
 def test_names_and_compression(tmp_path):

@@ -140,6 +140,8 @@ def test_a_decimal_comma():
         xcdask.read_table("prices.csv", "text", numbers="price")
     table = xcdask.read_table("prices.csv", "text", numbers="price", decimal=",")
     assert column(table["price"]) == [89.5, 1120.25, None, -3]
+    grouped = xcdask.read_table(write("grouped.csv", "a;b\n1,120.25;\n1,000,000;\n"), numbers="a")
+    assert column(grouped["a"]) == [1120.25, 1e6]
     with pytest.raises(ValueError, match="'1.5', but the decimal mark was said to be a comma"):
         xcdask.read_table(write("mixed.csv", "a;b\n1.5;1,5\n"), numbers="a", decimal=",")
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from typing import NamedTuple
 
 from .files import File, plain_lines
@@ -51,7 +52,7 @@ def read_lines(file: File) -> list[Line]:
         text = stream.read(MAX_LENGTH + 1)
     if len(text) > MAX_LENGTH:
         raise ValueError(f"{file.name} has over {MAX_LENGTH:,} characters: it is no hierarchy")
-    text = plain_lines(text).replace("\xa0", " ")
+    text = unicodedata.normalize("NFC", plain_lines(text)).replace("\xa0", " ")
     if fault := re.search("[\0\udc80-\udcff]", text):
         number = text.count("\n", 0, fault.start()) + 1
         cause = "has a zero byte" if fault.group() == "\0" else "is not UTF-8 text"
@@ -62,7 +63,7 @@ def read_lines(file: File) -> list[Line]:
     lines = [
         Line(f"{file.name}, line {number}", line)
         for line, number in numbers.items()
-        if not re.match(r'[\s,;]*($|#)|"?sep=."?[,;\s]*$', line)
+        if not re.match(r'[\s,;]*($|#|```)|"?sep=."?[,;\s]*$', line)
     ]
     last = re.split(r'[\t,;:"]| (?=\d)', lines[-1].text.strip(' \t,;"')) if lines else []
     is_foot = is_total(last) and not any(last[0] in line.text for line in lines[:-1])

@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple, TypeVar
 import dask
 from dask.system import CPU_COUNT
 
-from ..._utils.memory import limit_for, machine_memory
+from ..._utils.memory import limit_for
 from .files import File
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ def read_pieces(file: File, longest: int, encoding: str = "utf-8") -> Iterator[P
 
 def pump(work: Callable[..., T], pieces: Iterable[Any], memory_limit: int | str) -> Iterator[T]:
     """The results in order. This thread makes the pieces, while others work on a few at a time."""
-    room = limit_for(memory_limit, machine_memory()) // _THREAD_BYTES - 1
+    room = limit_for(memory_limit) // _THREAD_BYTES - 1
     n_threads = max(min(dask.config.get("num_workers", None) or CPU_COUNT, _MOST_THREADS, room), 1)
     waiting: deque[Future[T]] = deque()
     with ThreadPoolExecutor(n_threads) as pool:

@@ -19,6 +19,7 @@ MAX_LABEL = 1000  # letters
 _NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "[]"}
 _VECTOR = re.compile(r"\[(.*)\]", re.DOTALL)
 _COMMA_NUMBER = re.compile(r"\s*[-+]?(\d{1,3}([. \xa0\u202f]\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?\s*")
+_GROUPED = re.compile(r"[-+]?\d{1,3}((,\d{3})+\.\d*|(,\d{3}){2,})")  # but 1,234 may be 1.234
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")  # as spreadsheets show a long code
 _BRACKETED = re.compile(r"\[[^][]*\]|\{[^{}]*\}")
 _NOTHING = np.empty(0)
@@ -161,6 +162,8 @@ def _written(row: int, cell: Any, column: str) -> str:
 def _numbers(row: int, cell: Any, column: str) -> np.ndarray:
     if is_empty(cell) or (isinstance(cell, str) and cell.strip().casefold() in _NO_NUMBER):
         return _NOTHING
+    if isinstance(cell, str) and "," in cell and _GROUPED.fullmatch(cell.strip()):
+        cell = cell.replace(",", "")
     # Only brackets make a vector of a text, since 1,5 may be one and a half.
     bracketed = isinstance(cell, str) and _VECTOR.fullmatch(cell.strip())
     with suppress(ValueError, TypeError):

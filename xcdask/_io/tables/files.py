@@ -170,7 +170,7 @@ def _line_parser(first: Piece, request: Request) -> Callable[[Piece], Iterator[A
     """For the formats in which each line names its own columns."""
     if request.heading:
         return None
-    if re.match(r'\s*(\[\s*)?\{\s*["}]', first.text):
+    if re.match(r'\s*(\[\s*)?\{\s*["}]', first.text) or re.search(r"\.(nd)?jsonl?$", first.file):
         # With numbers as they are written. pyarrow and pandas would round 1.10 and long ids.
         return partial(_records, json.JSONDecoder(parse_int=str, parse_float=str).decode)
     return partial(_records, _fasttext) if first.text.lstrip().startswith(_FASTTEXT) else None

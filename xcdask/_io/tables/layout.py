@@ -170,9 +170,9 @@ class Layout(NamedTuple):
         for (_, pairs, lengths), texts in zip(self.texts, columns, strict=True):
             letters = np.fromiter(map(len, texts), "i8", len(texts))
             # Chinese has two words for each letter, where English has one for six.
-            density = np.where(np.fromiter(map(str.isascii, texts), bool, len(texts)), 1, 8)
-            sizes += (1 + pairs) * letters * density // 6
-            sizes += letters * (lengths[1] - lengths[0] + 1) if lengths else 0
+            is_ascii = np.fromiter(map(str.isascii, texts), bool, len(texts))
+            sizes += (1 + pairs) * np.where(is_ascii, letters // 6, 2 * letters)
+            sizes += (2 - is_ascii) * letters * (lengths[1] - lengths[0] + 1) if lengths else 0
         for start, stop in pairwise(row_cuts(np.append(0, sizes.cumsum()), _BATCH_TERMS)):
             parts = [
                 part

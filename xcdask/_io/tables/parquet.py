@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ..._utils.memory import limit_for, machine_memory
+from ..._utils.memory import limit_for
 from ..._utils.messages import Argument, Message
 from ..readers.files import File
 from ..readers.pieces import PIECE_LENGTH
 from .heading import find_columns
 from .roles import BATCH_ROWS, MAX_ROW, Request
 
-_PAGE_COPIES = 3  # as stored, as inflated, and as values
+_PAGE_COPIES = 6  # pyarrow holds a dictionary and a page, each as stored, inflated and decoded
 
 
 @contextmanager
@@ -35,7 +35,7 @@ def opened(file: File) -> Iterator[tuple[pq.ParquetFile, IO[bytes]]]:
 
 def batches(file: File, request: Request) -> Iterator[dict[str, list[Any]]]:
     """The cells of the wanted columns, a few megabytes at a time."""
-    limit = limit_for(request.memory_limit, machine_memory())
+    limit = limit_for(request.memory_limit)
     with file.open_raw() as raw:
         if not raw.read(1):  # as a job's part that got no rows
             return

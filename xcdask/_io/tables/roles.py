@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-MAX_ROW = 2**22  # characters of a row of text, or bytes of one of Parquet
+MAX_ROW = 2**22  # bytes
 BATCH_ROWS = 2**14
 
 

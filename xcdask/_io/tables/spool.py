@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import feather
 
 from ..._utils.labels import coded
@@ -22,7 +23,7 @@ from ..temporary import rows_folder
 from . import cells
 from .files import Batch, read_batches, read_heading
 from .heading import find_columns, spelling
-from .roles import Request
+from .roles import MAX_ROW, Request
 
 LABELS, WEIGHTS, IDS = "labels", "weights", "ids"  # features go by their numbers
 
@@ -104,9 +105,12 @@ def read_files(files: Sequence[File], request: Request) -> Spool:
         for each in pump(store, _batches(files, request), request.memory_limit):
             labels |= each.labels
             found.append(each._replace(labels=set()))
+        pa.default_memory_pool().release_unused()
         columns = {name for each in found for name in each.columns}
         if not found:
-            raise ValueError(f"{files[0].name} is empty{', like the others' * (len(files) > 1)}")
+            raise ValueError(
+                f"{files[0].name} is empty, or has no rows{', like the others' * (len(files) > 1)}"
+            )
         if missing := {*request.names} - columns - {*request.optional}:
             find_columns([*missing], read_heading(files[0], request), files[0].name)
             raise ValueError(f"{files[0].name} has no column {missing.pop()!r}")
@@ -145,6 +149,10 @@ def _stored(folder: Folder, request: Request, batch: Batch) -> _Found:
 
     roles, widths = request.roles, {}
     arrays = [pa.array(cells.written(column(name), name), pa.string()) for name in request.text]
+    sizes = np.atleast_1d(sum(pc.binary_length(array).to_numpy() for array in arrays))
+    if sizes.max() > MAX_ROW:
+        cause = f"its texts have {sizes.max():,} bytes, over the limit of {MAX_ROW:,}"
+        raise cells.CellError(int(sizes.argmax()), cause)
     for name in request.numbers:
         width = cells.vector_width(given := column(name, True), name)
         values = cells.vectors(given, name, width or 1)

@@ -10,6 +10,8 @@ import dask.array as da
 import numpy as np
 import scipy.sparse as sp
 
+from ..._utils.memory import limit_for
+from ..._utils.messages import Argument, Message
 from .. import dataset, parcels
 from ..csr import csr_view
 from ..folders import Address, Folder, Options
@@ -23,6 +25,8 @@ from .heading import find_columns, spelling
 from .layout import Layout, Lengths, Recipe, Survey
 from .roles import Request, Roles
 from .spool import IDS, LABELS, WEIGHTS, Part, Spool
+
+_TERM_BYTES = 130  # to scale and score a row, which is never cut, beside another
 
 
 @dataclass(eq=False, repr=False)
@@ -194,12 +198,15 @@ class Table:
         def count(part: Part) -> list[Any]:
             labels, written, start = None if y is None else part.column(LABELS), [], 0
             for rows in layout.batches(by_column(part.load(keys))):
+                if (most := np.diff(rows.indptr).max()) * _TERM_BYTES > limit:
+                    cause = f"{self._files[0]} has a row of {most:,} different terms, too many for "
+                    raise ValueError(Message(cause, Argument("memory_limit"), ": raise it"))
                 own = slice(start, start := start + rows.shape[0])
                 written += write(rows, None if labels is None else labels[own])
             return written
 
-        keys = self._keys(layout.recipe())
-        return [*chain(*pump(count, self._spooled().parts, self._request.memory_limit))]
+        keys, limit = self._keys(layout.recipe()), limit_for(self._request.memory_limit)
+        return [*chain(*pump(count, self._spooled().parts, limit))]
 
     def _write_beside(self, folder: Folder, part: Part) -> Record | None:
         arrays = {} if self.ids is None else {IDS: part.column(IDS)}
