@@ -158,11 +158,30 @@ def test_from_a_table_to_a_queue_for_review():
     assert lines == found["label_1"].tolist()
     assert run("predict sure odd.csv --probabilities").stdout.startswith(f"NA\t{chances[0, 0]:.6g}")
 
-    line = "evaluate sure odd.csv --json --precision 1 --report classes.csv --confusions wrong.csv"
+    line = (
+        "evaluate sure odd.csv --json --precision 0.8 --report classes.csv --confusions wrong.csv"
+    )
     figures = json.loads(run(line).stdout)
-    assert figures["accepted"] == 39 / 40 and chances[0] < figures["threshold"] <= chances[1:].min()
+    assert figures["accepted"] == np.mean(chances >= figures["threshold"]) > 0.9
+    assert figures["accepted_rows"] == new["name"][chances[:, 0] >= figures["threshold"]].nunique()
     assert answers("wrong.csv").to_numpy().tolist() == [["'=x", "NA", "1"]]
     assert answers("classes.csv").iloc[-1].tolist() == ["'=x", "1", "0", "0", "0", "0"]
+
+
+def test_safe_answers_need_no_number_copied_by_hand():
+    products(400).assign(shop=np.arange(400) % 100).to_csv("more.csv", index=False)
+    run(f"train more.csv sure {COLUMNS} --calibrate")
+    NEW.assign(name=["?", *NEW["name"][1:]]).to_csv("odd.csv", index=False)
+    run("predict sure odd.csv --precision 0.95 --output answers.csv")
+    found = answers()["label_1"]
+    assert found[0] == "" and (found == NEW["code"]).sum() == (found != "").sum() > 30
+    assert "would give one" in refusal("predict sure missing.csv --precision 0.995")
+    assert run("predict sure odd.csv --precision 0.995 --confidence 0.3").stdout
+    run(f"convert more.csv shops.zarr {COLUMNS.removesuffix(' --seed 0')} --group shop")
+    assert "validation accuracy" in run("train shops.zarr grouped -C 1,2").stderr
+    run("train train.csv later --text name --label code --calibrate --validation new.csv")
+    assert xcdask.load("later")[-1]._fitted.evidence.n_rows == NEW["name"].nunique()
+    assert "needs --calibrate" in refusal(f"train more.csv m {COLUMNS} --group shop")
 
 
 def test_a_model_from_python_with_numbers_for_classes():

@@ -239,8 +239,7 @@ def test_the_terms_of_the_margin_bound(fitted, p, margin):
 
 def test_the_norm_counts_the_shared_vector_and_the_scale(fitted):
     shared = np.linspace(-1, 1, fitted._fitted.weights.columns.n_columns, dtype="f4")
-    shifted = xcdask.CrammerSingerSVC()
-    shifted = shifted._edited(
+    shifted = fitted._edited(
         replace(fitted._fitted.weights, shared=shared, scale=np.linspace(0.5, 2, 7))
     )
     expected = np.linalg.norm(weights_of(shifted))

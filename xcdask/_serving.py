@@ -9,6 +9,7 @@ import numpy as np
 from . import _migrations
 from ._io.folders import Address, Options
 from ._model.fitted import FittedModel, Scoring
+from ._model.thresholds import CONFIDENCE
 from ._utils.memory import release_memory
 from ._utils.queries import check_k
 
@@ -42,6 +43,10 @@ class ServingModel:
         check_k(k)
         labels, *_, values = self._apply(self._fitted.ranking(int(k), probabilities), X)
         return labels, values
+
+    def threshold_for_precision(self, precision: float, confidence: float = CONFIDENCE) -> float:
+        """The least probability at which a calibrated model's answers keep this precision."""
+        return self._fitted.threshold(precision, confidence).or_warning()
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_fitted": self._fitted}

@@ -4,7 +4,6 @@ Labels are numbers or strings, in NumPy or Dask arrays, or in pandas or Dask ser
 a row are lists, or an indicator matrix. `top_labels` are the (rows, k) labels from `predict_top_k`.
 """
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,10 @@ import numpy as np
 from ._estimators.counts import Propensities, count, count_ranked
 from ._estimators.evaluation import _score, evaluate, scorer  # noqa: F401  (pickles name `_score`)
 from ._estimators.mislabelled import likely_mislabelled
-from ._estimators.reports import class_report, confusions, reliability
+from ._estimators.reports import class_report, confusions, reliability, tested_threshold
 from ._io.targets import as_labels
-from ._utils.checks import check_not_negative, check_positive, check_share
+from ._model.thresholds import CONFIDENCE
+from ._utils.checks import check_not_negative, check_positive
 
 __all__ = [
     "acceptance_curve",
@@ -107,13 +107,19 @@ def acceptance_curve(model: Any, X: Any, y: Any) -> dict[str, np.ndarray]:
     return reliability(model, X, y).curve()
 
 
-def threshold_for_precision(model: Any, X: Any, y: Any, precision: float) -> float:
-    """The least probability such that this share of the answers that reach it are right.
+def threshold_for_precision(
+    model: Any,
+    X: Any,
+    y: Any,
+    precision: float,
+    *,
+    confidence: float = CONFIDENCE,
+    groups: Any = None,
+) -> float:
+    """The least probability at which answers keep this precision on new rows like these.
 
-    If there is none, it warns and returns infinity, which no answer reaches.
+    That holds with this `confidence`. Copies of a row count once, and rows of one of the `groups`
+    are not taken to be independent. If the rows support no threshold, it warns, says how many
+    would, and returns infinity, which no answer reaches.
     """
-    check_share(precision, "precision")
-    threshold, accepted = reliability(model, X, y).threshold(precision)
-    if not accepted:
-        warnings.warn(f"No threshold gives a precision of {precision:g}", stacklevel=2)
-    return threshold
+    return tested_threshold(model, X, y, precision, confidence, groups).or_warning()

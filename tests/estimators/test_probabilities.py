@@ -1,19 +1,22 @@
 """The prior, probabilities and thresholds."""
 
 import pickle
+import re
 
 import dask.array as da
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import scipy.sparse as sp
 from sklearn.base import clone
 
 import xcdask
-from tests.problems import FOREST, awkward, tagged, text_like
+from tests.problems import FOREST, awkward, text_like
 from tests.texts import products
 from xcdask import metrics
 from xcdask._estimators import outcomes
 from xcdask._io.chunks import row_chunks
+from xcdask._model.thresholds import Evidence
 
 ROWS, LABELS = text_like(12_000, 150, 500, length=6, giant=0.05)
 TRAIN, HELD, TEST = ((ROWS[at], LABELS[at]) for at in np.s_[:2000, 2000:6000, 6000:])
@@ -75,6 +78,8 @@ def test_a_calibration_belongs_to_its_copy_and_to_its_weights(model, sure, tmp_p
     for copy in xcdask.load(tmp_path), pickle.loads(pickle.dumps(sure)):
         np.testing.assert_allclose(copy.predict_proba(X), sure.predict_proba(X), atol=1e-6)
         assert copy.duality_gap_ == model.duality_gap_
+        assert copy.threshold_for_precision(0.8) == sure.threshold_for_precision(0.8)
+    assert xcdask.ServingModel(tmp_path).threshold_for_precision(0.7) < 1
     for other in model, sure.normalize(), clone(sure), copy.fit(np.eye(2), [0, 1]):
         assert not hasattr(other, "predict_proba")
     with pytest.raises(ValueError, match=r"calibrate\(X, y\)"):
@@ -91,7 +96,7 @@ def test_a_sample_of_the_rows_is_kept_whatever_the_chunks(model, sure, monkeypat
     assert sampled != sure._fitted.calibration
 
 
-def test_a_threshold_is_the_least_that_keeps_its_precision(sure):
+def test_a_threshold_keeps_its_precision_and_gives_little_away(sure):
     def precision(X, y, least):
         labels, chances = sure.predict_top_k(X, 1, probabilities=True)
         return (labels[:, 0] == y)[chances[:, 0] >= least].mean(), (chances >= least).mean()
@@ -100,20 +105,73 @@ def test_a_threshold_is_the_least_that_keeps_its_precision(sure):
     curve = metrics.acceptance_curve(sure, *HELD)
     at = curve["threshold"].tolist().index(least)
     assert precision(*HELD, least) == (curve["precision"][at], curve["accepted"][at])
-    assert curve["precision"][:at].max() < 0.8 <= curve["precision"][at]
-    assert precision(*TEST, least)[0] == pytest.approx(0.8, abs=0.04)
-    with pytest.warns(match="No threshold"):
+    for each in (least, sure.threshold_for_precision(0.8)):
+        assert 0.8 <= precision(*TEST, each)[0] < 0.86
+    assert metrics.threshold_for_precision(sure, *HELD, 0.8, confidence=0.999) > least
+    with pytest.warns(match="No threshold.* right about 0% of the time"):
         assert metrics.threshold_for_precision(sure, HELD[0], HELD[1] + 999, 0.5) == np.inf
     with pytest.raises(ValueError, match="between 0 and 1"):
         metrics.threshold_for_precision(sure, *HELD, 95)
 
 
-def test_each_label_of_a_set_has_its_own_probability():
-    X, Y = tagged()
-    model = xcdask.WestonWatkinsSVC().fit(X, Y)
-    table = model.calibrate(sp.vstack([X] * 9), sp.vstack([Y] * 9)).predict_proba(X)
-    assert table.sum() == pytest.approx(Y.sum(), rel=0.05) and table.sum(axis=1).max() > 2
-    assert table[Y.toarray() > 0].mean() > table[Y.toarray() == 0].mean() + 0.2
+def test_copies_and_groups_add_no_evidence(sure):
+    X, y = (each[:400] for each in HELD)
+    once = metrics.threshold_for_precision(sure, X, y, 0.6)
+    assert metrics.threshold_for_precision(sure, sp.vstack([X] * 9), np.tile(y, 9), 0.6) == once
+    with pytest.warns(match=r"evidence of 400 different rows. About [\d,]+ would give one"):
+        assert metrics.threshold_for_precision(sure, X, y, 0.6, groups=y % 3) == np.inf
+
+
+@pytest.mark.parametrize("n_units, size", [(100, 1), (1000, 1), (200, 6)])
+@pytest.mark.parametrize("boldness", [1, 0.2])
+def test_a_threshold_falls_short_no_more_often_than_it_says(n_units, size, boldness):
+    """Chances are uniform, so those over t are right (1 + t) / 2 of the time: 0.8 needs t = 0.6."""
+    random, found = np.random.default_rng(0), []
+    for _ in range(500):
+        sizes = random.integers(1, size + 1, n_units)
+        true = random.random(n_units)
+        right = np.repeat(random.random(n_units) < true, sizes)[:, None]  # a whole unit at once
+        claimed, units = (np.repeat(each, sizes) for each in (true**boldness, np.arange(n_units)))
+        evidence = Evidence.of(claimed[:, None].astype("f4"), right, units)
+        found.append(evidence.threshold(0.8, 0.9).probability ** (1 / boldness))
+    assert np.mean(np.array(found) < 0.6) <= 0.1 and np.isfinite(found).mean() > 0.1
+
+
+def test_the_number_of_rows_that_a_refusal_names_is_about_right():
+    def tested(n_rows):
+        chances, right = np.full((n_rows, 1), 0.98, "f4"), np.arange(n_rows)[:, None] % 50 < 49
+        return Evidence.of(chances, right, np.arange(n_rows)).threshold(0.95, 0.9)
+
+    needed = int(re.search(r"About (\d+) would", tested(50).refusal)[1])
+    assert tested(int(1.3 * needed)).n_accepted and tested(int(0.6 * needed)).refusal
+
+
+def test_few_rows_give_no_bold_probabilities(model):
+    excess = []
+    for start in range(0, 1200, 60):
+        few = model.calibrate(*(each[start : start + 60] for each in HELD))
+        labels, chances = (each[:, 0] for each in few.predict_top_k(TEST[0], 1, probabilities=True))
+        excess.append((chances - (labels == TEST[1]))[np.argsort(-chances)[:1200]].mean())
+    assert max(excess) < 0.05
+
+
+def test_each_label_of_a_set_has_a_probability_and_safe_sets_keep_their_precision(tmp_path):
+    other = np.roll(np.arange(12_000), 1)
+    rows, sets = (ROWS + ROWS[other]) / 2**0.5, [*map(set, zip(LABELS, LABELS[other], strict=True))]
+    svc = xcdask.OneVsRestSVC("squared_hinge", tol=0.3, random_state=0).fit(
+        rows[:3000], sets[:3000]
+    )
+    sure = svc.calibrate(rows[3000:7000], sets[3000:7000])
+    xcdask.write_answers(sure, rows[7000:], tmp_path / "safe.parquet", precision=0.6)
+    given = pq.read_table(tmp_path / "safe.parquet")["labels"].to_pylist()
+    right = [label in true for each, true in zip(given, sets[7000:], strict=True) for label in each]
+    assert 0.6 <= np.mean(right) < 0.68 and {*map(len, given)} >= {0, 1, 2}
+    labels, chances = sure.predict_top_k(rows[7000:], 3, probabilities=True)
+    right = [
+        [label in true for label in row] for row, true in zip(labels, sets[7000:], strict=True)
+    ]
+    np.testing.assert_allclose(chances.mean(axis=0), np.mean(right, axis=0), atol=0.03)
+    assert chances.sum(axis=1).max() > 1.3
 
 
 def test_the_search_chooses_a_prior_and_calibrates_without_counting_held_out_rows():
@@ -127,7 +185,7 @@ def test_the_search_chooses_a_prior_and_calibrates_without_counting_held_out_row
     svc = xcdask.WestonWatkinsSVC(random_state=0)
     options = {"prior": [0.02, 5], "calibrate": True, "random_state": 0}
     search = xcdask.ValidationSearch(svc, [1], scoring=score, **options).fit(X, y)
-    intercepts, held = seen[-1]
+    intercepts, held = seen[1]
     logs = np.log(np.bincount(y) - np.bincount(held, minlength=150))
     np.testing.assert_allclose(intercepts, 5 * (logs - logs.mean()), atol=1e-5)
     assert search.best_params_ == {"C": 1, "gamma": 0, "prior": 0.02}

@@ -91,6 +91,14 @@ def test_reports_of_label_sets():
         metrics.likely_mislabelled(model, X, Y)
 
 
+def test_copies_of_a_row_do_not_vouch_for_each_other():
+    table = products().drop_duplicates("name", ignore_index=True)
+    table.loc[0, "code"] = table["code"][table["code"] != table["code"][0]].iloc[0]
+    table = table.iloc[[*[0] * 30, *range(1, len(table))]]
+    found = metrics.likely_mislabelled(pipeline(), table["name"], table["code"], 30, random_state=0)
+    assert sorted(found["row"]) == [*range(30)]
+
+
 def test_changed_labels_lead_the_list_and_a_class_of_one_row_is_not_in_it():
     table = products()
     codes, changed = table["code"].copy(), table.index[table["code"] == "007"][[0, 9, 20]]

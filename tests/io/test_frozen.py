@@ -155,6 +155,11 @@ def test_a_stored_table_keeps_its_terms_weights_and_ids(unpacked, archive, tmp_p
             np.testing.assert_allclose(answers["score_1"], best, atol=1e-5)
 
 
+def test_an_earlier_calibration_has_no_rows_to_test_a_threshold_on(unpacked):
+    with pytest.raises(ValueError, match="calibrate it again"):
+        xcdask.load(unpacked("tables-2.tar.xz") / "model.zarr").threshold_for_precision(0.9)
+
+
 def command(*words):
     assert not CliRunner().invoke(app, list(map(str, words))).exit_code
 

@@ -135,7 +135,9 @@ def test_a_value_that_the_client_sends_each_pass_can_be_checkpointed(cluster, tm
 
 
 def test_a_worker_lost_during_the_opening_checks_does_not_fail_a_fit(cluster):
-    dies = "import os, xcdask._io.folders as f; f.Folder.check_visible = lambda *_: os._exit(1)"
+    dies = (
+        "import os, xcdask._io.folders as f; f.Folder.check_visible = lambda *_, **__: os._exit(1)"
+    )
     doomed, _ = cluster.add_worker("--preload", dies), cluster.add_worker()
     cluster.client.wait_for_workers(2)
     assert xcdask.WestonWatkinsSVC(tol=0.5).fit(X, y).duality_gap_ <= 0.5

@@ -16,7 +16,7 @@ _CONFUSIONS = 1000
 Output = Annotated[str | None, Option(metavar="FILE", help="Write a .csv, .tsv or .parquet table.")]
 
 
-@options.reads(*_OF_TRAINING, "label", "label_separator", "multilabel")
+@options.reads(*_OF_TRAINING, "label", "label_separator", "multilabel", "group")
 def predict(
     reading: Reading,
     model: options.Model,
@@ -33,6 +33,10 @@ def predict(
     min_probability: Annotated[
         float | None, Option(help="Leave a label empty if its probability is less.")
     ] = None,
+    precision: Annotated[
+        float | None, Option(help="Give only the labels that are safe at this precision.")
+    ] = None,
+    confidence: options.Confidence = 0.9,
     scores: Annotated[bool, Option("--scores", help="Print its score after each label.")] = False,
     reasons: Annotated[
         int, Option(min=0, help="Add the runner-up, and so many words that count against it.")
@@ -47,7 +51,8 @@ def predict(
     fitted, verbose = xcdask.load(model, memory_limit=reading.memory_limit), options.shows(progress)
     answer_file(output, overwrite, data)
     chances = probabilities or (None if output else False)
-    question = Question(top_k, scores, chances, min_probability, reasons).checked(fitted)
+    question = Question(top_k, scores, chances, min_probability, reasons, precision, confidence)
+    question = question.checked(fitted)
     with running(reading):
         X = read(data, reading, fitted, labels=False).X
         if output:
@@ -65,8 +70,9 @@ def evaluate(
     as_json: options.Json = False,
     top_k: Annotated[int, Option(min=1, help="The k of the top-k accuracy.")] = 5,
     precision: Annotated[
-        float | None, Option(help="Find the least probability that gives this precision.")
+        float | None, Option(help="Find the least probability that keeps this precision.")
     ] = None,
+    confidence: options.Confidence = 0.9,
     report: Annotated[
         str | None, Option(metavar="FILE", help="Write each class's figures, as a table.")
     ] = None,
@@ -81,27 +87,30 @@ def evaluate(
     from tqdm.dask import TqdmCallback
 
     from .._estimators.answers import Question
-    from .._estimators.reports import reliability
-    from .._utils.checks import check_share
+    from .._estimators.reports import reliability, tested_threshold
+    from .._utils.queries import check_share
     from .data import answer_file, read, running
 
     fitted, metrics = xcdask.load(model, memory_limit=reading.memory_limit), xcdask.metrics
     if precision is not None:
         check_share(precision, "precision")
+        check_share(confidence, "confidence")
         Question(top_k, probabilities=True).checked(fitted)
     by_class, by_pair = (answer_file(each, overwrite, data) for each in (report, confusions))
     if by_class and confusions and by_class.is_at(confusions):
         raise ValueError("--report and --confusions need a file each")
     hidden = bool(reading.scheduler) or not options.shows(progress)  # a cluster has its dashboard
     with running(reading), TqdmCallback(unit=" tasks", disable=hidden, leave=False):
-        X, y, _ = read(data, reading, fitted)
+        X, y, _, groups = read(data, reading, fitted)
         figures: dict[str, Any] = metrics.evaluate(fitted, X, y, k=top_k)
         if hasattr(fitted, "predict_proba"):
             found = reliability(fitted, X, y)
             figures["calibration_error"] = found.calibration_error()
             if precision is not None:
-                threshold, accepted = found.threshold(precision)
-                figures |= {"threshold": threshold if accepted else None, "accepted": accepted}
+                tested = tested_threshold(fitted, X, y, precision, confidence, groups)
+                figures["threshold"] = None if tested.or_warning() > 1 else tested.probability
+                figures["accepted"] = found.accepted(tested.probability)
+                figures |= {"accepted_rows": tested.n_accepted, "confidence": confidence}
         if by_class:
             by_class.write([pa.table(metrics.class_report(fitted, X, y))])
         if by_pair:
@@ -130,8 +139,10 @@ def mislabelled(
     file, svc = answer_file(output, overwrite, data), getattr(fitted, "steps", [(0, fitted)])[-1][1]
     svc.set_params(work_dir=reading.work_dir, **({} if seed is None else {"random_state": seed}))
     with running(reading):
-        X, y, _ = read(data, reading, fitted)
-        found = xcdask.metrics.likely_mislabelled(fitted, X, y, n, folds=folds, random_state=seed)
+        X, y, _, groups = read(data, reading, fitted)
+        found = xcdask.metrics.likely_mislabelled(
+            fitted, X, y, n, folds=folds, random_state=seed, groups=groups
+        )
     (file.write if file else print_rows)([pa.table(found | {"row": found["row"] + 1})])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -33,6 +34,7 @@ class Data(NamedTuple):
     X: Any
     y: Any
     weights: Any = None
+    groups: Any = None
 
 
 @contextmanager
@@ -67,7 +69,24 @@ def read(addresses: list[str], reading: Reading, model: Any = None, labels: bool
     table = xcdask.read_table(
         addresses, **arguments, model=model, memory_limit=reading.memory_limit
     )
-    return Data(table, table.labels, table.weights)
+    return Data(table, table.labels, table.weights, table.groups)
+
+
+def read_validation(address: str, reading: Reading, training: Data) -> tuple[Any, Any]:
+    """With the columns, the width and the kind of labels of the training rows."""
+    if not isinstance(training.X, xcdask.Table):
+        are_text = distinct_labels(training.y).dtype.kind == "U"
+        return read(
+            [address], replace(reading, n_features=training.X.shape[1], text_labels=are_text)
+        )[:2]
+    text, numbers, roles = training.X._request[:3]
+    columns: Any = {
+        "text": text,
+        "numbers": numbers,
+        "label": roles.labels,
+    }
+    columns |= dict.fromkeys(["weight", "id", "group"])
+    return read([address], replace(reading, **columns, label_separator=roles.label_separator))[:2]
 
 
 def distinct_labels(y: Any) -> np.ndarray:

@@ -35,7 +35,7 @@ def convert(
     Recipe((), **(terms := options.terms(word_pairs, char_ngrams))).checked()
     stores.check_writable(store, dataset.KIND, overwrite=overwrite)
     with running(reading):
-        X, y, _ = read(files, reading, labels=not no_labels)
+        X, y, *_ = read(files, reading, labels=not no_labels)
         if isinstance(X, xcdask.Table):
             X.to_zarr(store, **terms, overwrite=overwrite)
         else:
@@ -68,6 +68,9 @@ def train(
     calibrate: Annotated[
         bool, Option("--calibrate", help="Learn probabilities from rows that are held out.")
     ] = False,
+    validation: Annotated[
+        str | None, Option(metavar="FILE", help="Choose and calibrate on these rows, not on DATA.")
+    ] = None,
     scoring: Annotated[
         str | None, Option(metavar="NAME", help="For lists: the figure of evaluate to choose by.")
     ] = None,
@@ -105,13 +108,16 @@ def train(
     from .._io.folders import Folder
     from .._io.saved_model import check_destination
     from .._io.tables.layout import Recipe
-    from .data import distinct_labels, read, running
+    from .data import distinct_labels, read, read_validation, running
     from .describe import describe
     from .grid import Grid
 
     verbose, limit = options.shows(progress), reading.memory_limit
     grid = Grid.parse(C, gamma, prior, scoring, calibrate)
     Recipe((), **(terms := options.terms(word_pairs, char_ngrams))).checked()
+    if (validation or reading.group) and not (grid.chooses or calibrate):
+        flag = "'--validation'" if validation else "'--group'"
+        raise typer.BadParameter("it needs --calibrate, or a list to choose from", param_hint=flag)
     estimator = make_estimator(
         algorithm,
         C=grid.C[0],
@@ -134,7 +140,8 @@ def train(
             raise ValueError(f"{folder} must be outside the model's store, {model}")
     check_destination(model, overwrite or plan)
     with running(reading):
-        X, y, weights = read(data, reading)
+        X, y, weights, groups = training = read(data, reading)
+        held: Any = validation and read_validation(validation, reading, training)
         first: Any = None
         if isinstance(X, xcdask.Table):
             first = xcdask.TextVectorizer(*X._request[:2], **terms, memory_limit=limit)
@@ -142,7 +149,9 @@ def train(
             # With unseen columns dropped, scores depend neither on where a wider file is cut off,
             # nor on whether --ignore-features is given again.
             first = xcdask.TfidfTransformer(sublinear_tf=True, drop_unseen=True, memory_limit=limit)
-        X = first.fit_transform(X) if first else X
+        if first:
+            X = first.fit_transform(X)
+            held = held and (first.transform(held[0]), held[1])
         if class_weight is not None:
             are_text = distinct_labels(y).dtype.kind == "U"
             estimator.set_params(class_weight=options.class_weights(class_weight, are_text))
@@ -150,6 +159,8 @@ def train(
             return typer.echo(estimator.plan(X, y))
         if verbose:
             typer.echo(f"Training on {X.shape[0]:,} rows of {X.shape[1]:,} columns", err=True)
-        svc = grid.fit_best(estimator, X, y, weights)
+        svc = grid.fit_best(
+            estimator, X, y, weights, groups=None if held else groups, validation=held
+        )
         xcdask.Pipeline([("first", first), ("svc", svc)]).save(model, overwrite=overwrite)
     return show(describe(model))

@@ -6,7 +6,8 @@ import typer
 
 import xcdask
 
-from .._utils.checks import check_not_negative, check_share
+from .._utils.checks import check_not_negative
+from .._utils.queries import check_share
 from . import options
 
 _LISTS = ("-C", "--gamma", "--prior")
@@ -44,7 +45,7 @@ class Grid(NamedTuple):
         """Whether there is anything to choose."""
         return len(self.C) * len(self.gamma) * len(self.prior) > 1
 
-    def fit_best(self, estimator: Any, X: Any, y: Any, weights: Any) -> Any:
+    def fit_best(self, estimator: Any, X: Any, y: Any, weights: Any, **split: Any) -> Any:
         """The SVM, fitted to all the rows at the best of the values."""
         if not (self.chooses or self.calibrate):
             (gamma,), (prior,), svc = self.gamma, self.prior, estimator.fit(X, y, weights)
@@ -54,10 +55,13 @@ class Grid(NamedTuple):
         search = xcdask.ValidationSearch(
             estimator, **parameters, random_state=estimator.random_state
         )
-        for result in search.fit(X, y, weights).results_:
+        for result in search.fit(X, y, weights, **split).results_:
             chosen = "  (chosen)" * (search.best_params_.items() <= result.items())
             tried = ", ".join(f"{name} {result[name]:g}" for name in search.best_params_)
             typer.echo(
                 f"{tried}: validation {self.scoring} {result['score']:.4f}{chosen}", err=True
             )
+        if self.calibrate and self.chooses:
+            pooled = f"validation {self.scoring} {search.best_score_:.4f}"
+            typer.echo(f"The chosen values, on all the rows that were held out: {pooled}", err=True)
         return search.best_estimator_

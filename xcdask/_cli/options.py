@@ -33,6 +33,7 @@ Progress = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int | None, Option(min=0, max=2**32 - 1, help="For a repeatable fit.")]
+Confidence = Annotated[float, Option(help="How sure it must be that --precision will hold.")]
 Texts = list[str] | None
 
 
@@ -52,6 +53,7 @@ class Reading:
     ] = None
     weight: Annotated[Texts, _column("Its column of the rows' weights.")] = None
     id: Annotated[Texts, _column("Its column of ids, for the answers.")] = None
+    group: Annotated[Texts, _column("Its column of groups, which no split parts.")] = None
     heading: Annotated[
         str | None, Option(metavar="NAMES", help="For a table without one, as in text,label.")
     ] = None
@@ -93,9 +95,9 @@ class Reading:
         for name, value in given.items():
             if value in ("", [""]):
                 raise typer.BadParameter("it is empty", param_hint=flag(name))
-            if name in ("weight", "id") and len(value) > 1:
+            if name in ("weight", "id", "group") and len(value) > 1:
                 raise typer.BadParameter("it may be given only once", param_hint=flag(name))
-        given |= {name: given[name][0] for name in ("weight", "id") if name in given}
+        given |= {name: given[name][0] for name in ("weight", "id", "group") if name in given}
         return given | ({"heading": self.heading.split(",")} if self.heading else {})
 
 

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
-from itertools import islice
+from itertools import compress, islice
 from typing import Any, NamedTuple
 
 import dask
@@ -17,10 +17,13 @@ from .._io.frames import check_in_order
 from .._io.lazy import delayed_chunks
 from .._io.tables.answers import AnswerFile
 from .._io.tables.table import Table
+from .._model.calibration import DEPTH
 from .._model.explanation import Explanation
+from .._model.thresholds import CONFIDENCE
 from .._runtime.workers import current_client, total_threads
-from .._utils.checks import check_count, check_share
+from .._utils.checks import check_count
 from .._utils.messages import Argument, Message
+from .._utils.queries import check_share
 from .pipeline import explanations, steps_of, svc_and_rows
 
 _OWN_COLUMNS = re.compile(r"labels|runner_up|reasons|(label|probability|score)_\d+")
@@ -34,6 +37,8 @@ class Question(NamedTuple):
     probabilities: bool | None = None
     min_probability: float | None = None
     reasons: int = 0
+    precision: float | None = None
+    confidence: float = CONFIDENCE
 
     def checked(self, model: Any) -> "Question":
         """With its defaults settled. Raises if the model cannot answer it."""
@@ -41,10 +46,17 @@ class Question(NamedTuple):
         check_count(self.reasons, "reasons", least=0)
         if self.min_probability is not None:
             check_share(self.min_probability, "min_probability")
-        if needs_chances := self.probabilities or self.min_probability is not None:
+        if self.precision is not None:
+            least, _, refusal = fitted.threshold(self.precision, self.confidence)
+            if refusal:
+                raise ValueError(refusal)
+            self = self._replace(
+                min_probability=max(least, self.min_probability or 0), precision=None
+            )
+        if self.probabilities or self.min_probability is not None:
             fitted.calibrated()
         if fitted.sets and self.top_k is None:
-            if needs_chances or self.scores or self.reasons:
+            if self.probabilities or self.scores or self.reasons:
                 cause = "This model answers with sets of labels. Scores, probabilities and reasons"
                 advice = " are those of ranked labels: give ", Argument("top_k"), " too."
                 raise ValueError(Message(cause, *advice))
@@ -58,7 +70,8 @@ class Question(NamedTuple):
         svc, rows = svc_and_rows(model, X)
         check_in_order(rows)
         needs_chances = bool(self.probabilities) or self.min_probability is not None
-        arrays = svc._top_k(rows, self.top_k, needs_chances) if self.top_k else [svc._answers(rows)]
+        k = self.top_k or DEPTH * needs_chances
+        arrays = svc._top_k(rows, k, needs_chances) if k else [svc._answers(rows)]
         why = explanations(model, X) if self.reasons else None
         label_type = pa.array(svc.classes_[:1]).type
         with tqdm(total=rows.shape[0], unit=" rows", disable=not verbose, leave=False) as bar:
@@ -71,13 +84,13 @@ class Question(NamedTuple):
                 bar.update(len(chunks[0]))
 
     def _columns(self, label_type: Any, labels: np.ndarray, *values: np.ndarray) -> Iterator[Any]:
-        if not self.top_k:
-            yield "labels", pa.array(labels, pa.list_(label_type))
-            return
         unsure = np.zeros(labels.shape, bool)
         if self.min_probability is not None:
             unsure = values[1] < self.min_probability
-        for rank in range(labels.shape[1]):
+        if not self.top_k:
+            sets = map(sorted, map(compress, labels.tolist(), ~unsure)) if values else labels
+            yield "labels", pa.array(sets, pa.list_(label_type))
+        for rank in range(labels.shape[1] if self.top_k else 0):
             yield f"label_{rank + 1}", pa.array(labels[:, rank], label_type, unsure[:, rank])
             if self.probabilities:
                 yield f"probability_{rank + 1}", pa.array(values[1][:, rank])
@@ -100,6 +113,8 @@ def write_answers(
     scores: bool = False,
     probabilities: bool | None = None,
     min_probability: float | None = None,
+    precision: float | None = None,
+    confidence: float = CONFIDENCE,
     reasons: int = 0,
     overwrite: bool = False,
     verbose: bool = False,
@@ -119,7 +134,9 @@ def write_answers(
     scores, probabilities : bool
         Add a column after each label. A calibrated model gives probabilities by default.
     min_probability : float, optional
-        Leave a label empty if its probability is less.
+        Leave a label empty, or out of its set, if its probability is less.
+    precision, confidence : float
+        Likewise, at the model's `threshold_for_precision`. It is an error if there is none.
     reasons : int
         Add the `runner_up`, and so many of the words or columns that count most against it.
     overwrite : bool
@@ -129,7 +146,8 @@ def write_answers(
     storage_options : dict, optional
         Passed to fsspec.
     """
-    question = Question(top_k, scores, probabilities, min_probability, reasons).checked(model)
+    asked = top_k, scores, probabilities, min_probability, reasons, precision, confidence
+    question = Question(*asked).checked(model)
     table = X if isinstance(X, Table) else None
     file = AnswerFile(path, overwrite, table._files if table else (), storage_options)
     batches = question.answers(model, X, verbose)

@@ -11,6 +11,7 @@ from dask.task_spec import TaskRef
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
+from .._io.chunks import aligned
 from .._io.lazy import chunk_refs, lazy_array, mapped, row_numbers, unique
 from .._io.tables.table import Table
 from .._kernels.scan import Scores
@@ -19,12 +20,13 @@ from .._runtime.reductions import reduce_chunks
 from .._runtime.repeatable import in_one_order
 from .._runtime.workers import reading_threads
 from .._utils.checks import check_count
-from .._utils.hashing import row_hashes
+from .._utils.hashing import KEYS
 from .._utils.label_sets import form_of
 from .._utils.labels import coded
 from .base import in_chunks
 from .chunkwise import shared_model
 from .counts import rows_by_class
+from .holdout import keys_and_units
 from .search import earlier_steps, svc_of
 
 
@@ -52,11 +54,19 @@ class _OfClass:
 
 
 def likely_mislabelled(
-    estimator: Any, X: Any, y: Any, n: int = 100, *, folds: int = 5, random_state: Any = None
+    estimator: Any,
+    X: Any,
+    y: Any,
+    n: int = 100,
+    *,
+    folds: int = 5,
+    random_state: Any = None,
+    groups: Any = None,
 ) -> dict[str, np.ndarray]:
     """The `n` rows that another class wins by the most, in fits that did not see them.
 
     It fits a copy of an SVM, or of a pipeline that ends in one, once for each of the `folds`.
+    Copies of a row are in one fold; or, with `groups`, the rows of each group are.
     The result has each `row`'s place in X, its `label`, the class `suggested`, and the `margin` by
     which that wins; and the `id`, if X is a `Table` that has them. A row is not judged if no row
     of another fold has its label.
@@ -69,11 +79,12 @@ def likely_mislabelled(
         X = earlier.fit_transform(X, y)
     X, y = in_one_order(in_chunks(X, y, None)[:2], reading_threads(svc.memory_limit))
     y = mapped("single", _single_labels, y, y._meta, y.shape[1:])
-    seed = 2**40 * int(check_random_state(random_state).randint(1, 2**20))  # as in the search
+    seed = int(check_random_state(random_state).randint(2**31))
+    _, units = keys_and_units(X, None if groups is None else aligned(groups, X, "groups"), seed)
     numbers, found = row_numbers(y), []
     for fold in range(folds):
-        weigh = partial(_fold_weights, seed=seed, folds=folds, fold=fold)
-        weights = mapped("fold", weigh, numbers, np.empty(0))
+        weigh = partial(_fold_weights, folds=folds, fold=fold)
+        weights = mapped("fold", weigh, units, np.empty(0))
         model = svc.fit(X, y, weights)._fitted.weights
         was_seen = rows_by_class(y, model.classes, weights) > 0
         shared = shared_model(model, outlives_call=False)
@@ -111,8 +122,8 @@ def _single_labels(y: Any) -> Any:
     return y
 
 
-def _fold_weights(numbers: np.ndarray, seed: int, folds: int, fold: int) -> np.ndarray:
-    return (row_hashes(numbers, seed) % folds != fold).astype("f8")
+def _fold_weights(units: np.ndarray, folds: int, fold: int) -> np.ndarray:
+    return (units * (folds / KEYS) // 1 != fold).astype("f8")
 
 
 def _judge(

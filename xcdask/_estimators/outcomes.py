@@ -1,33 +1,35 @@
 """Which of a model's guesses were right, beside how sure it was of them, in one pass."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
 
-from .._io.chunks import as_array
+from .._io.chunks import aligned, as_array, recut
 from .._io.lazy import row_numbers
 from .._io.targets import aligned_labels
-from .._runtime.reductions import each_chunk, reduce_chunks
-from .._utils.hashing import row_hashes
+from .._model.calibration import Outcomes
+from .._model.thresholds import STEPS, THRESHOLDS, steps_of
+from .._runtime.reductions import reduce_chunks
+from .._utils.hashing import first_of_each, row_hashes
 from .._utils.label_sets import LabelSets, hits
+from .holdout import keys_and_units
 
-_SAMPLE_ROWS = 2**15  # far more than a calibration's few weights need
-_STEPS = 10_000
-_THRESHOLDS = np.arange(_STEPS + 1) / _STEPS
+_SAMPLE_ROWS = 2**15  # ample for a calibration, and tell a precision to within 0.003
 _N_BINS = 10
 
 
 def sample_outcomes(
-    labels: da.Array, scores: da.Array, y: Any, concurrency: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The (rows, k) scores of a sample of the rows, and whether each of their labels was right."""
+    rows: da.Array, labels: da.Array, scores: da.Array, y: Any, groups: Any, concurrency: int
+) -> Outcomes:
+    """Those of a random sample of the different rows, given their best labels and scores."""
     arrays = _with_truth(labels, scores, y)
-    take = partial(_sample, share=_SAMPLE_ROWS / scores.shape[0])
-    parts = each_chunk("sample", take, [*arrays, row_numbers(scores)], concurrency)
-    sampled_scores, right = map(np.concatenate, zip(*parts, strict=True))
-    return sampled_scores, right
+    groups = None if groups is None else aligned(groups, rows, "groups")
+    keys = (recut(each, scores, "keys", "X") for each in keys_and_units(rows, groups, 0))
+    sample = reduce_chunks(
+        "sample", _sample, _merge, [*keys, row_numbers(scores), *arrays], concurrency
+    )
+    return Outcomes(*sample[2:])
 
 
 class Reliability(NamedTuple):
@@ -48,17 +50,14 @@ class Reliability(NamedTuple):
         used = self.rows > 0
         rows, right = (each[used][::-1].cumsum()[::-1] for each in (self.rows, self.right))
         return {
-            "threshold": _THRESHOLDS[used],
+            "threshold": THRESHOLDS[used],
             "accepted": rows / rows[0],
             "precision": right / rows,
         }
 
-    def threshold(self, precision: float) -> tuple[float, float]:
-        """The least that gives this precision, or infinity; and the share that it accepts."""
-        curve = self.curve()
-        if not len(enough := np.flatnonzero(curve["precision"] >= precision)):
-            return np.inf, 0.0
-        return float(curve["threshold"][enough[0]]), float(curve["accepted"][enough[0]])
+    def accepted(self, threshold: float) -> float:
+        """The share of the rows that reach it."""
+        return float(self.rows[threshold <= THRESHOLDS].sum() / self.rows.sum())
 
     def calibration_error(self) -> float:
         """The mean distance of probability from accuracy, in bins of equal count."""
@@ -81,15 +80,17 @@ def _right(labels: np.ndarray, y: Any) -> np.ndarray:
     return hits(LabelSets.of(y), guesses).reshape(labels.shape)
 
 
-def _sample(
-    labels: np.ndarray, scores: np.ndarray, y: Any, numbers: np.ndarray, share: float
-) -> tuple[np.ndarray, np.ndarray]:
-    kept = row_hashes(numbers, 0) < share * 2**32
-    return scores[kept], _right(labels, y)[kept]
+def _sample(keys: Any, units: Any, numbers: Any, labels: Any, scores: Any, y: Any) -> list[Any]:
+    return _merge([keys, row_hashes(numbers, 0), scores, _right(labels, y), units])
+
+
+def _merge(*samples: list[np.ndarray]) -> list[np.ndarray]:
+    """Copies may have different labels, so one is drawn at random."""
+    keys, draws, *_ = columns = [*map(np.concatenate, zip(*samples, strict=True))]
+    order = np.lexsort((draws, keys))
+    return [each[order[first_of_each(keys[order])][:_SAMPLE_ROWS]] for each in columns]
 
 
 def _histogram(labels: np.ndarray, chances: np.ndarray, y: Any) -> np.ndarray:
-    # In float32, in which NumPy compares a probability with a threshold.
-    steps = np.searchsorted(_THRESHOLDS[1:].astype("f4"), chances[:, 0], side="right")
     sums = None, _right(labels[:, :1], y)[:, 0], chances[:, 0]
-    return np.array([np.bincount(steps, each, _STEPS + 1) for each in sums], "f8")
+    return np.array([np.bincount(steps_of(chances[:, 0]), each, STEPS + 1) for each in sums], "f8")

@@ -16,6 +16,7 @@ from .._model.explanation import Explanation
 from .._model.features import Text
 from .._model.fitted import FittedModel, Scoring
 from .._model.linear import Model
+from .._model.thresholds import CONFIDENCE
 from .._runtime.keeping import keep_for_cluster
 from .predictor import Predictor
 from .text import TextVectorizer
@@ -44,11 +45,15 @@ class Pipeline(View, pipeline.Pipeline):
         last, X = last_step(self, X)
         return last.predict_top_k(X, k=k, probabilities=probabilities)
 
-    def calibrate(self, X: Any, y: Any) -> "Pipeline":
+    def calibrate(self, X: Any, y: Any, *, groups: Any = None) -> "Pipeline":
         """A copy that gives probabilities, learnt from rows that it was not trained on."""
         for transformer in steps_of(Pipeline(self.steps[:-1])):
             X = transformer.transform(X)
-        return self._with_last("calibrate", X, y)
+        return self._with_last("calibrate", X, y, groups=groups)
+
+    def threshold_for_precision(self, precision: float, confidence: float = CONFIDENCE) -> float:
+        """As a calibrated SVM's."""
+        return steps_of(self)[-1]._fitted_model().threshold(precision, confidence).or_warning()
 
     def add_prior(self, y: Any, weight: float = 0.02, *, sample_weight: Any = None) -> "Pipeline":
         """A copy whose last step is edited as an SVM's method does it."""

@@ -19,17 +19,18 @@ from .._io.chunks import aligned, as_array, row_chunks
 from .._io.frames import check_in_order
 from .._io.lazy import delayed_chunks, mapped
 from .._io.targets import aligned_labels, as_labels
-from .._model.calibration import DEPTH, Calibration
+from .._model.calibration import DEPTH, Outcomes
 from .._model.explanation import Explanation, leads
 from .._model.fitted import FittedModel, Scoring
 from .._model.linear import Model
 from .._model.prior import with_prior
+from .._model.thresholds import CONFIDENCE
 from .._runtime.reductions import reduce_chunks
 from .._runtime.workers import at_most
-from .._utils.checks import check_not_negative, check_share
+from .._utils.checks import check_not_negative
 from .._utils.interrupts import interruptible
 from .._utils.label_sets import LabelSets, hits
-from .._utils.queries import check_k, check_names, check_width
+from .._utils.queries import check_k, check_names, check_share, check_width
 from .chunkwise import FEW_ROWS, in_tasks, lazy_tables
 from .counts import rows_by_class
 from .outcomes import sample_outcomes
@@ -99,12 +100,20 @@ class Predictor(View, ClassifierMixin, BaseEstimator):
         right, total = reduce_chunks("score", _weigh_hits, add, arrays, self._concurrency)
         return float(right / total)
 
-    def calibrate(self, X: Any, y: Any) -> Self:
-        """A copy that gives probabilities, learnt from rows that the model was not trained on."""
-        labels, scores = self._top_k(self._in_chunks(X), DEPTH)
-        outcomes = sample_outcomes(labels, scores, y, self._concurrency)
-        calibration = Calibration.fitted(*outcomes, one_label=not self._fitted.sets)
-        return self._copy(replace(self._fitted, calibration=calibration))
+    def calibrate(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+        """A copy that gives probabilities, learnt from rows that the model was not trained on.
+
+        Copies of a row count once. Rows of one of the `groups` are not taken to be independent.
+        """
+        return self._copy(self._fitted_model().with_calibration(self._outcomes(X, y, groups)))
+
+    def threshold_for_precision(self, precision: float, confidence: float = CONFIDENCE) -> float:
+        """The least probability at which answers keep this precision on new rows.
+
+        It is tested on the rows of the calibration, and holds with this `confidence`. If they
+        support none, it warns, says how many would, and returns infinity.
+        """
+        return self._fitted_model().threshold(precision, confidence).or_warning()
 
     def explain(self, X: Any) -> list[Explanation]:
         """For each row: its `label`, the `runner_up`, the `margin` between them, and its `parts`.
@@ -197,6 +206,10 @@ class Predictor(View, ClassifierMixin, BaseEstimator):
         rows = row_chunks(X, count_rows=count_rows)
         check_width(rows, self.n_features_in_, type(self).__name__)
         return rows
+
+    def _outcomes(self, X: Any, y: Any, groups: Any) -> Outcomes:
+        labels, scores = self._top_k(rows := self._in_chunks(X), DEPTH)
+        return sample_outcomes(rows, labels, scores, y, groups, self._concurrency)
 
     def _explanations(self, X: Any) -> Iterator[Explanation]:
         names = self._fitted_model().feature_names

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._io.chunks import as_array
 from .._io.targets import aligned_labels
+from .._model.thresholds import Threshold
 from .._runtime.reductions import reduce_chunks
 from .._utils.checks import check_count
 from .._utils.label_sets import LabelSets, hits
@@ -61,6 +62,15 @@ def reliability(model: Any, X: Any, y: Any) -> Reliability:
     svc, rows = svc_and_rows(model, X)
     labels, _, chances = svc._top_k(rows, 1, probabilities=True)
     return Reliability.of(labels, chances, y, svc._concurrency)
+
+
+def tested_threshold(
+    model: Any, X: Any, y: Any, precision: float, confidence: float, groups: Any
+) -> Threshold:
+    """The least that these rows support, for a calibrated model."""
+    svc, rows = svc_and_rows(model, X)
+    calibration, outcomes = svc._fitted.calibrated(), svc._outcomes(rows, y, groups)
+    return calibration.evidence(outcomes, len(svc.classes_)).threshold(precision, confidence)
 
 
 def _first_guesses(svc: Predictor, rows: Any) -> Any:

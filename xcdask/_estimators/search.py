@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import field, replace
 from itertools import product
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import sklearn.pipeline
@@ -16,16 +16,30 @@ from sklearn.utils import check_random_state, check_scalar, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from .._io.folders import Address, Options
+from .._model.calibration import Outcomes
 from .._model.explanation import Explanation
+from .._model.thresholds import CONFIDENCE
 from .._runtime.workers import reading_threads
-from .._utils.checks import check_not_negative, check_positive, check_share
+from .._utils.checks import check_not_negative, check_positive
 from .._utils.interrupts import interruptible
-from .._utils.queries import column_names
+from .._utils.queries import check_names, check_share, column_names
 from .base import BaseSVC, in_chunks, parameters
+from .counts import label_counts
 from .evaluation import scorer
-from .holdout import hold_out
+from .holdout import HeldOut, Splits
 from .pipeline import Pipeline
 from .view import ReadOnly
+
+_FEWEST_TO_CALIBRATE = 50  # different rows: a fifth of them is the least that a calibration takes
+
+
+class _Trial(NamedTuple):
+    """How one point of the grid fared on one fold."""
+
+    result: dict[str, Any]
+    n_rows: int
+    classes: np.ndarray
+    outcomes: Any
 
 
 @parameters
@@ -45,7 +59,7 @@ class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstima
     scoring : str or callable
         A figure of `metrics.evaluate`, or a function of a model, rows and labels.
     validation_fraction : float
-        The share of the rows to hold out. Every class keeps a row to train on.
+        The share of the different rows, or of the groups, to hold out.
     refit : bool
         Fit the best values to all the rows, as `best_estimator_`.
     random_state : int, RandomState or None
@@ -53,7 +67,8 @@ class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstima
     prior : sequence of float, optional
         The weights for `add_prior` to try after each `gamma`. They cost no further fit either.
     calibrate : bool
-        Let `best_estimator_` give probabilities, learnt from the held-out rows.
+        Let `best_estimator_` give probabilities, learnt from the held-out rows. Where those are
+        few, the best values are fitted again until every row has been held out.
     """
 
     estimator: BaseSVC | sklearn.pipeline.Pipeline = field(kw_only=False)
@@ -66,50 +81,62 @@ class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstima
     prior: Sequence[float] | None = None
     calibrate: bool = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Search. `results_` then has a dict for each C, gamma and prior."""
-        values, gammas, priors = self._checked_grid()
-        score = self.scoring if callable(self.scoring) else scorer(self.scoring)
-        model, names = clone(svc_of(self.estimator)), column_names(X)
-        shape = getattr(X, "shape", ())
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        validation: Any = None,
+    ) -> Self:
+        """Search. `results_` then has a dict for each C, gamma and prior.
+
+        Copies of a row stay on one side of the split, and so do the rows of each of the `groups`.
+        With `validation`, a pair of rows and labels, those are used, and none of X is held out.
+        """
+        grid = self._checked_grid()
+        svc, names, shape = svc_of(self.estimator), column_names(X), getattr(X, "shape", ())
         if earlier := earlier_steps(self.estimator):
             X = earlier.fit_transform(X, y)
-        X, y, sample_weight = in_chunks(X, y, sample_weight)
-        # Not a seed that a fit could draw, or the slabs would follow the same hashes.
-        seed = 2**40 * int(check_random_state(self.random_state).randint(1, 2**20))
-        if self.random_state is None and model.checkpoint is not None:
-            seed = 2**40  # the same call must hold out the same rows
-        concurrency = reading_threads(model.memory_limit)
-        held = hold_out(X, y, sample_weight, self.validation_fraction, seed, concurrency)
-        results: list[dict[str, Any]] = []
-        began, calibration = time.perf_counter(), None
-        with interruptible(), closing(model._path(values, *held.training)) as fits:
-            for model in fits:
-                facts = {"n_iter": model.n_iter_, "seconds": time.perf_counter() - began}
-                for edit, edited in _edits(model, gammas, priors, *held.training[1:]):
-                    found = float(score(edited, held.X, held.y))
-                    results.append({"C": model.C} | edit | {"score": found} | facts)
-                    # Now, since a fit lasts only until the next one.
-                    if self.calibrate and _best_of(results) is results[-1]:
-                        calibration = edited.calibrate(held.X, held.y)._fitted.calibration
-                    del edited  # before the next copy, or the next fit, is made
-                began = time.perf_counter()
-        best = _best_of(results)
-        self.results_, self.best_score_ = results, best["score"]
+        data = in_chunks(X, y, sample_weight)
+        if validation is None:
+            folds, others = self._folds(data, groups)
+        elif groups is None:
+            rows = earlier.transform(validation[0]) if earlier else validation[0]
+            check_names(None if earlier else names, rows)
+            given = HeldOut(*in_chunks(rows, validation[1], None)[:2], None, data)
+            folds, others = iter([given]), iter([])
+        else:
+            raise ValueError("With rows for validation none are held out, so groups have no use")
+        trials = [self._trials(*fold, *grid) for fold in enumerate(folds)]
+        if not trials:
+            raise ValueError("Every held-out row has a copy in another group, so none is new")
+        self.results_ = [_pooled(each) for each in zip(*trials, strict=True)]
+        scores = np.nan_to_num([result["score"] for result in self.results_], nan=-np.inf)
+        best = self.results_[chosen := int(scores.argmax())]
+        values, gammas, priors = [best["C"]], [best["gamma"]], [best["prior"]] if grid[2] else []
+        of_best = [each[chosen] for each in trials]
+        for fold in enumerate(others, len(trials)):
+            of_best += self._trials(*fold, values, gammas, priors)
+        if len(self.results_) == 1:  # with nothing to compare it with, it may be of more rows
+            self.results_ = [_pooled(of_best)]
+        self.best_score_ = _pooled(of_best)["score"]
         self.best_params_ = {name: best[name] for name in ("C", "gamma", "prior") if name in best}
-        self.__dict__.update(classes_=model.classes_, n_features_in_=model.n_features_in_)
-        if earlier:  # which takes other columns than the SVM does
-            self.n_features_in_ = math.prod(shape[1:])
+        width = math.prod(shape[1:]) if earlier else data[0].shape[1]
+        self.__dict__.update(classes_=trials[0][0].classes, n_features_in_=width)
         self._keep_names(names)
         self.__dict__.pop("best_estimator_", None)
         if self.refit:
-            place = model.checkpoint and f"{model.checkpoint}/refit"
-            final = clone(svc_of(self.estimator)).set_params(C=best["C"], checkpoint=place)
-            final.fit(X, y, sample_weight)
-            final = edited_copy(final, best["gamma"], best.get("prior", 0), y, sample_weight)
-            own = None if earlier else names
-            final._adopt(replace(final._fitted, calibration=calibration, feature_names=own))
-            self.best_estimator_ = final
+            del trials
+            final = _copy_of(svc, "refit").set_params(C=best["C"]).fit(*data)
+            final = edited_copy(final, best["gamma"], best.get("prior", 0), *data[1:])
+            fitted = replace(final._fitted, feature_names=None if earlier else names)
+            if self.calibrate:
+                outcomes = (each.outcomes for each in of_best)
+                pooled = Outcomes(*map(np.concatenate, zip(*outcomes, strict=True)))
+                fitted = fitted.with_calibration(pooled)
+            self.best_estimator_ = final._adopt(fitted)
             if earlier:
                 name = self.estimator.steps[-1][0]
                 self.best_estimator_ = Pipeline([*earlier.steps, (name, final)])
@@ -127,6 +154,10 @@ class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstima
     def predict_proba(self, X: Any) -> Any:
         """As `best_estimator_` does, if `calibrate`."""
         return self._best().predict_proba(X)
+
+    def threshold_for_precision(self, precision: float, confidence: float = CONFIDENCE) -> float:
+        """As `best_estimator_` does, if `calibrate`."""
+        return self._best().threshold_for_precision(precision, confidence)
 
     def explain(self, X: Any) -> list[Explanation]:
         """As `best_estimator_` does."""
@@ -155,6 +186,42 @@ class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstima
         if not hasattr(self, "best_estimator_"):
             raise NotFittedError("This ValidationSearch has no model: fit it, with refit=True.")
         return self.best_estimator_
+
+    def _folds(self, data: tuple[Any, ...], groups: Any) -> list[Iterator[HeldOut]]:
+        svc = svc_of(self.estimator)
+        # With a checkpoint, the same call must hold out the same rows.
+        is_fixed = self.random_state is None and svc.checkpoint is not None
+        seed = 0 if is_fixed else int(check_random_state(self.random_state).randint(2**31))
+        splits = Splits(data, groups, seed, reading_threads(svc.memory_limit))
+        if self.calibrate and label_counts(*data[1:]).sums.max(initial=0) < 2:
+            raise ValueError(
+                "Every class has only one row, so no held-out row could be of a known class, and "
+                "there is nothing to calibrate on. Add rows, or give rows for validation."
+            )
+        if self.calibrate and splits.n_rows < _FEWEST_TO_CALIBRATE:
+            raise ValueError(
+                f"To train and calibrate takes at least {_FEWEST_TO_CALIBRATE} different rows, and "
+                f"hundreds for bold probabilities, but there are {splits.n_rows}"
+            )
+        return splits.folds(self.validation_fraction, self.calibrate)
+
+    def _trials(
+        self, number: int, held: HeldOut, values: list[float], *edits: list[float]
+    ) -> list[_Trial]:
+        score = self.scoring if callable(self.scoring) else scorer(self.scoring)
+        svc, trials = _copy_of(svc_of(self.estimator), f"fold-{number}"), []
+        began = time.perf_counter()
+        with interruptible(), closing(svc._path(values, *held.training)) as fits:
+            for model in fits:
+                facts = {"n_iter": model.n_iter_, "seconds": time.perf_counter() - began}
+                for edit, edited in _edits(model, *edits, held.training[1:]):
+                    result = {"C": model.C} | edit | {"score": float(score(edited, *held[:2]))}
+                    # Now, since a fit lasts only until the next one.
+                    outcomes = edited._outcomes(*held[:3]) if self.calibrate else None
+                    trials.append(_Trial(result | facts, held.X.shape[0], model.classes_, outcomes))
+                    del edited  # before the next copy, or the next fit, is made
+                began = time.perf_counter()
+        return trials
 
     def _checked_grid(self) -> tuple[list[float], list[float], list[float]]:
         """Ascending, since duals that were feasible stay so, and ties then go to the simplest."""
@@ -200,13 +267,20 @@ def edited_copy(model: BaseSVC, gamma: float, prior: float, y: Any, weights: Any
     return model.add_prior(y, prior, sample_weight=weights) if prior else model
 
 
-def _edits(
-    model: BaseSVC, gammas: list[float], priors: list[float], y: Any, weights: Any
-) -> Iterator[tuple[dict[str, float], BaseSVC]]:
+def _copy_of(svc: BaseSVC, folder: str) -> BaseSVC:
+    return clone(svc).set_params(checkpoint=svc.checkpoint and f"{svc.checkpoint}/{folder}")
+
+
+def _edits(model: BaseSVC, *grid: Any) -> Iterator[tuple[dict[str, float], BaseSVC]]:
+    gammas, priors, (y, weights) = grid
     for gamma, prior in product(gammas, priors or [0.0]):
         edit = {"gamma": gamma} | ({"prior": prior} if priors else {})
         yield edit, edited_copy(model, gamma, prior, y, weights)
 
 
-def _best_of(results: list[dict[str, Any]]) -> dict[str, Any]:
-    return max(results, key=lambda result: np.nan_to_num(result["score"], nan=-np.inf))
+def _pooled(folds: Sequence[_Trial]) -> dict[str, Any]:
+    """The mean score of all their rows, and the cost of all their fits."""
+    scores, sizes = zip(*((each.result["score"], each.n_rows) for each in folds), strict=True)
+    costs = {name: sum(each.result[name] for each in folds) for name in ("n_iter", "seconds")}
+    score = float(np.average(scores, weights=sizes)) if len(folds) > 1 else scores[0]
+    return folds[0].result | costs | {"score": score}

@@ -36,6 +36,7 @@ def read_table(
     label_separator: str | None = None,
     weight: str | None = None,
     id: str | None = None,
+    group: str | None = None,
     model: Any = None,
     heading: Sequence[str] | None = None,
     encoding: str = "utf-8",
@@ -60,8 +61,8 @@ def read_table(
         column that `model` was trained on.
     label_separator : str, optional
         What stands between the labels of a set.
-    weight, id : str, optional
-        The columns of the rows' weights, and of ids for the answers.
+    weight, id, group : str, optional
+        The columns of the rows' weights, of ids for the answers, and of groups that no split parts.
     model : fitted pipeline, optional
         Read for this model: its columns are the defaults, and labels are matched to its classes.
     heading : list of str, optional
@@ -86,7 +87,8 @@ def read_table(
     except LookupError:
         raise ValueError(Message(Argument("encoding"), f" {encoding!r} is unknown")) from None
     paths, labels = each_given(paths), () if isinstance(label, bool) else as_names(label)
-    roles = Roles(labels[0] if len(labels) == 1 else labels or None, label_separator, weight, id)
+    named = labels[0] if len(labels) == 1 else labels or None
+    roles = Roles(named, label_separator, weight, id, group)
     dialect = as_names(heading), encoding, decimal, quoting, backslash_escapes
     request = Request(as_names(text), as_names(numbers), roles, (), *dialect, memory_limit)
     fitted: Any = model and fitted_model(model)

@@ -4,15 +4,20 @@ One says whether the best class is right, and the other whether any later one is
 their weights, so a class needs no held-out row of its own. Both see a class's score, its rank, and
 its log-odds in softmaxes of the row's `DEPTH` best scores. A probability never exceeds the one
 before it. With one label a row, what the `DEPTH` best leave of 1 is spread over all the classes.
+
+Few rows can make a regression bold by chance. So the probabilities are scaled down, if need be,
+until the surest fifth of the answers claims little more than a Clopper-Pearson bound supports.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import betaincinv
 
 from .._utils.messages import Either, Message
 from .linear import Model
+from .thresholds import Evidence
 
 NOT_CALIBRATED = Message(
     "This model gives no probabilities: ",
@@ -24,7 +29,19 @@ _MOST_ODDS = 12  # as a logarithm: past that, more says nothing
 _N_TERMS = len(_SHARPNESS) + 6
 _START = np.eye(_N_TERMS)[0]  # the first softmax, which few rows cannot move the weights far from
 _PULL = 0.5
+_RISK, _LEEWAY = 0.025, 0.03  # of that bound, and above it
 _BATCH_SCORES = 2**15
+_LATER_ROWS = 2**13  # each has many later classes
+_PARTS = 5
+FEWEST_ROWS = 10
+
+
+class Outcomes(NamedTuple):
+    """How a model fared on different rows that it was not trained on, in no set order."""
+
+    scores: np.ndarray  # (rows, up to DEPTH): the best, in order
+    right: np.ndarray  # whether each of those classes was a label
+    units: np.ndarray  # (rows,): a random key, which the rows of a group share
 
 
 class Calibration(NamedTuple):
@@ -34,15 +51,34 @@ class Calibration(NamedTuple):
     first: list[float]
     later: list[float]
     one_label: bool
+    caution: float = 1.0  # the factor for few rows
 
     @classmethod
-    def fitted(cls, scores: np.ndarray, right: np.ndarray, one_label: bool) -> "Calibration":
-        """From the best scores of some rows, in order, and which of those classes were right."""
+    def fitted(cls, outcomes: Outcomes, one_label: bool) -> "Calibration":
+        """By the two regressions."""
+        scores, right, _ = outcomes
         unit = float(np.mean(scores[:, 0] - scores[:, -1], dtype="f8")) or 1.0
-        terms = _terms(scores, unit)
-        first = _regression(terms[:, 0], right[:, 0])
-        later = _regression(terms[:, 1:].reshape(-1, _N_TERMS), right[:, 1:].ravel())
-        return cls(unit, first.tolist(), later.tolist(), one_label)
+        best = np.concatenate([_terms(each, unit)[:, 0].copy() for each in _batches(scores)])
+        some = slice(None, None, -(-len(scores) // _LATER_ROWS))
+        others = np.concatenate([_terms(each, unit)[:, 1:] for each in _batches(scores[some])])
+        later = _regression(others.reshape(-1, _N_TERMS), right[some, 1:].ravel())
+        first = _regression(best, right[:, 0])
+        caution = _caution(_sigmoid(best @ first), right[:, 0])
+        return cls(unit, first.tolist(), later.tolist(), one_label, caution)
+
+    def evidence(self, outcomes: Outcomes, n_classes: int) -> Evidence:
+        """That of rows which it was not fitted to."""
+        return _evidence(self._of_ranked(outcomes.scores, n_classes), outcomes, self.one_label)
+
+    def cross_fitted_evidence(self, outcomes: Outcomes, n_classes: int) -> Evidence:
+        """That of its own rows, each with the probabilities of a calibration without it."""
+        units = np.unique(outcomes.units, return_inverse=True)[1]
+        parts = (units if units.max() >= _PARTS else np.arange(len(units))) % _PARTS
+        chances = np.empty(outcomes.scores.shape, "f4")
+        for inside in (parts == part for part in range(_PARTS)):
+            other = self.fitted(Outcomes(*(each[~inside] for each in outcomes)), self.one_label)
+            chances[inside] = other._of_ranked(outcomes.scores[inside], n_classes)
+        return _evidence(chances, outcomes, self.one_label)
 
     def top_k(self, model: Model, X: sp.csr_array, k: int) -> tuple[Any, np.ndarray, np.ndarray]:
         """The k best classes of every row, their scores and their probabilities."""
@@ -65,6 +101,7 @@ class Calibration(NamedTuple):
         for given, found in zip(_batches(scores), _batches(chances), strict=True):
             terms = _terms(given[:, :DEPTH] if self.one_label else given, self.unit)
             first, later = _sigmoid(terms[:, :1] @ self.first), _sigmoid(terms[:, 1:] @ self.later)
+            first, later = self.caution * first, self.caution * later
             if self.one_label:
                 total = later.sum(axis=1, keepdims=True)
                 rest = total if n_classes <= DEPTH else np.maximum(total, 1 - first)
@@ -74,6 +111,12 @@ class Calibration(NamedTuple):
             if self.one_label:
                 found += np.maximum(1 - best.sum(axis=1, keepdims=True), 0) / n_classes
         return chances
+
+
+def _evidence(chances: np.ndarray, outcomes: Outcomes, one_label: bool) -> Evidence:
+    """A row's answer is its best class; or, for a set, all its classes that are sure enough."""
+    given = slice(1 if one_label else None)
+    return Evidence.of(chances[:, given], outcomes.right[:, given], outcomes.units)
 
 
 def _batches(table: np.ndarray) -> list[np.ndarray]:
@@ -95,6 +138,14 @@ def _terms(scores: np.ndarray, unit: float) -> np.ndarray:
     terms[..., 5], terms[..., 6] = np.minimum(scores, 1.0), scores[:, :DEPTH][:, -1:]
     terms[..., 7] = np.log1p(np.arange(scores.shape[1]))
     return terms
+
+
+def _caution(chances: np.ndarray, right: np.ndarray) -> float:
+    """The surest fifth is right no less often than any larger share, so those bound it too."""
+    order, sizes = np.argsort(-chances), -(-len(chances) * np.arange(1, 6) // 5)
+    n_right = right[order].cumsum()[sizes - 1]
+    supported = betaincinv(np.maximum(n_right, 1e-9), sizes - n_right + 1, _RISK).max()
+    return float(min((supported + _LEEWAY) / chances[order[: sizes[0]]].mean(), 1))
 
 
 def _regression(terms: np.ndarray, right: np.ndarray) -> np.ndarray:

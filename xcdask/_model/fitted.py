@@ -21,11 +21,12 @@ from .._planning.taxonomy import Taxonomy
 from .._utils.label_sets import Form
 from .._utils.memory import limit_for
 from .._utils.queries import check_names, check_width
-from .calibration import NOT_CALIBRATED, Calibration
+from .calibration import FEWEST_ROWS, NOT_CALIBRATED, Calibration, Outcomes
 from .descent import Descent
 from .features import Arrays, Facts, Text, Tfidf, decoded_features
 from .linear import Blocks, Model, panels_fit
 from .sets import predicted_sets
+from .thresholds import NO_EVIDENCE, Evidence, Threshold
 
 Scoring = Callable[[Model, sp.csr_array], tuple[np.ndarray, ...]]
 """A function of the weights and of some rows, which is small enough to send with every task."""
@@ -57,6 +58,7 @@ class FittedModel:
     feature_names: np.ndarray | None = None
     features: Tfidf | Text | None = None  # the step before the weights
     memory_limit: int | str = "auto"
+    evidence: Evidence | None = None  # for a threshold
 
     @classmethod
     def open(cls, store: Address, options: Options, memory_limit: int | str) -> "FittedModel":
@@ -95,10 +97,28 @@ class FittedModel:
             raise ValueError(NOT_CALIBRATED)
         return self.calibration
 
+    def with_calibration(self, outcomes: Outcomes) -> "FittedModel":
+        """From how it fared on held-out rows, or how fits like it did."""
+        if (n_rows := len(outcomes.scores)) < FEWEST_ROWS:
+            raise ValueError(
+                f"Calibration takes at least {FEWEST_ROWS} different rows that the model was not "
+                f"trained on, and hundreds for bold probabilities, but there are {n_rows}"
+            )
+        calibration = Calibration.fitted(outcomes, one_label=not self.sets)
+        evidence = calibration.cross_fitted_evidence(outcomes, len(self.weights.classes))
+        return replace(self, calibration=calibration, evidence=evidence)
+
+    def threshold(self, precision: float, confidence: float) -> Threshold:
+        """By the rows of its calibration."""
+        self.calibrated()
+        if self.evidence is None:
+            raise ValueError(NO_EVIDENCE)
+        return self.evidence.threshold(precision, confidence)
+
     def edited(self, weights: Model) -> "FittedModel":
         """With other weights, for which neither the gap nor a calibration holds."""
         results = self.results | {"primal_objective_": None, "duality_gap_": None}
-        return replace(self, weights=weights, results=results, calibration=None)
+        return replace(self, weights=weights, results=results, calibration=None, evidence=None)
 
     @classmethod
     def decoded(
@@ -117,6 +137,7 @@ class FittedModel:
             arrays.get("feature_names"),
             decoded_features(facts, arrays),
             memory_limit,
+            Evidence(facts["evidence_rows"], arrays["evidence"]) if "evidence" in arrays else None,
         )
 
     def _encoded(self) -> tuple[Facts, Arrays]:
@@ -134,6 +155,8 @@ class FittedModel:
             arrays["class_rows"] = sets.class_rows
         if self.calibration:
             facts["calibration"] = self.calibration._asdict()
+        if self.evidence:
+            facts["evidence_rows"], arrays["evidence"] = self.evidence
         if isinstance(weights, Descent):
             arrays.update(zip(_TAXONOMY, weights.taxonomy, strict=True))
         return facts, arrays

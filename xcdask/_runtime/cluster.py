@@ -128,6 +128,6 @@ def _leave_interrupts_to(pid: int, host: str, dask_worker: Any) -> None:
 
 
 def _describe_worker(folder: Folder, dask_worker: Any) -> tuple[int, int]:
-    folder.check_visible()
+    folder.check_visible(dask_worker=dask_worker)
     memory = min(dask_worker.memory_manager.memory_limit or math.inf, machine_memory())
     return dask_worker.state.nthreads, int(memory)

@@ -28,12 +28,6 @@ def check_count(value: Any, name: str, least: int = 1) -> None:
     check_scalar(value, name, Integral, min_val=least)
 
 
-def check_share(value: Any, name: str) -> None:
-    """Raise unless 0 ≤ value ≤ 1."""
-    if not (isinstance(value, Real) and 0 <= float(value) <= 1):
-        raise ValueError(Message(Argument(name), f" must be between 0 and 1, not {value!r}"))
-
-
 def check_not_empty(shape: tuple[Any, ...]) -> None:
     """Raise unless X has rows and columns, in the words that scikit-learn's checks look for."""
     for count, what in zip(shape, ("sample(s)", "feature(s)"), strict=True):

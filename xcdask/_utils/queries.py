@@ -1,9 +1,11 @@
 """Checks of what a fitted model is asked."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+
+from .messages import Argument, Message
 
 NAMES = "_xcdask_column_names"  # the attribute under which an array from a store has them
 
@@ -12,6 +14,12 @@ def check_k(k: Any) -> None:
     """Raise unless so many classes can be asked for."""
     if not isinstance(k, Integral) or k < 1:
         raise ValueError(f"k must be a positive integer, not {k!r}")
+
+
+def check_share(value: Any, name: str) -> None:
+    """Raise unless 0 ≤ value ≤ 1."""
+    if not (isinstance(value, Real) and 0 <= float(value) <= 1):
+        raise ValueError(Message(Argument(name), f" must be between 0 and 1, not {value!r}"))
 
 
 def check_width(X: Any, width: int, estimator: str) -> None:

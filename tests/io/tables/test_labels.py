@@ -123,7 +123,7 @@ def test_an_evaluation_in_which_no_label_is_a_class_is_refused():
     labels("a", "B1")
     assert json.loads(run("evaluate model table.csv --json").stdout)["accuracy"] == 0.5
     refused = refusal("train table.csv other --text text --label label --calibrate")
-    assert "too few classes have a second row" in refused and not Path("other").exists()
+    assert "Every class has only one row" in refused and not Path("other").exists()
 
 
 def test_a_converted_table_keeps_its_labels_weights_and_ids():

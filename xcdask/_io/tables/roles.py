@@ -14,6 +14,7 @@ class Roles(NamedTuple):
     label_separator: str | None = None  # between the labels of a set
     weight: str | None = None
     id: str | None = None
+    group: str | None = None
 
     @property
     def labels(self) -> list[str]:
@@ -38,5 +39,5 @@ class Request(NamedTuple):
     @property
     def names(self) -> list[str]:
         """All the columns to read."""
-        others = filter(None, [*self.roles.labels, self.roles.weight, self.roles.id])
+        others = filter(None, [*self.roles.labels, *self.roles[2:]])
         return [*dict.fromkeys([*self.text, *self.numbers, *others])]

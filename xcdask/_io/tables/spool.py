@@ -25,7 +25,7 @@ from .files import Batch, read_batches, read_heading
 from .heading import find_columns, spelling
 from .roles import MAX_ROW, Request
 
-LABELS, WEIGHTS, IDS = "labels", "weights", "ids"  # features go by their numbers
+LABELS, WEIGHTS, IDS, GROUPS = "labels", "weights", "ids", "groups"  # features go by number
 
 
 class Part(NamedTuple):
@@ -171,6 +171,8 @@ def _stored(folder: Folder, request: Request, batch: Batch) -> _Found:
         table[WEIGHTS] = pa.array(cells.weights(given, roles.weight))
     if ids := roles.id and column(roles.id):
         table[IDS] = pa.array(cells.codes(ids, roles.id), pa.string())
+    if roles.group:
+        table[GROUPS] = pa.array(cells.codes(column(roles.group), roles.group), pa.string())
     part = Part(folder, unique("cells"), batch.n_rows)
     with folder.fs.open(f"{folder.path}/{part.name}", "wb") as file:
         feather.write_feather(pa.table(table), file, compression="lz4")

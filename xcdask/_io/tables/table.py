@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, Literal
 
 import dask.array as da
@@ -24,8 +24,9 @@ from .given import by_column
 from .heading import find_columns, spelling
 from .layout import Layout, Lengths, Recipe, Survey
 from .roles import Request, Roles
-from .spool import IDS, LABELS, WEIGHTS, Part, Spool
+from .spool import GROUPS, IDS, LABELS, WEIGHTS, Part, Spool
 
+_BESIDE = (WEIGHTS, "f4"), (IDS, "O"), (GROUPS, "O")  # in the order of their roles
 _TERM_BYTES = 130  # to scale and score a row, which is never cut, beside another
 
 
@@ -37,13 +38,14 @@ class Table:
 
     Attributes
     ----------
-    labels, weights, ids : Dask arrays with a value for each row, or None
-        Labels and ids are strings. With several labels a row, each row has a tuple.
+    labels, weights, ids, groups : Dask arrays with a value for each row, or None
+        All but weights are strings. With several labels a row, each row has a tuple.
     """
 
     labels: Any
     weights: Any
     ids: Any
+    groups: Any
     _request: Request
     _files: list[str]
     _has_integer_ids: bool
@@ -56,8 +58,7 @@ class Table:
         roles = request.roles._replace(id=request.roles.id if spool.has_ids else None)
         return cls(
             spool.lazy(LABELS) if roles.label else None,
-            spool.lazy(WEIGHTS, "f4") if roles.weight else None,
-            spool.lazy(IDS) if roles.id else None,
+            *_beside(roles, spool.lazy),
             request._replace(roles=roles),
             files,
             spool.has_integer_ids,
@@ -71,8 +72,7 @@ class Table:
         roles, layout = Roles(**facts["roles"]), Layout.from_json(facts["layout"])
         return cls(
             y,
-            _lazy_beside(store, WEIGHTS, "f4") if roles.weight else None,
-            _lazy_beside(store, IDS, "O") if roles.id else None,
+            *_beside(roles, partial(_lazy_beside, store)),
             Request(*layout.recipe()[:2], roles),
             [address],
             facts["integer_ids"],
@@ -209,9 +209,14 @@ class Table:
         return [*chain(*pump(count, self._spooled().parts, limit))]
 
     def _write_beside(self, folder: Folder, part: Part) -> Record | None:
-        arrays = {} if self.ids is None else {IDS: part.column(IDS)}
-        arrays |= {} if self.weights is None else {WEIGHTS: part.column(WEIGHTS, "f4")}
+        kinds = compress(_BESIDE, self._request.roles[2:])
+        arrays = {key: part.column(key, dtype) for key, dtype in kinds}
         return write_group(folder, "beside", arrays) if arrays else None
+
+
+def _beside(roles: Roles, lazy: Callable[[str, str], da.Array]) -> tuple[Any, Any, Any]:
+    weights, ids, groups = (name and lazy(*k) for name, k in zip(roles[2:], _BESIDE, strict=True))
+    return weights, ids, groups
 
 
 def _keep(folder: Folder, rows: sp.csr_array, _: None) -> list[parcels.Stored]:
