@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 import xcdask
 from xcdask import metrics
+from xcdask._model.calibration import DEPTH, Outcomes
+from xcdask._model.thresholds import Evidence
 
 from . import trees
 from .datasets import LABEL_SETS, Split, load, load_table, parser, read_table
@@ -20,6 +23,7 @@ from .report import publish, publish_hardware
 
 SETS = ["products", "wordnet", "debdocs", "debdeps"]
 PRECISION, CHANGED_SHARE, FOLDS, HALVINGS = 0.9, 0.02, 3, 10
+SAMPLES, TARGETS, DRAWS = (300, 1000, 3000), (0.8, 0.9, 0.95), 200
 _SAY_PEAK = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
 OURS = "import sys, xcdask; xcdask.{}(sys.argv[1]).predict(['cordless drill'])"
 THEIRS = """import sys; from napkinxc.models import PLT
@@ -28,10 +32,8 @@ PLT(sys.argv[1], threads=1).predict([[(1, 1.0)]], top_k=1)"""
 
 def _accepted(chances: np.ndarray, right: np.ndarray, first: np.ndarray) -> list[float]:
     """On the other half of the rows, at the threshold that the first half gives."""
-    order = np.argsort(-chances[first], kind="stable")
-    so_far = right[first][order].cumsum() / np.arange(1, len(order) + 1)
-    enough = np.flatnonzero(so_far >= PRECISION)
-    return _figures(chances, right, first, chances[first][order][enough].min(initial=np.inf))
+    held = chances[first, None].astype("f4"), right[first, None], np.flatnonzero(first)
+    return _figures(chances, right, first, Evidence.of(*held).threshold(PRECISION, 0.9).probability)
 
 
 def _figures(chances: Any, right: np.ndarray, first: np.ndarray, least: float) -> list[float]:
@@ -46,13 +48,15 @@ def _figures(chances: Any, right: np.ndarray, first: np.ndarray, least: float) -
 
 def _summary(halvings: list[list[float]]) -> list[str]:
     error, luck, share, right = np.mean(halvings, axis=0)
+    if sum(each[2] > 0 for each in halvings) < 2:
+        return [f"{error:.3f}", f"{luck:.3f}", f"{share:.1%}", ""]
     spread = np.std([right / share for *_, share, right in halvings if share], ddof=1)
     return [f"{error:.3f}", f"{luck:.3f}", f"{share:.1%}", f"{right / share:.3f} ± {spread:.3f}"]
 
 
 def _calibrated(model: Any, data: Split, first: np.ndarray) -> list[float]:
-    sure = model.calibrate(*(held := (data.X_test[first], data.y_test[first])))
-    least = metrics.threshold_for_precision(sure, *held, PRECISION)
+    sure = model.calibrate(data.X_test[first], data.y_test[first])
+    least = sure.threshold_for_precision(PRECISION)
     best, chances = (each[:, 0] for each in sure.predict_top_k(data.X_test, 1, probabilities=True))
     return _figures(chances, _is_right(best, data.y_test), first, least)
 
@@ -73,6 +77,59 @@ def _thresholds(data: Path) -> Iterator[list[str]]:
         best, chances = _napkinxc(split)
         right = _is_right(best, y_test)
         yield ["", "napkinXC PLT", *_summary([_accepted(chances, right, h) for h in halves])]
+
+
+def _tables(data: Path) -> Iterator[list[str]]:
+    """Each is trained and calibrated as `xcdask train --calibrate` does it, and then tested."""
+    for name in ("products", "naics"):
+        train, test = (read_table(data / name / f"{part}.csv") for part in ("train", "test"))
+        cases = {
+            f"{n:,} rows": [train.sample(n, random_state=s) for s in range(3)] for n in SAMPLES
+        }
+        cases |= {
+            "4,000 rows, each five times": [pd.concat([train.sample(4000, random_state=0)] * 5)]
+        }
+        cases |= {"all": [train]}
+        if (repeated := data / name / "repeated.csv.gz").exists():
+            cases |= {"as published, with repeats": [read_table(repeated)]}
+        for case, tables in cases.items():
+            said, accuracy, excess = np.transpose([_tested(each, test) for each in tables])
+            means = (f"{np.mean(each):.3f}" for each in (said, accuracy))
+            yield [f"`{name}`", case, *means, f"{excess.max():+.3f}"]
+
+
+def _tested(train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
+    svc = xcdask.WestonWatkinsSVC(random_state=0)
+    search = xcdask.ValidationSearch(svc, [1], calibrate=True, random_state=0)
+    model = xcdask.Pipeline([("text", xcdask.TextVectorizer()), ("svc", search)])
+    found = model.fit(train["text"], train["label"]).predict_top_k(
+        test["text"], 1, probabilities=True
+    )
+    right, chances = found[0][:, 0] == test["label"].to_numpy(), found[1][:, 0]
+    surest = np.argsort(-chances)[: len(test) // 5]
+    return [search.best_score_, right.mean(), np.mean(chances[surest] - right[surest])]
+
+
+def _guarantees(data: Path) -> Iterator[list[str]]:
+    """Each draw both calibrates and tests its threshold, which all the test rows then judge."""
+    random = np.random.default_rng(0)
+    for name in ("products", "naics"):
+        X, y, X_test, y_test = load_table(data / name)
+        fitted = (model := xcdask.WestonWatkinsSVC(random_state=0).fit(X, y))._fitted
+        labels, scores = model.predict_top_k(X_test, DEPTH)
+        right = labels == y_test[:, None]
+        for n_rows in (100, 300, 1000):
+            given, short = np.zeros((2, len(TARGETS)), int)
+            for rows in random.integers(len(right), size=(DRAWS, n_rows)):
+                sure = fitted.with_calibration(
+                    Outcomes(scores[rows], right[rows], np.arange(n_rows))
+                )
+                chances = sure.calibrated()._of_ranked(scores, len(model.classes_))[:, 0]
+                for at, target in enumerate(TARGETS):
+                    accepted = right[chances >= sure.threshold(target, 0.9).probability, 0]
+                    given[at] += len(accepted) > 0
+                    short[at] += accepted.sum() < target * len(accepted)
+            yield [f"`{name}`", f"{n_rows:,}", *map("{} of {}".format, short, given)]
 
 
 def _napkinxc(data: Split) -> tuple[np.ndarray, np.ndarray]:
@@ -127,6 +184,12 @@ def main() -> None:
             f"accepted for {PRECISION:.0%}|their precision",
             _thresholds,
         ),
+        "tables": (
+            "set|training rows|validation accuracy|test accuracy|"
+            "overconfidence of the surest fifth",
+            _tables,
+        ),
+        "guarantees": ("|".join(["set", "rows", *map("short of {}".format, TARGETS)]), _guarantees),
         "mislabelled": (
             f"labels changed|the first so many, from {FOLDS} folds|were changed|"
             "and got their label back",

@@ -218,6 +218,8 @@ def test_doubtful_labels_come_with_their_ids():
     run("mislabelled model odd.csv --folds 3 --seed 0 --output answers.csv")
     assert answers().iloc[0, :4].tolist() == ["10", "00009", TABLE["code"][10], TABLE["code"][9]]
     assert run("mislabelled model odd.csv -n 1").stdout.startswith("10\t00009\t")
+    answers("odd.csv").pipe(lambda odd: odd.assign(code=["", *odd["code"][1:]])).to_csv("gaps.csv")
+    assert run("mislabelled model gaps.csv -n 1").stdout.startswith("10\t00009\t")
 
 
 def test_a_pruned_copy_and_a_plan():

@@ -21,7 +21,7 @@ from .._model.calibration import DEPTH
 from .._model.explanation import Explanation
 from .._model.thresholds import CONFIDENCE
 from .._runtime.workers import current_client, total_threads
-from .._utils.checks import check_count
+from .._utils.checks import check_count, check_not_empty
 from .._utils.messages import Argument, Message
 from .._utils.queries import check_share
 from .pipeline import explanations, steps_of, svc_and_rows
@@ -69,6 +69,7 @@ class Question(NamedTuple):
         """`labels`, or for each rank such columns as `label_1`; and then any reasons."""
         svc, rows = svc_and_rows(model, X)
         check_in_order(rows)
+        check_not_empty(rows.shape)
         needs_chances = bool(self.probabilities) or self.min_probability is not None
         k = self.top_k or DEPTH * needs_chances
         arrays = svc._top_k(rows, k, needs_chances) if k else [svc._answers(rows)]

@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state
 
 from .._io.chunks import aligned
 from .._io.lazy import chunk_refs, lazy_array, mapped, row_numbers, unique
+from .._io.tables.spool import ROWS
 from .._io.tables.table import Table
 from .._kernels.scan import Scores
 from .._model.linear import Model
@@ -68,13 +69,14 @@ def likely_mislabelled(
     It fits a copy of an SVM, or of a pipeline that ends in one, once for each of the `folds`.
     Copies of a row are in one fold; or, with `groups`, the rows of each group are.
     The result has each `row`'s place in X, its `label`, the class `suggested`, and the `margin` by
-    which that wins; and the `id`, if X is a `Table` that has them. A row is not judged if no row
+    which that wins; and the `id`, if X is a `Table` that has them, whose places also count the
+    rows that it left out. A row is not judged if no row
     of another fold has its label.
     """
     check_count(n, "n")
     check_count(folds, "folds", least=2)
     svc = clone(svc_of(estimator)).set_params(checkpoint=None, warm_start=False)
-    ids = X.ids if isinstance(X, Table) else None
+    table = X if isinstance(X, Table) else None
     if earlier := earlier_steps(estimator):
         X = earlier.fit_transform(X, y)
     X, y = in_one_order(in_chunks(X, y, None)[:2], reading_threads(svc.memory_limit))
@@ -98,8 +100,8 @@ def likely_mislabelled(
     rows, labels, suggested, margins = _merged(n, *found)
     classes = svc.classes_
     return {
-        "row": rows,
-        **({} if ids is None else {"id": _at(ids, rows)}),
+        "row": _at(table._spool.lazy(ROWS, "i8"), rows) if table and table._spool else rows,
+        **({"id": _at(table.ids, rows).astype(str)} if table and table.ids is not None else {}),
         "label": classes[labels],
         "suggested": classes[suggested],
         "margin": margins,
@@ -108,7 +110,7 @@ def likely_mislabelled(
 
 def _at(ids: Any, rows: np.ndarray) -> np.ndarray:
     found = reduce_chunks("ids", partial(_chosen, rows), or_, [ids, row_numbers(ids)])
-    return np.array([found[row] for row in rows], str)
+    return np.array([found[row] for row in rows], ids.dtype)
 
 
 def _chosen(rows: np.ndarray, ids: np.ndarray, numbers: np.ndarray) -> dict[int, str]:

@@ -121,6 +121,10 @@ def fitted_model(model: Any) -> FittedModel:
             if first._learnt().width != svc._fitted_model().n_features:
                 raise ValueError("The transformer and the SVM were fitted to different widths of X")
             return replace(svc._fitted, features=first._features)
+        case [other]:
+            raise TypeError(
+                f"Expected a fitted SVM or pipeline, as from xcdask.load, not {other!r}"
+            )
         case steps:
             raise ValueError(
                 "Only xcdask's TfidfTransformer or TextVectorizer, followed by one of its SVMs "

@@ -14,6 +14,7 @@ from .._io.folders import Options
 from .._io.readers.files import Readables, each_given
 from .._io.readers.labels import as_number, relabelled
 from .._io.stores import open_store
+from .._io.tables.cells import whole_number
 from .._io.tables.files import find_tables, read_heading
 from .._io.tables.heading import listed, spelling
 from .._io.tables.roles import Request, Roles
@@ -166,4 +167,6 @@ def _as_class(known: dict[str, str], label: str) -> str:
 
 
 def _plain(label: str) -> str:
-    return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFC", label).strip())
+    if re.fullmatch(r"-?\d+\.\d{9,}", label) and np.float32(label) == np.float64(label):
+        return str(np.float32(label))  # as Python shows a float32
+    return whole_number(label) or unicodedata.normalize("NFC", label).strip()

@@ -6,6 +6,7 @@ A label for each row is an object that equal labels share, or a code.
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -19,9 +20,10 @@ _CONTINUOUS = Either(
 )
 _MIXTURE = "Unknown label type: y must hold numbers or strings, not a mixture or missing values"
 _INEXACT = "No one type of number holds all the labels exactly: pass them as strings"
-PRINTED_LIST = re.compile(
-    r"""\[\]|\[[^][]*,[^][]*\]|\[\s*['"].*['"]\s*\]|[({]\s*['"].*['"]\s*,?\s*[)}]""", re.DOTALL
-)
+_QUOTED_LIST = re.compile(r"""(c?\(|[\[{])\s*['"]""")
+_BARE_LIST = re.compile(r"\[.*\]|\{.*\}|\(.*,.*\)", re.DOTALL)
+_SEVERAL = re.compile(r",|\d \s*\d|^..$")
+_INTERVAL = re.compile(r"[\[(][-+\w.]*\d[\w.]*, ?([-+\w.]*\d[\w.]*|inf)[\])]")
 _STEP = 2**13  # rows that are Python objects at once
 
 
@@ -72,13 +74,22 @@ def coded_classes(labels: np.ndarray) -> Coded:
     return Coded(names, codes)
 
 
+def printed_list(names: Collection[str]) -> str | None:
+    """One of some labels, if they are lists that were turned to text, or pieces of such."""
+    opened = [name for name in names if re.fullmatch(r"[\[({][^\])}]*", name)]
+    if opened and any(re.fullmatch(r"[^\[({]*[\])}]", name) for name in names):
+        return min(opened)
+    are_bare = all(map(_BARE_LIST.fullmatch, names)) and not all(map(_INTERVAL.fullmatch, names))
+    lists = (n for n in names if _QUOTED_LIST.match(n) or (are_bare and _SEVERAL.search(n)))
+    return min(lists, default=None)
+
+
 def check_not_printed(classes: np.ndarray) -> None:
     """Dask's frames turn lists to strings unasked, and each set would pass for a class."""
-    names = classes.tolist() if classes.dtype.kind == "U" else ["numbers"]
-    if all(name[:1] in "[({" for name in names) and any(map(PRINTED_LIST.fullmatch, names)):
+    if classes.dtype.kind == "U" and (example := printed_list(classes.tolist())):
         raise ValueError(
-            f"The labels are lists that have been turned to text, such as {names[-1]!r}. Dask's "
-            'frames do that, unless made under dask.config.set({"dataframe.convert-string": False})'
+            f"The labels are lists that have been turned to text, such as {example!r}. CSV does "
+            "that, and so do Dask's frames unless its setting dataframe.convert-string is False."
         )
 
 

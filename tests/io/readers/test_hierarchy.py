@@ -83,6 +83,16 @@ def test_numbers_that_are_part_of_the_names_are_no_ids(tmp_path):
     assert found == {"1 - Tools": None, "11 - Saws": "1 - Tools"}
 
 
+@pytest.mark.parametrize("heading", ["Category,Subcategory,Product", '"V1","V2"', "source,target"])
+def test_other_headings(tmp_path, heading):
+    assert read(tmp_path, f"{heading}\nfood,tea\nfood,rice\n").keys() == {"food", "tea", "rice"}
+
+
+@pytest.mark.parametrize("line", ["A,A01", "Finance,Annual report 1", "export goods,saw 2"])
+def test_a_first_line_that_is_a_path_is_kept(tmp_path, line):
+    assert len(read(tmp_path, f"{line}\n1,11\n1,12\n")) == 5
+
+
 def test_a_heading_over_words_and_a_root_that_is_called_total(tmp_path):
     found = read(tmp_path, "Level 1,Sub-category\nTotal,1\nTotal,2\n")
     assert found == {"Total": None, 1: "Total", 2: "Total"}

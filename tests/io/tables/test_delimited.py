@@ -51,6 +51,7 @@ def with_separator(separator):
         CLEAN.replace("NA\n", "NA\n\n,,\n \n , ,\n,\n") + ",,\n\n",
         CLEAN.replace("id,text,label", ' ID\xa0, "Text",Label '),
         CLEAN.replace("NA\n", "NA\nid,text,label\n"),
+        CLEAN.replace("label\n", "label\n--,----,-----\n"),
         CLEAN.replace("label\n", 'label,"un\nused"\n').replace("NA", "NA,").replace(".10", ".10,"),
         CLEAN.replace('007,"', '"007", "').replace(",NA", ',  "NA"'),
         'id,text,label\n007,"Drill, 1/2""\nred",NA\n'
@@ -88,6 +89,7 @@ def test_what_needs_an_option_names_it(content, options, flag):
         (CLEAN.replace("label", "label,label"), "2 columns named 'label'"),
         (CLEAN + "3,saw, blue,7\n", r"csv:5: the row '3,saw, blue,7' has 4 cells.* Quote a cell"),
         (CLEAN + "Total: 2\n", "csv:5: .* 1 cells.* a note or a total"),
+        (CLEAN + "All,,3 USD\n", "looks like a total"),
         (CLEAN + "Total,,60\n,,\n", "csv:5: the last row, 'Total,,60', looks like a total"),
         (CLEAN + ',Gesamtsumme,"1.234,5"\n', "looks like a total"),
         (CLEAN + '3,"saw,7\n4,"axe",8\n', "csv:5: the row '3,\"saw,7' .* starts with a quotation"),
@@ -109,6 +111,27 @@ def test_stray_quotation_marks_swallow_no_rows(separator):
         texts(content)
     assert texts(content, quoting=False) == ['"Pro drill', "wine", 'saw 10"', "pen"]
     assert len(texts(content, quoting=True)) == 2
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'text\n"saw\ntea\ndrill 12"\nred\n',
+        'id,text\n1,"saw\n2,tea\n3,drill 12"\n4,"red, blue"\n',
+        'sku,text\nAB-x,"saw\nCD-y,tea\nEF-z,pipe 12"\nGH-w,x\n',
+    ],
+)
+def test_nor_do_they_in_tables_with_less_to_go_by(content):
+    with pytest.raises(ValueError, match="csv:2: .* quoting=False"):
+        texts(content)
+
+
+def test_a_letter_with_a_comma_on_each_line_is_one_cell():
+    assert len(texts('id,text\n1,"Dear Sir\nYes, we can\nThanks, Al"\n2,"a, b"\n')) == 2
+
+
+def test_a_product_that_is_called_total_is_a_row():
+    assert len(rows(CLEAN + ",Total Whitening,3\n")) == 3
 
 
 @pytest.mark.parametrize(
@@ -136,7 +159,7 @@ def test_empty_rows_are_rows_only_where_all_columns_are_features():
 
 def test_a_decimal_comma():
     write("prices.csv", "text;price\na;89,5\nb;1.120,25\nc;\nd;-3\n")
-    with pytest.raises(ValueError, match='row 1 of the data: .* pass decimal=","'):
+    with pytest.raises(ValueError, match='row 1 of the data: .* comma, pass decimal=","'):
         xcdask.read_table("prices.csv", "text", numbers="price")
     table = xcdask.read_table("prices.csv", "text", numbers="price", decimal=",")
     assert column(table["price"]) == [89.5, 1120.25, None, -3]

@@ -67,28 +67,37 @@ def test_the_parts_of_a_folder_or_a_glob_come_in_the_order_of_their_numbers():
 def test_a_folder_gives_no_backup_and_skips_no_table_in_silence():
     write("years/2024.csv", CSV)
     write("years/2025.txt", CSV.replace("saw", "axe"))
-    for name in ("2024.csv.bak", "2024.csv~", "2024 - Copy.csv", "2024_old.csv"):
+    for name in ("2024.csv.bak", "2024.csv~", "2024 - Copy.csv", "old/2024.csv"):
         write(f"years/{name}", CSV)
-    for address in ("years", "years/*"):
+    for address in ("years", "years/**"):
         with pytest.warns(UserWarning, match="as backups are, so not read: .* and 1 more"):
             assert [text for text, _ in read(address)] == ["saw", "pen", "axe", "pen"]
     write("other/2024.csv", CSV)
     write("other/2025.dat", CSV)
-    with pytest.warns(UserWarning, match="not read: .*2025.dat"):
+    write("other/_2026.csv", CSV)
+    with pytest.warns(UserWarning, match="not read: .*2025.dat, .*_2026.csv"):
         assert read("other") == ROWS
+    write("project/a.csv", CSV)
+    write("project/requirements.txt", "xcdask\n")
+    with pytest.warns(UserWarning, match="requirements.txt lacks the table's columns"):
+        assert read("project") == ROWS
 
 
 def test_a_delta_lake_is_refused():
     write("lake/_delta_log/00000000000000000000.json", '{"remove": {"path": "a.parquet"}}')
     pq.write_table(TABLE, "lake/a.parquet")
-    with pytest.raises(ValueError, match="Delta Lake.* deleted rows"):
-        read("lake")
+    for address in ("lake", "lake/*.parquet", ["lake/a.parquet"]):
+        with pytest.raises(ValueError, match="Delta Lake.* deleted rows"):
+            read(address)
 
 
 def test_what_jobs_write():
     pq.write_to_dataset(TABLE, "by label", partition_cols=["label"])
     write("by label/label=c/empty.parquet", b"")
     assert read("by label") == ROWS
+    with pytest.raises(ValueError, match="no column 'label'"):  # since no partition was asked for
+        read(write("label=x/a.csv", CSV.replace("label", "lable")))
+    assert read(write("cut.jsonl", '{"text": "a \\ud83d", "label": 1}')) == [("a ?", "1")]
     write("job/part-0.json", '{"text": "unsure"}\n')
     write("job/part-1.json", '{"text": "saw", "label": "a"}\n')
     with pytest.warns(UserWarning, match="left out: 1 of them, from .*part-0"):

@@ -4,6 +4,7 @@ import json
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -27,7 +28,15 @@ def json_labels(*cells, **options):
 
 def test_whole_numbers_lose_the_point_that_pandas_gave_them():
     assert labels("101.0", "202", "-3.0") == json_labels("101.0", 202, -3.0) == ["101", "202", "-3"]
-    for typed in (["1.0", "1.10", "1"], ["007", "7.0"], ["1.0", "two"], ["1.00", "1"]):
+    assert labels("101.0", "101,00", "101", "other") == ["101", "101", "101", "other"]
+    assert labels("4.3211501E7", "1e+05", "7.0") == ["43211501", "100000", "7"]
+    for typed in (
+        ["1.0", "1.10", "1"],
+        ["007", "7.0"],
+        ["1.0", "two"],
+        ["1.00", "2"],
+        ["1E+10", "7"],
+    ):
         assert labels(*typed) == typed
 
 
@@ -43,14 +52,33 @@ def test_labels_that_look_alike_stay_apart_with_a_warning():
 
 
 @pytest.mark.parametrize("separator", [None, ",", "|"])
-@pytest.mark.parametrize("cell", ["[a, b]", "['a', 'b']", "['a']", "('a',)", "{'a', 'b'}", "[1,2]"])
-def test_a_printed_list_is_refused(cell, separator):
-    with pytest.raises(ValueError, match="row 2 .* a printed list.*label_separator="):
-        labels("c", cell, label_separator=separator)
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("[c]", "[a, b]"),
+        ("c", "['a', 'b']"),
+        ("['a']", "['b']"),
+        ("(2,)", "(1, 2)"),
+        ("{b}", "{a,b}"),
+        ("[2]", "[1 2]"),
+        ("c", 'c(""a"", ""b"")'),
+    ],
+)
+def test_a_printed_list_is_refused(cells, separator):
+    with pytest.raises(ValueError, match="a printed list.*label_separator="):
+        labels(*cells, label_separator=separator)
 
 
-def test_brackets_that_are_part_of_a_name_are_kept():
-    assert labels("[none]", "(0, 5]", "(a, b)") == ["[none]", "(0, 5]", "(a, b)"]
+@pytest.mark.parametrize("names", [["[none]", "(0, 5]", "(a, b)"], ["[0, 10]", "[11, 20]"]])
+def test_brackets_that_are_part_of_a_name_are_kept(names):
+    assert (
+        labels(*names)
+        == names
+        == xcdask.WestonWatkinsSVC()
+        .fit(np.eye(len(names)), names)
+        .predict(np.eye(len(names)))
+        .tolist()
+    )
 
 
 def test_what_is_no_label_is_refused_with_its_cause():
@@ -59,6 +87,7 @@ def test_what_is_no_label_is_refused_with_its_cause():
         (lambda: json_labels("[true, false]", "[false, true]"), "one-hot"),
         (lambda: labels("1;0", "0;1", label_separator=";"), "one-hot"),
         (lambda: json_labels('[{"uri": "a"}]'), "is an object: keep only the field"),
+        (lambda: read(write("a.csv", "text,a,b\nx,1,\ny,,1\n"), label=["a", "b"]), "one-hot"),
         (lambda: labels("1.23457E+11", "7"), "lost its digits"),
         (lambda: labels("", " "), "no label in any row"),
     ]:
@@ -106,6 +135,7 @@ def test_parquet_s_types_stay_exact(kind, cells, expected):
     [
         (["101.0", "cafe\u0301"], ["101", "café"]),
         (["7", "b"], ["7.0", "b"]),
+        (["1.100000023841858", "3"], ["1.1", "3"]),
         ([7, 8], ["7.0", "8"]),
     ],
 )

@@ -25,7 +25,8 @@ Choice = Callable[[str, list[str]], list[str]]
 
 # What Spark and Hadoop write beside the parts.
 _BOOKKEEPING = re.compile(r"_SUCCESS|\..+\.crc|_(started|committed)_\d+")
-_ARROW_CODECS = {"zst": "zstd", "zstd": "zstd", "lz4": "lz4"}  # which fsspec needs packages for
+_LAKE_LOGS = ("_delta_log", ".hoodie")
+_ARROW_CODECS = {"zst": "zstd", "zstd": "zstd", "lz4": "lz4", "gzip": "gzip"}  # beyond fsspec's own
 
 
 class File(NamedTuple):
@@ -34,10 +35,11 @@ class File(NamedTuple):
     name: str
     compression: str | None
     open_raw: Callable[[], AbstractContextManager[IO[Any]]]
+    below: str = ""  # the part of its path that a folder or a glob led to
 
     def inflated(self, raw: IO[bytes]) -> IO[bytes]:
         """What `open_raw` gave, without its compression."""
-        if self.compression in _ARROW_CODECS.values():
+        if self.name.rpartition(".")[2].lower() in _ARROW_CODECS:
             return pa.CompressedInputStream(raw, self.compression)
         if self.compression == "zip":
             _check_one_member(raw, self.name)
@@ -112,7 +114,15 @@ def _matches(pattern: str, options: Options, in_folder: Choice) -> list[File]:
             matches += in_folder(folder, paths)
     if not matches:
         raise FileNotFoundError(f"No file matches {pattern}")
-    return [File(match, _compression(match), partial(opener, match, "rb")) for match in matches]
+    tables = {re.sub(r"(/[^/]*=[^/]*)*/[^/]*$", "", match) for match in matches}
+    for table in () if pattern.startswith("http") else tables:
+        if any(filesystem.exists(f"{table}/{log}") for log in _LAKE_LOGS):
+            raise ValueError(
+                f"{table} is a Delta Lake or Hudi table, whose files hold its deleted rows too. "
+                "Export its live rows as plain Parquet, and read that."
+            )
+    start = len(re.sub(r"[^/]*[*?[].*", "", path, flags=re.DOTALL).rstrip("/"))
+    return [File(m, _compression(m), partial(opener, m, "rb"), m[start:]) for m in matches]
 
 
 def _compression(path: str) -> str | None:

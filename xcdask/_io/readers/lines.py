@@ -13,10 +13,10 @@ MAX_LENGTH = 2**27  # characters: many times the largest taxonomy
 
 _TOTAL = re.compile(
     r"\W*((grand|sub)\W?)?(total(s|e|t|en)?|totaa?l|sum(me|ma)?|gesamt\w*|razem|итого|всего|合[计計])"
-    r"(\W+\w+)?\W*",
+    r"( (rows|count|g[eé]n[eé]ral|geral))?\W*",
     re.IGNORECASE,
 )
-_AMOUNT = re.compile(r"[^\w]*(\d[\d\W]*(rows|items|nodes|classes|codes)?)?", re.IGNORECASE)
+_AMOUNT = re.compile(r"([^\d\s]{1,3} ?)?\d[\d\W]*[^\W\d]{0,7}")  # perhaps with a unit
 
 Paths = list[tuple[str, list[str]]]
 """Names, with parents before their children, and the place in the file of each such path."""
@@ -43,7 +43,8 @@ class Line(NamedTuple):
 def is_total(cells: list[str]) -> bool:
     """Whether they are a word for a sum, and then only numbers, as at the foot of a sheet."""
     first, *others = [cell.strip() for cell in cells if cell.strip()] or [""]
-    return bool(_TOTAL.fullmatch(first)) and all(map(_AMOUNT.fullmatch, others))
+    is_sum = _TOTAL.fullmatch(first) or (first == "All" and "" in cells)  # as pandas calls it
+    return bool(is_sum) and all(map(_AMOUNT.fullmatch, others))
 
 
 def read_lines(file: File) -> list[Line]:

@@ -13,10 +13,10 @@ _TAGGED = re.compile(r"\s*parent:\s*(.+?)\s+child:\s*(.+?)(?:\s+child-descriptio
 _NUMBERED = re.compile(r'\s*"?(\d+)"?(?: - |[\t,;])(.*\S.*)')
 _MARK = re.compile(r"[^:]*:|[-=]>|[-→|/]")
 _LEVEL = re.compile(
-    r"(?i)(.*[\W_])?(code|id|level|lvl|l|tier|name|title|label|root|leaf|node|path|(sub\W?)?"
-    r"(category|class|group|sector|section|division|segment|family|commodity|department))[\W_\d]*"
+    r"(?i)(.*[\W_])?(code|id|level|lvl|l|tier|name|title|label|root|leaf|node|path|source|target|"
+    r"(sub\W?)?(category|class|group|sector|section|division|segment|family|department))[\W_\d]*"
 )
-_TITLE = re.compile(r"(?i)\b(taxonomy|hierarchy|classification|export(ed)?|report|version)\b")
+_TITLE = re.compile(r"(?i)\b(taxonomy|hierarchy|classification|\d{4}-\d\d-\d\d)\b")
 _IF_FAMILIES = (
     "If each line is a parent and then its children, put a heading of the two words parent and "
     "children above them, separated as the names are."
@@ -69,11 +69,15 @@ def _below_the_heading(paths: Paths) -> Paths:
         words = {word for name in first for word in re.findall("[a-z]+", name.lower())}
         if words & {"code", "id"} and words & {"name", "title", "description"}:
             raise ValueError(f"{place} is a heading of both codes and titles: keep only the codes")
-        is_heading = len(first) > 1 and all(map(_LEVEL.fullmatch, first))
+        is_apart = not any(name in names for _, names in paths[1:] for name in first)
+        names_levels = 2 * sum(map(bool, map(_LEVEL.fullmatch, first))) >= max(len(first), 2)
+        is_series = len(first) > 1 and first == [
+            f"{first[0][:-1]}{n + 1}" for n in range(len(first))
+        ]
         over_numbers = (
-            not any(map(str.isdigit, first)) and len(last) > 1 and "".join(last).isdigit()
+            len(last) > 1 and "".join(last).isdigit() and not re.search(r"\d", "".join(first))
         )
-        if not (is_heading or over_numbers):
+        if not (is_apart and (names_levels or over_numbers or (is_series and words))):
             if len(first) < min(len(last), 2) or _TITLE.search(" ".join(first)):
                 raise ValueError(
                     f"{place}: {' '.join(first)!r} may be a title. If so, start it with #. If it "

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._utils.labels import PRINTED_LIST
 from ..._utils.messages import Argument, Message
 
 MAX_LABEL = 1000  # letters
@@ -20,8 +19,8 @@ _NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "[]"}
 _VECTOR = re.compile(r"\[(.*)\]", re.DOTALL)
 _COMMA_NUMBER = re.compile(r"\s*[-+]?(\d{1,3}([. \xa0\u202f]\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?\s*")
 _GROUPED = re.compile(r"[-+]?\d{1,3}((,\d{3})+\.\d*|(,\d{3}){2,})")  # but 1,234 may be 1.234
-_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")  # as spreadsheets show a long code
-_BRACKETED = re.compile(r"\[[^][]*\]|\{[^{}]*\}")
+_ROUNDED = re.compile(r"\d[.,]\d+[eE]\+[1-9]\d")  # as spreadsheets show a long code
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]*)([.,]0+)?|[1-9](\.[0-9]+E|e\+0)[0-9]{1,2}")
 _NOTHING = np.empty(0)
 
 
@@ -86,6 +85,12 @@ def labels(cells: Sequence[Any], column: str, separator: str | None) -> list[tup
     return found
 
 
+def whole_number(label: str) -> str | None:
+    """Its digits, if it is one as programs write floats: 101.0, Java's 1.0101E7 or R's 1e+05."""
+    number = Decimal(label.replace(",", ".")) if _WHOLE.fullmatch(label) else None
+    return str(int(number)) if number is not None and number == int(number) else None
+
+
 def with_points(cells: Sequence[Any], column: str) -> list[Any]:
     """Numbers that are written with a decimal comma, as in 1.234,5, with a point in its place."""
     for row, cell in enumerate(cells):
@@ -125,12 +130,6 @@ def weights(cells: Sequence[Any], column: str) -> np.ndarray:
 
 
 def _split(separator: str | None, cell: str) -> tuple[str, ...]:
-    if PRINTED_LIST.fullmatch(cell.strip()) or (
-        separator and separator in cell and _BRACKETED.fullmatch(cell.strip())
-    ):
-        advice = "write the bare labels, with a mark between them, and name it, as in "
-        flag = Argument("label_separator", separator or ";")
-        raise ValueError(Message("which is a printed list: ", advice, flag))
     return (*filter(None, map(_label, cell.split(separator) if separator else [cell])),)
 
 
@@ -172,7 +171,11 @@ def _numbers(row: int, cell: Any, column: str) -> np.ndarray:
             return found.reshape(-1)
     cause = "which is neither a number such as 1234.5 nor a vector such as [0.1, -2]"
     if isinstance(cell, str) and _COMMA_NUMBER.fullmatch(cell):
-        cause = Message(cause, ". If that is a decimal comma, pass ", Argument("decimal", ","))
+        cause = Message(
+            cause,
+            ". Take out a mark of thousands; for a decimal comma, pass ",
+            Argument("decimal", ","),
+        )
     raise _refusal(row, column, cell, cause)
 
 

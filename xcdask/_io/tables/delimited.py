@@ -17,6 +17,7 @@ from .roles import MAX_ROW, Request
 
 _SEPARATORS = ",\t;|"
 _NO_SEPARATOR = "\0"  # for a table of one column: no file that gets here has it
+_RULE = re.compile(r"[-:+ ]{6,}")  # under the heading of a database's export
 _MOST_ABOVE = 30  # lines of titles and notes, above the heading
 _NO_QUOTING = Either("quoting=False", "--no-quoting")
 _IF_NO_HEADING = (
@@ -41,7 +42,7 @@ def find_heading(text: str, request: Request) -> Heading:
     lines = [*islice(io.StringIO(text[: 2**20], newline=""), 2 * _MOST_ABOVE)]
     if names := request.heading:  # texts hold commas far more often than tabs
         widths = {each: len(_first_rows(lines, each)[0][0]) for each in "\t,;|"}
-        separator = next((each for each in widths if widths[each] == len(names)), ",")
+        separator = max(widths, key=lambda each: (widths[each] == len(names), widths[each] > 1))
         return Heading(names, separator if len(names) > 1 else _NO_SEPARATOR, 0)
     wanted, merits = {*map(spelling, request.names)}, {}
     for line, separator in product(range(min(len(lines), _MOST_ABOVE + 1)), _SEPARATORS):
@@ -142,6 +143,8 @@ class Rows:
         if self._width > 1 and self._is_heading(row):
             self._take_heading([name.replace("\ufeff", "").strip('"') for name in row])
             return []
+        if self._width > 1 and line < _MOST_ABOVE and _RULE.fullmatch("".join(row)):
+            return []
         if len(row) != self._width:
             raise self._bad_width(row, line)
         if self._label_at and row[self._label_at[0]]:
@@ -165,27 +168,34 @@ class Rows:
     def _check_no_row_is_swallowed(self, lines: list[str], first_line: int) -> None:
         """One stray mark at a cell's start, and a later one at a cell's end, make a valid file."""
         separator, width = self._separator, self._width
-        if width == 1 or any(line.count(separator) != width - 1 for line in lines if line.strip()):
-            return
-        rows = [*csv.reader(lines, delimiter=separator)]
-        known = {(at, _shape(cell)) for row in rows for at, cell in enumerate(row) if cell.strip()}
-        for line, row in enumerate(rows, first_line):
-            for at, cell in enumerate(row):
-                parts = re.split(rf"\r\n?|\n|{re.escape(separator)}", cell)
-                others = {
-                    (n % width, _shape(p)) for n, p in enumerate(parts, at) if n % width != at
-                }
-                # Texts hold commas by chance, so those must also part what looks like cells.
-                if others and (separator == "\t" or others & known):
-                    raise ValueError(
-                        Message(
-                            f"{self._file}:{line}: the quotation mark before {parts[0][:30]!r} "
-                            "makes one cell of what look like several rows. For rows, pass ",
-                            _NO_QUOTING,
-                            "; for one cell, ",
-                            Argument("quoting", True),
-                        )
+        is_plain = [line.count(separator) == width - 1 or not line.strip() for line in lines]
+        reader, quotes_nothing = csv.reader(lines, delimiter=separator), all(is_plain)
+        rows = [(row, reader.line_num) for row in reader]
+        known, done = set[tuple[int, str]](), 0
+        for row, end in rows:
+            start, done = done, end
+            if end - start < 2 or not all(is_plain[start:end]):
+                continue
+            known = known or {(at, _shape(c)) for row, _ in rows for at, c in enumerate(row) if c}
+            at, cell = next(each for each in enumerate(row) if re.search("[\r\n]", each[1]))
+            parts = re.split(rf"\r\n?|\n|{re.escape(separator)}", cell)
+            others = {(n % width, _shape(p)) for n, p in enumerate(parts, at) if n % width != at}
+            if width == 1:  # where only a mark that stands for inches can tell
+                is_stray = cell[-1].isdigit() and sum(line.count('"') for line in lines) == 2
+            else:  # texts hold commas by chance, so those must also part what looks like cells
+                is_long = end - start > 2 and all(shape for _, shape in others)
+                is_like = others <= known or (quotes_nothing and bool(others & known or is_long))
+                is_stray = any(shape for _, shape in others) and (separator == "\t" or is_like)
+            if is_stray:
+                raise ValueError(
+                    Message(
+                        f"{self._file}:{first_line + start}: the quotation mark before "
+                        f"{parts[0][:30]!r} makes one cell of what look like rows. For rows, pass ",
+                        _NO_QUOTING,
+                        "; for one cell, ",
+                        Argument("quoting", True),
                     )
+                )
 
     def _bad_quote(self, is_long: bool) -> ValueError:
         row = f"{self._rest.place(0)}: the row {self._rest.text[:60].splitlines()[0]!r} "
@@ -201,7 +211,7 @@ class Rows:
         return ValueError(Message(row, cause, *advice))
 
     def _bad_width(self, row: list[str], line: int) -> ValueError:
-        advice: list[Any] = [f"Quote a cell that holds {self._separator!r}."]
+        advice: list[Any] = [f"Quote a cell that holds {self._separator!r}, and name every column."]
         if any(cell.endswith("\\") for cell in row) and not self._request.backslash_escapes:
             advice = ['If it writes a mark as \\", pass ', Argument("backslash_escapes", True)]
         elif len(row) < self._width:

@@ -23,9 +23,11 @@ _TABLE = re.compile(
     rf"{_PACKED}",
     re.IGNORECASE,
 )
-_TEXT = re.compile(rf"/(part-[^/.]*|(?!readme|licen[cs]e|notes?\b)[^/]*\.txt){_PACKED}", re.I)
-_BACKUP = re.compile(r"(?i)[ ._-]+\(?(bak|backup|copy( \d+)?|old|orig|tmp)\)?(?=\.|$)|copy of |~$")
-_LAKE = re.compile(r"/(_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json)")
+_TEXT = re.compile(rf"(/part-[^/.]*|\.txt){_PACKED}", re.IGNORECASE)
+_HIDDEN = re.compile(r"(?i)/([.~]|_[^/.=]*(/|$)|(readme|licen[cs]e)(\.\w+)?$)")
+_ASIDE = re.compile(r"/_(?![^/]*=)")
+_COPY = r"(bak|backups?|copy( \(?\d+\)?)?|old|orig|tmp)"
+_BACKUP = re.compile(rf"(?i)([ ._-]+\(?{_COPY}\)?(?=\.[^/]*$|$)|/{_COPY}(?=/[^/]*$)|copy of |~$)")
 _FASTTEXT = "__label__"
 
 Cells = dict[str, list[Any]]
@@ -73,7 +75,7 @@ def read_heading(file: File, request: Request) -> list[str]:
 def read_batches(file: File, request: Request) -> Iterator[Batch]:
     """Read a file once, a few megabytes at a time. Cells that are text stay as they are written."""
     # Spark and Dask keep a partition's column in the name of its folder.
-    keys = {spelling(unquote(k)): v for k, v in re.findall(r"([^/=]+)=([^/]*)(?=/)", file.name)}
+    keys = {spelling(unquote(k)): v for k, v in re.findall(r"([^/=]+)=([^/]*)(?=/)", file.below)}
     constants = {name: keys[spelling(name)] for name in request.names if spelling(name) in keys}
     request, row = request._replace(optional=[*request.optional, *constants]), 1
     read = parquet.batches if _is_parquet(file) else _text_batches
@@ -93,14 +95,15 @@ def _natural_order(file: File) -> str:
 def _tables_in(folder: str, paths: list[str]) -> list[str]:
     """Without what Spark, Dask and editors keep beside them."""
     inside = {path: "/" + path.removeprefix(folder).lstrip("/") for path in paths}
-    if any(map(_LAKE.search, inside.values())):
+    if any(path.endswith(".metadata.json") for path in paths):
         raise ValueError(
-            f"{folder} is a Delta Lake, Hudi or Iceberg table, whose files hold its deleted rows "
-            "too. Export its live rows as plain Parquet, and read that."
+            f"{folder} is an Iceberg table, with deleted rows too: export the live ones"
         )
-    shown = _without_backups([p for p in paths if not re.search(r"/[._~](?![^/]*=)", inside[p])])
-    tables = [path for path in shown if _TABLE.search(path) or _TEXT.search(inside[path])]
-    others = [p for p in shown if p not in {*tables} and not re.search("(?i)/readme", inside[p])]
+    shown = _without_backups([path for path in paths if not _HIDDEN.search(inside[path])])
+    is_table = {
+        p: (_TABLE.search(p) or _TEXT.search(p)) and not _ASIDE.search(inside[p]) for p in shown
+    }
+    tables, others = ([p for p in shown if bool(is_table[p]) == kind] for kind in (True, False))
     if tables and others:
         warnings.warn(f"Not named as tables are, so not read: {_few(others)}", stacklevel=2)
     return tables or job_parts(folder, paths)
@@ -108,10 +111,9 @@ def _tables_in(folder: str, paths: list[str]) -> list[str]:
 
 def _without_backups(paths: list[str]) -> dict[str, None]:
     """A backup is named after another of the files."""
-    given, splits = {*paths}, (path.rpartition("/") for path in paths)
-    originals = (folder + slash + _BACKUP.sub("", name) for folder, slash, name in splits)
+    given = {*paths}
     backups = [
-        p for p, first in zip(paths, originals, strict=True) if p != first and first in given
+        path for path in paths if (first := _BACKUP.sub("", path)) != path and first in given
     ]
     if backups:
         warnings.warn(f"Named as backups are, so not read: {_few(backups)}", stacklevel=2)
@@ -136,11 +138,13 @@ def _pieces(file: File, request: Request) -> Iterator[Piece]:
         if not stray and "\0" not in text:
             yield piece
             continue
-        is_wide = "\0" in text[:4] and piece.first_line == 1
+        is_wide = (
+            bool(re.match("\udcff\udcfe|\udcfe\udcff|.{0,3}\0", text)) and piece.first_line == 1
+        )
         flag = Argument("encoding", "utf-16" if is_wide else "cp1252")
         cause: Any = f"is not {request.encoding.upper()} text. Name its encoding, as in ", flag
-        if text.startswith("PAR1"):
-            cause = ["is not text: if the file is Parquet, end its name with .parquet"]
+        if text.startswith(("PAR1", "ARROW1")):
+            cause = ["is not text: save the table as Parquet, with a name that ends in .parquet"]
         elif not (stray or is_wide):
             cause = ["holds a zero byte (NUL), as damaged files do: remove it"]
         place = piece.place(stray.start() if stray else text.index("\0"))

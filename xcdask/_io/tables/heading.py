@@ -9,6 +9,10 @@ from ..._utils.messages import Message
 _MOST_LISTED = 30
 
 
+class MissingColumn(ValueError):
+    """A table lacks a column that is needed."""
+
+
 def spelling(name: str) -> str:
     """What is left of a name without its case, its Unicode form and its stray spaces."""
     return " ".join(unicodedata.normalize("NFKC", name.replace("\ufeff", "")).casefold().split())
@@ -33,7 +37,7 @@ def find_columns(
             places[name] = found[0]
         elif name not in optional:
             lack = f"{table} has no column {name!r}. Its columns are {listed(heading)}."
-            raise ValueError(Message(lack, *advice))
+            raise MissingColumn(Message(lack, *advice))
     return places
 
 

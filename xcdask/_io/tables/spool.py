@@ -13,19 +13,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import feather
 
-from ..._utils.labels import coded
-from ..._utils.messages import Message
+from ..._utils.labels import coded, printed_list
+from ..._utils.messages import Argument, Message
 from ..folders import Folder
 from ..lazy import lazy_array, unique
 from ..readers.files import File
 from ..readers.pieces import pump
 from ..temporary import rows_folder
 from . import cells
-from .files import Batch, read_batches, read_heading
-from .heading import find_columns, spelling
-from .roles import MAX_ROW, Request
+from .files import Batch, is_table, read_batches, read_heading
+from .heading import MissingColumn, find_columns, spelling
+from .roles import MAX_ROW, Request, Roles
 
 LABELS, WEIGHTS, IDS, GROUPS = "labels", "weights", "ids", "groups"  # features go by number
+ROWS = "rows"
+_MARK = re.compile(r"(?i)[01](\.0)?|true|false|yes|no|x")
 
 
 class Part(NamedTuple):
@@ -34,14 +36,16 @@ class Part(NamedTuple):
     folder: Folder
     name: str
     n_rows: int
+    first_row: int = 0  # among all that were read, with a label or not
     sets: bool = False  # a row may have any number of labels; if not, one with none is left out
-    bare: bool = False  # the labels are whole numbers, some of which end in .0
+    renamed: dict[str, str] = {}  # labels, as they were written and as they are meant
 
     def load(self, keys: Sequence[str]) -> np.ndarray:
         """Some columns, as (rows, columns) objects."""
         self.folder.check_visible()
         with self.folder.fs.open(f"{self.folder.path}/{self.name}") as file:
-            table = feather.read_table(file, [*{*keys, LABELS}], use_threads=False)
+            table = feather.read_table(file, [*{*keys, LABELS} - {ROWS}], use_threads=False)
+        table = table.append_column(ROWS, pa.array(self.first_row + np.arange(len(table))))
         if not self.sets and not table[LABELS].null_count:
             table = table.filter(table[LABELS].combine_chunks().value_lengths().cast(pa.bool_()))
         found = np.empty((len(table), len(keys)), object)
@@ -61,8 +65,8 @@ class Part(NamedTuple):
         if key != LABELS:
             return column.to_pylist()
         rows = column.to_pylist()
-        if self.bare:
-            rows = [[label.partition(".")[0] for label in row] for row in rows]
+        if self.renamed:
+            rows = [[self.renamed.get(label, label) for label in row] for row in rows]
         if self.sets:
             return (tuple(sorted({*row})) for row in rows)
         return coded(np.array([label for (label,) in rows], object)).compact()
@@ -118,21 +122,40 @@ def read_files(files: Sequence[File], request: Request) -> Spool:
         lists = any(each.has_lists for each in found)
         sets = bool(roles.label_separator or len(roles.labels) > 1 or lists)
         if roles.label:
-            _check_labels(labels, found, sets, f"{files[0].name}: column {roles.label!r}")
-    # pandas writes 101 as 101.0 if the column has a blank. Beside 1.1, though, 1.0 is a name too.
-    bare = all(re.fullmatch(r"(0|-?[1-9][0-9]*)(\.0)?", label) for label in labels)
-    parts = [
-        each.part._replace(
-            n_rows=each.part.n_rows - (0 if sets else each.unlabelled[0]), sets=sets, bare=bare
-        )
-        for each in found
-    ]
+            _check_labels(labels, found, sets, files[0].name, roles)
+    parts, first_row, renamed = [], 0, _whole_numbers(labels)
+    for each in found:
+        n_rows = each.part.n_rows - (0 if sets else each.unlabelled[0])
+        parts.append(Part(*each.part[:2], n_rows, first_row, sets, renamed))
+        first_row += each.part.n_rows
     has_integer_ids = all(each.has_integer_ids for each in found)
     return Spool([part for part in parts if part.n_rows], roles.id in columns, has_integer_ids)
 
 
 def _batches(files: Sequence[File], request: Request) -> Iterator[Batch]:
-    return chain.from_iterable(read_batches(file, request) for file in files)
+    for file in files:
+        try:
+            yield from read_batches(file, request)
+        except MissingColumn:
+            if not (file.below.endswith(".txt") and any(map(is_table, files))):
+                raise
+            warnings.warn(f"{file.name} lacks the table's columns, so is not read", stacklevel=2)
+
+
+def _whole_numbers(labels: set[str]) -> dict[str, str]:
+    """pandas writes 101 as 101.0 in a column with a blank. But beside 1.1, 1.0 is a name too."""
+    whole = {label: digits for label in labels if (digits := cells.whole_number(label))}
+    if any(re.search(r"\d[.,]\d", label) for label in labels - whole.keys()):
+        return {}
+    are_floats = len(whole) == len(labels) and not any(re.search("[.,]00+$|,", a) for a in labels)
+    return {a: b for a, b in whole.items() if a != b and (are_floats or b in labels)}
+
+
+def _strings(texts: list[str]) -> pa.Array:
+    try:
+        return pa.array(texts, pa.string())
+    except UnicodeEncodeError:  # JSON can hold half an emoji, as of a text that was cut short
+        return pa.array([text.encode("utf-8", "replace").decode() for text in texts], pa.string())
 
 
 def _store(folder: Folder, request: Request, batch: Batch) -> _Found:
@@ -148,7 +171,7 @@ def _stored(folder: Folder, request: Request, batch: Batch) -> _Found:
         return cells.with_points(given, name) if is_numbers and request.decimal == "," else given
 
     roles, widths = request.roles, {}
-    arrays = [pa.array(cells.written(column(name), name), pa.string()) for name in request.text]
+    arrays = [_strings(cells.written(column(name), name)) for name in request.text]
     sizes = np.atleast_1d(sum(pc.binary_length(array).to_numpy() for array in arrays))
     if sizes.max() > MAX_ROW:
         cause = f"its texts have {sizes.max():,} bytes, over the limit of {MAX_ROW:,}"
@@ -198,12 +221,21 @@ def _check_widths(found: list[_Found]) -> None:
             )
 
 
-def _check_labels(labels: set[str], found: list[_Found], sets: bool, column: str) -> None:
+def _check_labels(
+    labels: set[str], found: list[_Found], sets: bool, file: str, roles: Roles
+) -> None:
+    column = f"{file}: column {roles.label!r}"
     if not labels:
         raise ValueError(f"{column} has no label in any row")
+    if example := printed_list(labels):
+        cause = (
+            f"{column} holds {example!r}, from a printed list: write the bare labels, with a mark "
+        )
+        flag = Argument("label_separator", roles.label_separator or ";")
+        raise ValueError(Message(cause, "between them, and name it, as in ", flag))
     counts = {count for each in found for count in each.label_counts}
-    marks = {"0", "1", "0.0", "1.0", "true", "false"}
-    if len(counts) == 1 and max(counts) > 1 and all(each.lower() in marks for each in labels):
+    is_matrix = len(roles.labels) > 1 or (len(counts) == 1 and max(counts) > 1)
+    if is_matrix and all(map(_MARK.fullmatch, labels)):
         raise ValueError(
             f"{column} has a 0 or a 1 for each class, as a one-hot matrix does. List the names "
             "of each row's labels instead."

@@ -91,6 +91,10 @@ class Table:
         return next(iter(self._raw_rows.values())).shape[0]
 
     def __getitem__(self, name: str) -> da.Array:
+        if not isinstance(name, str):
+            raise TypeError(
+                "A Table is taken whole, by a TextVectorizer or a pipeline that has one"
+            )
         return self._spooled().lazy(str(find_columns([name], self._names, "The table")[name]))
 
     def __repr__(self) -> str:
