@@ -59,7 +59,7 @@ def test_a_row_without_weight_is_not_scored():
 
 def test_few_rows_are_all_held_out_in_turn_and_many_are_sampled(monkeypatch):
     found = folds(X, y, fraction=0.2, wants_many=True)
-    assert len(found) == 10 and (sum(held for *_, held in found) == 1).all()
+    assert len(found) == 20 and (sum(held for *_, held in found) == 1).all()
     monkeypatch.setattr(holdout, "_MOST_SCORED", 50)
     ((_, labels, held),) = folds(X, y, fraction=0.2, wants_many=True)
     assert len(labels) == 50 and 90 < held.sum() < 150

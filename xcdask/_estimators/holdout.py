@@ -21,7 +21,9 @@ from .._utils.hashing import KEYS, first_of_each, row_hashes, row_keys, unit_key
 
 _MOST_SCORED = 2**18  # rows, which is ample for a score, and takes little memory to choose
 _FEW_UNITS = 5000  # in a held-out share: a threshold gains much from more
-_FOLDS = 10  # with five, fits to few rows a class fall 0.03 short of the fit to all of them
+# With five folds, fits to few rows a class fall 0.03 short of the fit to all of them. The smallest
+# tables gain the most from each row, and get twice as many.
+_FOLDS = 10
 
 
 class HeldOut(NamedTuple):
@@ -70,7 +72,7 @@ class Splits:
         units, n_units = self._least_units, len(self._least_units)
         is_cheap = self._X.shape[0] < _MOST_SCORED
         if wants_many and is_cheap and fraction * n_units < _FEW_UNITS:
-            n_folds = min(_FOLDS, n_units)
+            n_folds = min(_FOLDS * (1 + (n_units < _FEW_UNITS)), n_units)
             cuts = [*units[np.arange(n_folds) * n_units // n_folds], KEYS]
         elif n_units < _MOST_SCORED:
             cuts = [0, units[min(max(round(fraction * n_units), 1), n_units - 1)]]

@@ -176,6 +176,8 @@ class Rows:
             start, done = done, end
             if end - start < 2 or not all(is_plain[start:end]):
                 continue
+            if "".join(lines[start:end]).count('"') > 3:  # its writer knows how to quote
+                continue
             known = known or {(at, _shape(c)) for row, _ in rows for at, c in enumerate(row) if c}
             at, cell = next(each for each in enumerate(row) if re.search("[\r\n]", each[1]))
             parts = re.split(rf"\r\n?|\n|{re.escape(separator)}", cell)
