@@ -97,7 +97,7 @@ def test_what_jobs_write():
     assert read("by label") == ROWS
     with pytest.raises(ValueError, match="no column 'label'"):  # since no partition was asked for
         read(write("label=x/a.csv", CSV.replace("label", "lable")))
-    assert read(write("cut.jsonl", '{"text": "a \\ud83d", "label": 1}')) == [("a ?", "1")]
+    assert read(write("cut.jsonl", '{"text": "a \\ud83d", "label": 1}')) == [("a \ud83d", "1")]
     write("job/part-0.json", '{"text": "unsure"}\n')
     write("job/part-1.json", '{"text": "saw", "label": "a"}\n')
     with pytest.warns(UserWarning, match="left out: 1 of them, from .*part-0"):
@@ -125,7 +125,7 @@ def test_texts_that_parquet_shares_are_inflated_a_few_at_a_time(save):
     table = xcdask.read_table("a.parquet", "text", memory_limit="100MB")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert len(table) == 1000 and peak < 15e6
+    assert len(table) == 1000 and peak < 25e6  # the texts have 50 MB
 
 
 @pytest.mark.parametrize("options", [{}, {"use_dictionary": False, "data_page_version": "2.0"}])

@@ -1,5 +1,6 @@
-"""A table's cells, checked and kept in temporary Arrow files, since its own files are read once."""
+"""A table's cells, checked and kept in private temporary files, since its own are read once."""
 
+import pickle
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -10,10 +11,9 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import feather
+from numcodecs import LZ4
 
-from ..._utils.labels import coded, printed_list
+from ..._utils.labels import printed_list
 from ..._utils.messages import Argument, Message
 from ..folders import Folder
 from ..lazy import lazy_array, unique
@@ -31,7 +31,7 @@ _MARK = re.compile(r"(?i)[01](\.0)?|true|false|yes|no|x")
 
 
 class Part(NamedTuple):
-    """A batch's file."""
+    """A batch of rows, with a file for each column."""
 
     folder: Folder
     name: str
@@ -43,33 +43,27 @@ class Part(NamedTuple):
     def load(self, keys: Sequence[str]) -> np.ndarray:
         """Some columns, as (rows, columns) objects."""
         self.folder.check_visible()
-        with self.folder.fs.open(f"{self.folder.path}/{self.name}") as file:
-            table = feather.read_table(file, [*{*keys, LABELS} - {ROWS}], use_threads=False)
-        table = table.append_column(ROWS, pa.array(self.first_row + np.arange(len(table))))
-        if not self.sets and not table[LABELS].null_count:
-            table = table.filter(table[LABELS].combine_chunks().value_lengths().cast(pa.bool_()))
-        found = np.empty((len(table), len(keys)), object)
-        for at, key in enumerate(keys):
-            found[:, at] = np.fromiter(self._cells(key, table[key].combine_chunks()), object)
-        return found
+        found = np.column_stack([np.fromiter(self._cells(key), object) for key in keys])
+        return found if len(found) == self.n_rows else found[[*map(bool, self._read(LABELS))]]
 
     def column(self, key: str, dtype: Any = object) -> np.ndarray:
         """One of them."""
         return self.load([key])[:, 0].astype(dtype)
 
-    def _cells(self, key: str, column: pa.Array) -> Any:
-        if pa.types.is_fixed_size_list(column.type):
-            values = column.flatten().to_numpy().reshape(len(column), column.type.list_size)
-            numbers = values[:, 0].tolist() if values.shape[1] == 2 else values[:, :-1]
-            return (None if row[-1] else each for each, row in zip(numbers, values, strict=True))
+    def _read(self, key: str) -> Any:
+        packed = self.folder.fs.cat_file(f"{self.folder.path}/{self.name}-{key}")
+        return pickle.loads(LZ4().decode(packed))
+
+    def _cells(self, key: str) -> Any:
+        if key == ROWS:
+            return range(self.first_row, self.first_row + len(self._read(LABELS)))
+        if isinstance(cells := self._read(key), np.ndarray):  # as `vectors` gave them
+            numbers = cells[:, 0].tolist() if cells.shape[1] == 2 else cells[:, :-1]
+            return (None if row[-1] else each for each, row in zip(numbers, cells, strict=True))
         if key != LABELS:
-            return column.to_pylist()
-        rows = column.to_pylist()
-        if self.renamed:
-            rows = [[self.renamed.get(label, label) for label in row] for row in rows]
-        if self.sets:
-            return (tuple(sorted({*row})) for row in rows)
-        return coded(np.array([label for (label,) in rows], object)).compact()
+            return cells
+        meant = {row: sorted({self.renamed.get(a, a) for a in row}) for row in {*cells}}
+        return map({row: (tuple if self.sets else "".join)(meant[row]) for row in meant}.get, cells)
 
 
 class Spool(NamedTuple):
@@ -109,7 +103,7 @@ def read_files(files: Sequence[File], request: Request) -> Spool:
         for each in pump(store, _batches(files, request), request.memory_limit):
             labels |= each.labels
             found.append(each._replace(labels=set()))
-        pa.default_memory_pool().release_unused()
+        pa.default_memory_pool().release_unused()  # of what Parquet took
         columns = {name for each in found for name in each.columns}
         if not found:
             raise ValueError(
@@ -151,13 +145,6 @@ def _whole_numbers(labels: set[str]) -> dict[str, str]:
     return {a: b for a, b in whole.items() if a != b and (are_floats or b in labels)}
 
 
-def _strings(texts: list[str]) -> pa.Array:
-    try:
-        return pa.array(texts, pa.string())
-    except UnicodeEncodeError:  # JSON can hold half an emoji, as of a text that was cut short
-        return pa.array([text.encode("utf-8", "replace").decode() for text in texts], pa.string())
-
-
 def _store(folder: Folder, request: Request, batch: Batch) -> _Found:
     try:
         return _stored(folder, request, batch)
@@ -171,34 +158,36 @@ def _stored(folder: Folder, request: Request, batch: Batch) -> _Found:
         return cells.with_points(given, name) if is_numbers and request.decimal == "," else given
 
     roles, widths = request.roles, {}
-    arrays = [_strings(cells.written(column(name), name)) for name in request.text]
-    sizes = np.atleast_1d(sum(pc.binary_length(array).to_numpy() for array in arrays))
-    if sizes.max() > MAX_ROW:
-        cause = f"its texts have {sizes.max():,} bytes, over the limit of {MAX_ROW:,}"
-        raise cells.CellError(int(sizes.argmax()), cause)
+    arrays: list[Any] = [cells.written(column(name), name) for name in request.text]
+    for row, texts in enumerate(zip(*arrays, strict=True)):
+        if (
+            sum(map(len, texts)) > MAX_ROW // 4
+            and len("".join(texts).encode(errors="replace")) > MAX_ROW
+        ):
+            raise cells.CellError(row, f"its texts are over the limit of {MAX_ROW:,} bytes")
     for name in request.numbers:
         width = cells.vector_width(given := column(name, True), name)
         values = cells.vectors(given, name, width or 1)
-        arrays.append(pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1]))
+        arrays.append(values)
         widths[name, width] = batch.place(int(values[:, -1].argmin()))
-    table = {str(at): array for at, array in enumerate(arrays)} | {LABELS: pa.nulls(batch.n_rows)}
+    table = {str(at): array for at, array in enumerate(arrays)}
     by_column = [cells.labels(column(name), name, roles.label_separator) for name in roles.labels]
     labels = [sum(row, ()) for row in zip(*by_column, strict=True)]
     unlabelled = [row for row, each in enumerate(labels) if not each]
     if roles.label:
-        table[LABELS] = pa.array(labels, pa.list_(pa.string()))
+        table[LABELS] = labels
     if roles.weight:
         given = column(roles.weight, True)
         for row in unlabelled:  # which may be a note, or not yet filled in
             given[row] = given[row] or 0
-        table[WEIGHTS] = pa.array(cells.weights(given, roles.weight))
+        table[WEIGHTS] = cells.weights(given, roles.weight).tolist()
     if ids := roles.id and column(roles.id):
-        table[IDS] = pa.array(cells.codes(ids, roles.id), pa.string())
+        table[IDS] = cells.codes(ids, roles.id)
     if roles.group:
-        table[GROUPS] = pa.array(cells.codes(column(roles.group), roles.group), pa.string())
+        table[GROUPS] = cells.codes(column(roles.group), roles.group)
     part = Part(folder, unique("cells"), batch.n_rows)
-    with folder.fs.open(f"{folder.path}/{part.name}", "wb") as file:
-        feather.write_feather(pa.table(table), file, compression="lz4")
+    for key, array in table.items():
+        folder.write(f"{part.name}-{key}", [LZ4().encode(pickle.dumps(array))])
     return _Found(
         part,
         {*batch.cells},
