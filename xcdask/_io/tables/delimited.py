@@ -88,7 +88,7 @@ class Rows:
         first_line = self._rest.first_line if self._rest.text else piece.first_line
         text, self._rest = self._rest.text + text, piece._replace(text="")
         lines = io.StringIO(text, newline="").readlines()[self._n_above :]
-        first_line, self._n_above, done, spans_lines = first_line + self._n_above, 0, 0, False
+        first_line, self._n_above, done, doubtful = first_line + self._n_above, 0, 0, []
         reader = csv.reader(
             lines,
             delimiter=self._separator,
@@ -99,13 +99,15 @@ class Rows:
         try:
             for row in reader:
                 yield from self._wanted(row, first_line + done)
-                spans_lines, done = spans_lines or reader.line_num > done + 1, reader.line_num
+                start, done = done, reader.line_num
+                if done > start + 1 and self._could_be_rows(own := lines[start:done]):
+                    doubtful += [(row, first_line + start)] * ("".join(own).count('"') < 4)
         except csv.Error as error:
             self._rest = Piece(self._file, first_line + done, "".join(lines[done:]))
             if "end of data" not in str(error) or len(self._rest.text) > MAX_ROW:
                 raise self._bad_quote(is_long="expected after" not in str(error)) from None
-        if spans_lines and request.quoting is None:
-            self._check_no_row_is_swallowed(lines[:done], first_line)
+        if doubtful and request.quoting is None:
+            self._check_no_row_is_swallowed(lines[:done], doubtful)
 
     def end(self) -> None:
         """Check how the file ends."""
@@ -165,33 +167,29 @@ class Rows:
         found = self._spellings.intersection(map(_bare, row))
         return len(found) > 1 and found >= {*map(spelling, self._places)}
 
-    def _check_no_row_is_swallowed(self, lines: list[str], first_line: int) -> None:
+    def _could_be_rows(self, lines: list[str]) -> bool:
+        return all(a.count(self._separator) == self._width - 1 or a.isspace() for a in lines)
+
+    def _check_no_row_is_swallowed(self, lines: list[str], doubtful: list[Any]) -> None:
         """One stray mark at a cell's start, and a later one at a cell's end, make a valid file."""
-        separator, width = self._separator, self._width
-        is_plain = [line.count(separator) == width - 1 or not line.strip() for line in lines]
-        reader, quotes_nothing = csv.reader(lines, delimiter=separator), all(is_plain)
-        rows = [(row, reader.line_num) for row in reader]
-        known, done = set[tuple[int, str]](), 0
-        for row, end in rows:
-            start, done = done, end
-            if end - start < 2 or not all(is_plain[start:end]):
-                continue
-            if "".join(lines[start:end]).count('"') > 3:  # its writer knows how to quote
-                continue
-            known = known or {(at, _shape(c)) for row, _ in rows for at, c in enumerate(row) if c}
+        separator, width, quotes_nothing = self._separator, self._width, self._could_be_rows(lines)
+        rows = csv.reader(lines, delimiter=separator)
+        known = {(at, _shape(c)) for row in rows for at, c in enumerate(row) if 0 < len(c) < 200}
+        only_two_marks = sum(line.count('"') for line in lines) == 2
+        for row, line in doubtful:
             at, cell = next(each for each in enumerate(row) if re.search("[\r\n]", each[1]))
             parts = re.split(rf"\r\n?|\n|{re.escape(separator)}", cell)
             others = {(n % width, _shape(p)) for n, p in enumerate(parts, at) if n % width != at}
             if width == 1:  # where only a mark that stands for inches can tell
-                is_stray = cell[-1].isdigit() and sum(line.count('"') for line in lines) == 2
+                is_stray = cell[-1].isdigit() and only_two_marks
             else:  # texts hold commas by chance, so those must also part what looks like cells
-                is_long = end - start > 2 and all(shape for _, shape in others)
+                is_long = len(parts) > width + 1 and all(shape for _, shape in others)
                 is_like = others <= known or (quotes_nothing and bool(others & known or is_long))
                 is_stray = any(shape for _, shape in others) and (separator == "\t" or is_like)
             if is_stray:
                 raise ValueError(
                     Message(
-                        f"{self._file}:{first_line + start}: the quotation mark before "
+                        f"{self._file}:{line}: the quotation mark before "
                         f"{parts[0][:30]!r} makes one cell of what look like rows. For rows, pass ",
                         _NO_QUOTING,
                         "; for one cell, ",
