@@ -68,7 +68,7 @@ def schedule(teams: Plan | int, *, ax: Axes | None = None) -> Axes:
 
     `teams` is a plan, such as a model's `plan_`, or a number of teams.
     """
-    if isinstance(teams, Plan) and teams.needs.one_team:
+    if isinstance(teams, Plan) and teams.needs.independent:
         raise ValueError("This plan has no tournament: its classes are trained independently")
     n_teams = len(teams.teams) if isinstance(teams, Plan) else teams
     check_scalar(n_teams, "teams", Integral, min_val=1)

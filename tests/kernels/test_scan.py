@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 from xcdask._kernels.arrays import Csr, Weights
-from xcdask._kernels.open_class import with_rows_added
+from xcdask._kernels.open_class import OpenClass, Recipe, Term, built
 from xcdask._kernels.panels import panels
 from xcdask._kernels.scan import Affine, all_scores
 from xcdask._kernels.selection import keep_best, shortlists
@@ -34,12 +34,15 @@ def test_scores_and_shortlists_are_those_of_the_product(n_classes, max_bytes):
     np.testing.assert_array_equal(np.sort(kept), np.sort(found)[:, -3:])
 
 
-def test_adding_rows_outgrows_a_poor_hint_and_survives_cancellation():
+@pytest.mark.parametrize("room, n_runs", [(1, 5), (16, 3), (1000, 1)])
+def test_built_weights_come_in_runs_that_fit_and_survive_cancellation(room, n_runs):
     rng = np.random.default_rng(0)
     W = random_matrix(rng, (5, 8), 0.1)
     X = sp.csr_array(np.tile(np.arange(1, 9, dtype="f4"), (41, 1)))
-    factors = sp.csr_array(np.tile((-1.0) ** np.arange(41), (5, 1)).astype("f4"))
-    total = with_rows_added(
-        Weights.of(Csr.of(W)), Csr.of(X), Csr.of(factors), Csr.empty(5), 8, hint=1
-    )
-    np.testing.assert_allclose(total.matrix(8).toarray(), (W + factors @ X).toarray(), atol=1e-5)
+    pulls = sp.csr_array(np.tile((-1.0) ** np.arange(41), (5, 1)).astype("f4"))
+    pushes = random_matrix(rng, (5, 41), 0.1)
+    terms = Term(*map(Csr.of, (X, pulls, pushes))), Term.empty(5)
+    runs = [*built(Recipe(Csr.of(W), terms), OpenClass.allocate(8), room)]
+    expected = (W + (pulls - pushes) @ X).toarray()
+    np.testing.assert_allclose(Csr.stacked(runs).matrix(8).toarray(), expected, atol=1e-5)
+    assert len(runs) == n_runs

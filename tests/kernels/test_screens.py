@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from xcdask._kernels.arrays import Csr, Weights
+from xcdask._kernels.arrays import Csr
 from xcdask._kernels.screening import screened
 from xcdask._kernels.screens import NEGATIVE, POSITIVE, outline, screens
 from xcdask._kernels.selection import NO_CLASS
+from xcdask._kernels.slab_sets import SlabSets
 
 N_ROWS, N_COLUMNS = 1200, 300
 
@@ -26,10 +27,10 @@ def shortlisted(W, X, least, max_bytes, size, floors):
     dense, n_classes = X.toarray(), W.shape[0]
     traits = (POSITIVE * (dense > 0).any(axis=0) + NEGATIVE * (dense < 0).any(axis=0)).astype("u1")
     ones = np.ones(n_classes, "f4")
-    kept = outline(Weights.of(Csr.of(W)), ones, traits, least * ones)
+    kept = outline(Csr.of(W), ones, traits, least * ones)
     own = np.arange(N_ROWS, dtype="i4") % n_classes
     parts = screens(kept, 0, N_COLUMNS, max_bytes)
-    found = screened(Csr.of(X), parts, np.full(N_ROWS, size), floors, own)
+    found = screened(Csr.of(X), parts, np.full(N_ROWS, size), floors, SlabSets.single(own))
     scores = dense.astype("f8") @ W.toarray().T
     scores[np.arange(N_ROWS), own] = -np.inf
     return found, scores
@@ -62,7 +63,8 @@ def bounds_of(W, x, floor):
     n_classes = W.shape[0]
     parts = screens(Csr.of(sp.csr_array(W, dtype="f4")), 0, W.shape[1], 10**9)
     row, sizes = Csr.of(sp.csr_array(x[None], dtype="f4")), np.array([n_classes])
-    lists = screened(row, parts, sizes, np.array([floor]), np.zeros(1, "i4")).lists
+    own = SlabSets.single(np.zeros(1, "i4"))
+    lists = screened(row, parts, sizes, np.array([floor]), own).lists
     listed, bounds = lists.indices != NO_CLASS, np.full(n_classes, -np.inf)
     bounds[lists.indices[listed]] = lists.data[listed]
     return bounds[1:]

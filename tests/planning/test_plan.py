@@ -57,6 +57,18 @@ def test_halves_keep_every_class():
     assert (left.first, right.first, left.n_classes + right.n_classes) == (0, left.n_classes, 9)
 
 
+def test_less_memory_makes_more_teams_and_never_many_blocks():
+    shape = Shape(np.full(100_000, 10), np.full(100_000, 400), 500_000, 100)
+    ample, kept, short = (
+        make_plan(shape, Needs(), Workers(1, 1, limit * MB, True), None)
+        for limit in (9000, 700, 200)
+    )
+    assert ample.teams == kept.teams and ample.blocks == kept.blocks and len(kept.blocks) == 2
+    assert kept.keeps_slabs and not kept.stores_weights
+    assert short.stores_weights and {team.n_slabs for team in short.teams} == {1}
+    assert len(short.blocks) < 2 * len(short.teams) < 30 and short.spare_bytes < 20 * MB
+
+
 def test_the_floor_that_a_refusal_names_is_enough():
     shape = skewed(100, n_columns=5_000_000)
     with pytest.raises(ValueError, match="below this fit's floor") as refusal:

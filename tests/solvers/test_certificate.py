@@ -10,14 +10,15 @@ from sklearn.exceptions import ConvergenceWarning
 import xcdask
 from tests.problems import awkward, text_like, weights
 from tests.reference import minimum
+from xcdask._kernels.arrays import Csr
 from xcdask._solvers.certificate import Certificate, CertificateError
 from xcdask._solvers.independent.one_vs_rest import OneVsRestSolver
 from xcdask._solvers.independent.solver import Independent
 from xcdask._solvers.independent.state import OFFSETS
 from xcdask._solvers.tournament import search
-from xcdask._solvers.tournament.primal import total_loss
+from xcdask._solvers.tournament.primal import estimated_loss, exact_loss
 from xcdask._solvers.tournament.solver import Tournament
-from xcdask._solvers.tournament.state import DUALS
+from xcdask._solvers.tournament.state import DUALS, Problem
 
 
 def test_a_model_no_better_than_the_baseline_does_not_pass():
@@ -65,6 +66,16 @@ def test_duals_outside_their_bounds_are_an_error(model, solver, kind, factor, mo
         model(random_state=0).fit(*awkward())
 
 
+def test_a_dual_against_a_row_s_own_class_is_an_error(monkeypatch):
+    monkeypatch.setattr(search, "drawn_rivals", own_labels)
+    with pytest.raises(CertificateError, match="against its own class"):
+        xcdask.WestonWatkinsSVC(random_state=0, max_iter=2).fit(*awkward())
+
+
+def own_labels(counts, rows, sets, *_):
+    return Csr(np.arange(len(rows) + 1), sets.indices[rows].astype("u4"), np.empty(0, "f4"))
+
+
 def primal(model, X, y):
     W = weights(model).astype("f8")
     scores = X @ W.T
@@ -81,20 +92,22 @@ def primal(model, X, y):
 def test_the_primal_of_1500_classes_in_slabs_and_spilled_is_numpy_s(
     tournament, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("xcdask._planning.planner._LARGEST_BLOCK", 10**6)
+    for size in ("_LARGEST_BLOCK", "_LARGEST_SLAB"):
+        monkeypatch.setattr(f"xcdask._planning.planner.{size}", 10**6)
     X, y = text_like(12_000, 1500, 3000, length=20)
     y = np.unique(y, return_inverse=True)[1]
     with pytest.warns(ConvergenceWarning):
         model = tournament(memory_limit="59MB", n_blocks=2, work_dir=tmp_path, max_iter=3)
         model.fit(X, y)
-    assert min(team.n_slabs for team in model.plan_.teams) > 1
+    assert sum(team.n_slabs for team in model.plan_.teams) > 2
     assert list(tmp_path.glob("*/weights-*")) and model.coef_.nnz
     assert model.primal_objective_ == pytest.approx(primal(model, X, y), rel=1e-5)
 
 
 def test_a_search_that_finds_no_rivals_cannot_pass_for_convergence(tournament, monkeypatch):
     monkeypatch.setattr(search, "_NEAR", -np.inf)  # no rival is worth a step
-    monkeypatch.setattr("xcdask._solvers.tournament.primal.admit", lambda *_: None)
+    monkeypatch.setattr("xcdask._solvers.tournament.primal.NEW_RIVALS", 0)  # nor is any scanned in
+    monkeypatch.setattr("xcdask._solvers.tournament.primal._LEAST_FRESH", 0)
     X, y = text_like(300, 20)
     with pytest.warns(ConvergenceWarning):
         model = tournament(max_iter=30).fit(X, y)
@@ -117,13 +130,18 @@ def test_the_primal_is_exact_however_rough_the_screens(negligible, signed, monke
 def test_the_sampled_loss_has_no_bias(monkeypatch):
     estimates, exact = [], []
 
-    def compared(fit, loss, scales, seed):
-        estimates.extend(total_loss(fit, loss, scales, [n])[0] for n in range(60))
-        exact.append((found := total_loss(fit, loss, scales, None))[0])
-        return found
+    def compared(self, fit, review):
+        problem, scales = Problem.of(fit, self.loss), self.regulariser.scales(fit)
+        for seed in range(60):
+            search.search(fit, problem, review.gap, scales, [seed])
+            estimates.append(estimated_loss(fit, problem)[0])
+        exact.append(exact_loss(fit, problem, scales)[0])
+        return certify(self, fit, review)
 
+    certify = Tournament.certify
     monkeypatch.setattr(search, "NEW_RIVALS", 2)  # so that the lists leave much out
-    monkeypatch.setattr("xcdask._solvers.tournament.bounds.total_loss", compared)
+    monkeypatch.setattr(search, "_NEAR", -np.inf)  # and do so every time
+    monkeypatch.setattr(Tournament, "certify", compared)
     with pytest.warns(ConvergenceWarning):
         xcdask.WestonWatkinsSVC(max_iter=1, random_state=0).fit(*text_like(2000, 300))
     error = np.std(estimates) / np.sqrt(len(estimates))

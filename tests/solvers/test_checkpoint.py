@@ -75,9 +75,9 @@ def hook(event, args):
         os.kill(os.getpid(), {signal})
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 sys.addaudithook(hook)
-from xcdask._solvers.tournament import match
-step = match.step_block
-match.step_block = lambda *args: sys.audit("step", "block") or step(*args)
+from xcdask._solvers.tournament.match import Match
+play = Match.__call__
+Match.__call__ = lambda *args: sys.audit("step", "block") or play(*args)
 """
 
 
@@ -107,7 +107,7 @@ def test_kill_9(tmp_path, undisturbed, event, path, nth, passes_saved):
 def test_a_finished_checkpoint_keeps_nothing_of_killed_writers(checkpoint):
     before, (last,) = contents(checkpoint), checkpoint.glob("pass-*")
     shutil.copytree(last, checkpoint / "pass-000000004-00")  # killed before it dropped this
-    shutil.copytree(next(last.glob("weights-*")), last / "weights-0-00")  # a task ran twice
+    shutil.copytree(next(last.glob("duals-*")), last / "duals-0-00")  # a task ran twice
     with pytest.warns(ConvergenceWarning):
         fit(checkpoint=checkpoint, max_iter=5)
     assert contents(checkpoint) == before
@@ -124,7 +124,7 @@ def test_ctrl_c_removes_the_work_files_and_keeps_the_checkpoint(tmp_path, undist
 
 def test_a_write_that_fails_leaves_the_last_checkpoint(tmp_path, checkpoint, undisturbed):
     before = contents(checkpoint)
-    largest = max(map(len, before.values()))  # the weights are larger than any slab
+    largest = max(map(len, before.values()))
     limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({largest // 2},) * 2)"
     errors = start_client(tmp_path, limit).communicate(timeout=120)[1]
     assert b"File too large" in errors and b"_export" in errors
@@ -165,7 +165,7 @@ def test_other_folders_and_newer_formats_are_refused(tmp_path, checkpoint):
 @pytest.mark.parametrize(
     "pattern, damage",
     [
-        *product(["*/weights-*/c.0", "*/duals-*/c.0"], ["short", "altered", "missing"]),
+        *product(["*/state-*/c.0", "*/duals-*/c.0"], ["short", "altered", "missing"]),
         *product(["*/manifest.json"], ["short", "altered"]),
     ],
 )
@@ -182,7 +182,7 @@ def test_damage_is_named(checkpoint, pattern, damage):
 
 def test_zarr_reads_what_we_write(checkpoint):
     (generation,) = checkpoint.glob("pass-*")
-    chunk = next(generation.glob("weights-*/c.0"))
+    chunk = next(generation.glob("duals-*/c.0"))
     array = zarr.open_group(checkpoint, mode="r")[f"{generation.name}/{chunk.parent.name}"]
     assert array[:].tobytes() == chunk.read_bytes()[:-4]
 

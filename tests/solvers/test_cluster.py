@@ -84,7 +84,7 @@ def test_a_worker_is_killed_mid_round_and_another_joins(cluster):
 
 
 @pytest.mark.parametrize("anchored", [False, True])
-def test_a_worker_that_holds_weights_is_killed_between_passes(
+def test_a_worker_that_holds_duals_is_killed_between_passes(
     cluster, anchored, monkeypatch, tmp_path
 ):
     """Its state is made again from the start of the fit, or from the last anchor."""
@@ -94,7 +94,7 @@ def test_a_worker_that_holds_weights_is_killed_between_passes(
 
     def kill(record):
         if record["pass"] == 4:
-            stored.extend(tmp_path.glob("*/weights-*"))
+            stored.extend(tmp_path.glob("*/duals-0-0-*"))
             worker.kill()
             cluster.add_worker()
 
@@ -176,13 +176,14 @@ def test_a_limit_above_a_worker_s_own_gets_a_warning(cluster):
 
 
 def test_every_task_may_run_twice(estimator):
-    def twice(graph, keys, **options):
-        dask.threaded.get(graph, keys, **options)
-        return dask.threaded.get(graph, keys, **options)
+    def fit(times):
+        def get(graph, keys, **options):
+            return [dask.threaded.get(graph, keys, **options) for _ in range(times)][-1]
 
-    with dask.config.set(scheduler=twice, num_workers=2):
-        model = estimator(memory_limit="102MB").fit(X, y)
-    assert same_weights(model, on_threads(estimator(memory_limit="102MB")))
+        with dask.config.set(scheduler=get, num_workers=2):
+            return estimator(memory_limit="102MB").fit(X, y)
+
+    assert same_weights(fit(2), fit(1))
 
 
 @pytest.mark.parametrize("place", ["work_dir", "checkpoint"])

@@ -8,13 +8,12 @@ import pytest
 import scipy.sparse as sp
 from scipy.optimize import linprog
 
-import xcdask
 from tests.conftest import ESTIMATORS, FOR_SETS
 from tests.problems import awkward, same_weights, tagged
 from tests.reference import assert_optimal
 from xcdask._kernels.arrays import Csr
-from xcdask._kernels.layers import Layers, Projection
-from xcdask._kernels.slab_sets import SlabSets
+from xcdask._kernels.layers import LayerSums, Projection
+from xcdask._kernels.slab_sets import SlabFacts, SlabSets
 from xcdask._planning import planner
 
 X, Y = tagged()
@@ -48,12 +47,11 @@ def test_one_label_a_row_is_the_plain_model(make):
         assert same_weights(make().fit(X, sets), plain)
 
 
-def test_many_slabs_and_blocks_that_split(make, monkeypatch):
-    monkeypatch.setattr(planner, "_LARGEST_BLOCK", 1200)
-    monkeypatch.setattr(planner, "_SMALLEST_BLOCK", 1200)
+def test_many_slabs(make, monkeypatch):
+    for name in ("_LARGEST_SLAB", "_LARGEST_BLOCK", "_SMALLEST_BLOCK"):
+        monkeypatch.setattr(planner, name, 1200)
     model = make(tol=0.01, n_blocks=1).fit(X, Y)
     assert model.plan_.teams[0].n_slabs > 3
-    assert len(model.plan_.blocks) > 1 or isinstance(model, xcdask.OneVsRestSVC)
     assert_optimal(model, X, Y)
 
 
@@ -100,7 +98,8 @@ def test_projected_pulls_can_be_split_into_duals_for_each_pair(seed):
     rng, sets = np.random.default_rng(seed), SlabSets.of(np.array([0, 4]), np.arange(4))
     pushes = np.clip(rng.normal(0.7, 1, 6), 0, 2).astype("f4")
     duals, layers = Csr(np.arange(7), np.zeros(6, "u4"), pushes), np.zeros(4)
-    np.add.at(layers, *Layers.of(duals, sets, np.array([0.5])))
+    (sums := LayerSums(SlabFacts(sets, *np.ones((2, 1), "f4")), 2.0)).add(duals)
+    np.add.at(layers, *sums.result())
     wishes = rng.normal(1, 1, 4)
     pulls = Projection.of(wishes, layers, sets).point
     by_label, by_rival = np.kron(np.eye(4), np.ones(6)), np.tile(np.eye(6), 4)

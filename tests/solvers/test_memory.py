@@ -39,18 +39,16 @@ def measure(X, y, folder, limit, name, **parameters):
     return json.loads(subprocess.check_output([*command, json.dumps(parameters)], cwd=root))
 
 
-def test_blocks_split_as_they_grow_and_the_optimum_is_the_same(tournament, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        xcdask._planning.planner, "_LARGEST_BLOCK", 10**6
-    )  # so that a small set outgrows it
+def test_a_block_that_is_taken_in_runs_has_the_same_optimum(tournament, tmp_path, monkeypatch):
+    monkeypatch.setattr(xcdask._planning.planner, "_LARGEST_BLOCK", 10**6)
     X, y = text_like(600, 200, 20_000, length=30)
     limited = {"memory_limit": "60MB", "n_blocks": 1, "C": 0.3}
     model = tournament(**limited).fit(X, y)
-    assert len(model.plan_.blocks) > len(model.plan(X, y).blocks)
-    assert max(block.nbytes for block in model._fitted.weights.blocks) <= model.plan_.block_bytes
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        stopped = tournament(**limited, checkpoint=tmp_path, max_iter=model.n_iter_ - 1).fit(X, y)
-    assert len(stopped.plan_.blocks) > len(model.plan(X, y).blocks)
+    parts = model._fitted.weights.blocks
+    assert len(parts) > len(model.plan_.blocks)
+    assert max(part.nbytes for part in parts) <= 1.01 * model.plan_.block_bytes
+    with pytest.warns(ConvergenceWarning):
+        tournament(**limited, checkpoint=tmp_path, max_iter=2).fit(X, y)
     assert same_weights(tournament(**limited, checkpoint=tmp_path).fit(X, y), model)
     monkeypatch.undo()
     free = tournament(C=0.3).fit(X, y)
@@ -64,7 +62,8 @@ def test_the_others_reach_the_same_optimum_in_slabs_and_pieces(name, monkeypatch
     estimator = partial(ESTIMATORS[name], n_blocks=1)
     X, y = text_like(2500, 60, 5000, length=40)
     free = estimator(random_state=0).fit(X, y)
-    monkeypatch.setattr(xcdask._planning.planner, "_LARGEST_BLOCK", 10**6)
+    for size in ("_LARGEST_BLOCK", "_LARGEST_SLAB"):
+        monkeypatch.setattr(xcdask._planning.planner, size, 10**6)
     model = estimator(random_state=0, memory_limit="62MB").fit(X, y)
     assert model.plan_.teams[0].n_slabs > 1
     assert (
@@ -105,7 +104,7 @@ def test_blocks_that_step_their_own_copies_of_rows_give_the_same_weights(C, monk
         make = partial(xcdask.CrammerSingerSVC, C=C, n_blocks=24, random_state=0, max_iter=8)
         held, copies = make().fit(X, y), []
         monkeypatch.setattr("xcdask._planning.plan.Plan.resident_bytes", 0)
-        monkeypatch.setattr("xcdask._solvers.tournament.excerpts._MOST_SHARE", 0.9)
+        monkeypatch.setattr("xcdask._solvers.tournament.slabs._MOST_SHARE", 0.9)
         count = [lambda _: copies.extend(tmp_path.glob("*/excerpt-*"))]
         assert same_weights(make(work_dir=tmp_path, callbacks=count).fit(X, y), held)
     assert copies
@@ -122,6 +121,6 @@ def test_schatten_states_its_eigen_decomposition_and_refuses_one_that_cannot_fit
 def test_the_plan_prints_before_a_fit():
     text = str(xcdask.WestonWatkinsSVC(n_blocks=6, memory_limit="1GB").plan(*text_like()))
     lines = {line[:15].strip(): line[15:] for line in text.splitlines()}
-    assert lines["blocks"].startswith("6 of") and lines["tasks a round"].startswith("6,")
+    assert lines["blocks"].startswith("6, in 2 teams") and lines["tasks a round"].startswith("6,")
     assert lines["memory"].endswith("of 1,000 MB")
     assert {"slabs", "disk"} <= lines.keys()

@@ -52,14 +52,17 @@ def test_many_rows_that_point_one_way_take_fewer_passes_with_a_firmer_tie(monkey
     assert firm < 0.8 * passes(X, y)
 
 
-def test_several_slabs_leave_about_the_gap_of_one(monkeypatch):
+@pytest.mark.parametrize("most_teams", [2, 32])
+def test_several_slabs_leave_about_the_gap_of_one(most_teams, monkeypatch):
+    monkeypatch.setattr("xcdask._planning.planner._MOST_TEAMS", most_teams)
     X, y = text_like(20_000, 4000, 5000, length=6)
     model = xcdask.WestonWatkinsSVC(random_state=0, n_blocks=2, max_iter=4, tol=1e-6)
     with pytest.warns(ConvergenceWarning):
         whole = model.fit(X, y).duality_gap_
         monkeypatch.setattr("xcdask._planning.planner._SLAB_SHARE", 0)
         model.fit(X, y)
-    assert min(team.n_slabs for team in model.plan_.teams) > 1
+    assert sum(team.n_slabs for team in model.plan_.teams) > 3
+    assert (len(model.plan_.teams) > 2) == (most_teams > 2)
     assert model.duality_gap_ < 1.5 * whole
 
 

@@ -17,7 +17,7 @@ class MatchGrid:
         self._places = {block: at for at, block in enumerate(b for team in teams for b in team)}
         self._played = np.zeros((len(rounds(len(teams))), len(self._places)), bool)
         self._n_opponents = len(teams) - 1
-        # Only an old checkpoint has more than two teams. Those are drawn as two.
+        # More than two teams are drawn as two.
         second = sum(map(len, teams[: -(-len(teams) // 2)]))
         self._halves = [*filter(len, np.split(np.arange(len(self._places)), [second]))]
 

@@ -204,10 +204,9 @@ class BaseSVC(Predictor):
         return common | self._own_parameters()
 
     def _settings(self) -> dict[str, Any]:
-        """What must stay the same for a checkpoint to lead to the same weights."""
-        numbers = {"n_blocks": self.n_blocks, "random_state": self.random_state}
-        numbers = {name: int(n) if isinstance(n, Integral) else None for name, n in numbers.items()}
-        return self._problem() | {"C": float(self.C), "tol": float(self.tol)} | numbers
+        """What must stay the same for a fit to go on from a checkpoint."""
+        seed = int(self.random_state) if isinstance(self.random_state, Integral) else None
+        return self._problem() | {"C": float(self.C), "tol": float(self.tol), "random_state": seed}
 
     def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         work = TemporaryFolder(self.work_dir, self.storage_options)

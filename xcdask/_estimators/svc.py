@@ -15,8 +15,7 @@ from .._solvers.prepare.survey import SetFacts
 from .._solvers.regularisers.lp_norm import LpNorm
 from .._solvers.regularisers.schatten import Schatten
 from .._solvers.regularisers.sum_to_zero import SumToZero
-from .._solvers.tournament.losses import AllRivals, WorstRivals
-from .._solvers.tournament.ranking.solver import Ranking
+from .._solvers.tournament.losses import AllRivals, RankedRivals, WorstRivals
 from .._solvers.tournament.solver import Tournament
 from .._utils.messages import Argument, Message
 from .base import BaseSVC, DenseSVC, parameters
@@ -34,8 +33,8 @@ class WestonWatkinsSVC(BaseSVC):
     def _solver(self, classes: np.ndarray) -> Tournament:
         return Tournament(AllRivals(float(self.C)))
 
-    def _set_solver(self, sets: SetFacts) -> Ranking:
-        return Ranking(float(self.C), sets.mean_size)
+    def _set_solver(self, sets: SetFacts) -> Tournament:
+        return Tournament(RankedRivals(float(self.C), sets.mean_size))
 
 
 class _WorstRivalsSVC(BaseSVC):

@@ -19,7 +19,7 @@ from .folders import GROUP, METADATA, Address, DamagedStoreError, Folder, Option
 from .parcels import Stored
 from .temporary import TemporaryFolder
 
-KIND, VERSION = "checkpoint", 2
+KIND, VERSION = "checkpoint", 3
 _GENERATION = re.compile(r"pass-\d+-[0-9a-f]+")
 _MANIFEST = "manifest.json"
 
@@ -28,7 +28,9 @@ class Manifest(NamedTuple):
     """What a generation holds, as it is on disk. The solvers give both parts their types."""
 
     notes: dict[str, Any]
-    parcels: dict[tuple[Any, ...], Stored]
+    parcels: list[
+        tuple[tuple[Any, ...], Stored]
+    ]  # a key comes once for each of its pages, in order
 
 
 class Checkpoint:
@@ -81,7 +83,9 @@ class Checkpoint:
                     raise DamagedStoreError(
                         f"{folder.path}/{_MANIFEST} has been altered: its checksum does not match"
                     )
-                parcels = {tuple(e["key"]): Stored.described(folder, e) for e in content["parcels"]}
+                parcels = [
+                    (tuple(e["key"]), Stored.described(folder, e)) for e in content["parcels"]
+                ]
                 return Manifest(content["notes"], parcels)
         return None
 
@@ -108,7 +112,7 @@ class Checkpoint:
     def commit(self, folder: Folder, manifest: Manifest) -> None:
         """Make a generation whole. The manifest's parcels must be stored in it."""
         self._check_held()
-        parcels = [{"key": key} | parcel.describe() for key, parcel in manifest.parcels.items()]
+        parcels = [{"key": key} | parcel.describe() for key, parcel in manifest.parcels]
         content = {"notes": manifest.notes, "parcels": parcels}
         folder.replace_json(_MANIFEST, {"crc32c": _seal(content), "content": content})
 
@@ -122,7 +126,7 @@ class Checkpoint:
             return
         found = self._generations()
         last = next(folder for folder in reversed(found) if folder.exists(_MANIFEST))
-        named = {parcel.describe()["name"] for parcel in manifest.parcels.values()}
+        named = {parcel.describe()["name"] for _, parcel in manifest.parcels}
         unnamed = set(last.entries()) - named - {METADATA, _MANIFEST}
         for folder in [*(each for each in found if each is not last), *(last / n for n in unnamed)]:
             folder.remove(_MANIFEST)
@@ -156,7 +160,7 @@ class Checkpoint:
             raise self.refusal(f"its format, version {header['version']}, needs a newer xcdask")
         self._is_current = header["version"] == VERSION
         ours: Any = self._header["settings"]
-        for name in ours | header["settings"]:
+        for name in ours:
             if (saved := header["settings"].get(name)) != ours.get(name):
                 raise self.refusal(
                     "it was made with ",

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.sparse import csr_array
 
-# What the solver knows of a row, besides its duals. See `steps` for the notation.
+# What the solver knows of each label of a row. See `steps` for the notation.
 ROW_STATE = np.dtype([("total", "f8"), ("own", "f4"), ("multiplier", "f4"), ("least", "f4")])
 
 
@@ -42,6 +42,13 @@ class Csr(NamedTuple):
         return cls(matrix.indptr.astype("i8"), indices, matrix.data)
 
     @classmethod
+    def of_dense(cls, matrix: np.ndarray) -> "Csr":
+        """With every entry, zeros and all."""
+        n_lines, width = matrix.shape
+        indices = np.tile(np.arange(width, dtype="u4"), n_lines)
+        return cls(np.arange(n_lines + 1, dtype="i8") * width, indices, matrix.ravel())
+
+    @classmethod
     def stacked(cls, parts: Sequence["Csr"]) -> "Csr":
         """The lines of each part in turn."""
         if len(parts) == 1:
@@ -62,6 +69,17 @@ class Csr(NamedTuple):
         """A copy with every value times the factor."""
         return self._replace(data=self.data * np.float32(factor))
 
+    def take(self, lines: np.ndarray) -> "Csr":
+        """A copy of some lines, in the order given."""
+        return Csr.of(self.matrix(2**31 - 1)[lines])
+
+    def between(self, begin: int, end: int) -> "Csr":
+        """Some consecutive lines, on the same entries."""
+        first, last = self.indptr[begin], self.indptr[end]
+        return Csr(
+            self.indptr[begin : end + 1] - first, self.indices[first:last], self.data[first:last]
+        )
+
     def trim(self) -> None:
         """Give back the room past the last line."""
         for array in (self.indices, self.data):
@@ -78,24 +96,9 @@ class Slab(NamedTuple):
     sample_weights: np.ndarray  # float32 (rows,): s_i, positive
     squares: np.ndarray  # float32 (rows,): q_i = ‖x_i‖², positive
 
-    @classmethod
-    def empty(cls) -> "Slab":
-        """One without rows."""
-        return cls(*Csr.empty(0), np.empty(0, "i4"), np.empty(0, "f4"), np.empty(0, "f4"))
-
     def take(self, rows: np.ndarray) -> "Slab":
         """A copy of some rows, in the order given."""
-        return Slab(
-            *Csr.of(self.rows.matrix(2**31 - 1)[rows]), *(array[rows] for array in self[3:])
-        )
-
-    def between(self, begin: int, end: int) -> "Slab":
-        """Some consecutive rows, on the same entries."""
-        first, last = self.indptr[begin], self.indptr[end]
-        entries = self.indices[first:last], self.data[first:last]
-        return Slab(
-            self.indptr[begin : end + 1] - first, *entries, *(a[begin:end] for a in self[3:])
-        )
+        return Slab(*self.rows.take(rows), *(array[rows] for array in self[3:]))
 
     @property
     def rows(self) -> Csr:
@@ -104,7 +107,7 @@ class Slab(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """The weight vectors of a block's classes, stored in the order of their last update."""
+    """The weight vectors of consecutive classes, in lines of any order."""
 
     indptr: np.ndarray  # as in Csr
     indices: np.ndarray
@@ -115,23 +118,6 @@ class Weights(NamedTuple):
     def of(cls, by_class: Csr) -> "Weights":
         """From lines that are in order of class."""
         return cls(*by_class, np.arange(len(by_class.indptr) - 1, dtype="i4"))
-
-    @classmethod
-    def of_dense(cls, matrix: np.ndarray) -> "Weights":
-        """From classes by columns, zeros and all."""
-        n_classes, n_columns = matrix.shape
-        indices = np.tile(np.arange(n_columns, dtype="u4"), n_classes)
-        return cls.of(
-            Csr(np.arange(n_classes + 1, dtype="i8") * n_columns, indices, matrix.ravel())
-        )
-
-    def scaled(self, factor: float) -> "Weights":
-        """A copy with every weight times the factor."""
-        return self._replace(data=self.data * np.float32(factor))
-
-    def dense(self, n_columns: int) -> np.ndarray:
-        """As classes by columns."""
-        return Csr(*self[:3]).matrix(n_columns).toarray()[self.lines]
 
     def matrix(self, n_columns: int, classes: slice = slice(None)) -> csr_array:
         """A copy, as classes by columns."""

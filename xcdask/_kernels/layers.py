@@ -5,18 +5,18 @@ depend only on the sums τ_p = Σ_c α_pc and a_c = Σ_p α_pc, so only those ar
 into layers of thickness U, and let L_k be the total of the k-th layers over the rivals. By the
 Gale-Ryser theorem, some α has these sums just if τ is in the permutahedron of L: that is, if it
 is a mixture of ways to hand the layers to the labels. The thickest goes to the weakest label.
+
+A row with one label has one layer, which is the sum of its duals.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.sizes import LANES
 from .arrays import Csr
 from .jit import kernel
-from .scan import Scores
-from .simd import above, lowest_bit
-from .slab_sets import SlabSets
+from .slab_sets import SlabFacts, SlabSets
 
 
 class Layers(NamedTuple):
@@ -25,20 +25,38 @@ class Layers(NamedTuple):
     places: np.ndarray  # int32, with the first place of each row that the block has a pair for
     totals: np.ndarray  # float64
 
-    @classmethod
-    def of(cls, duals: Csr, sets: SlabSets, boxes: np.ndarray) -> "Layers":
-        """From the duals a_c, and each row's U."""
-        totals = np.full(len(sets.indices), -1.0)
-        _add_layers(duals, sets.indptr, boxes, totals)
-        places = np.flatnonzero(totals >= 0).astype("i4")
-        return cls(places, totals[places])
+
+class LayerSums:
+    """Cuts a block's duals a_c into layers, and adds those up."""
+
+    def __init__(self, facts: SlabFacts, box: float) -> None:
+        self._indptr, self._boxes = facts.sets.indptr, box * facts.label_weights
+        self._totals = np.full(len(facts.sets.indices), -1.0)
+
+    def add(self, pairs: Csr) -> None:
+        """Those of some more classes."""
+        _add_layers(pairs, self._indptr, self._boxes, self._totals)
+
+    def result(self) -> Layers:
+        """So far."""
+        places = np.flatnonzero(self._totals >= 0).astype("i4")
+        return Layers(places, self._totals[places])
+
+
+def added_layers(parts: Iterable[Layers], n_places: int) -> tuple[np.ndarray, np.ndarray]:
+    """A slab's L, and how many blocks have a share in each layer."""
+    totals, touching = np.zeros(n_places), np.zeros(n_places, "i4")
+    for places, part in parts:
+        totals[places] += part
+        touching[places] += 1
+    return totals, touching
 
 
 @kernel
-def _add_layers(duals: Csr, indptr: np.ndarray, boxes: np.ndarray, totals: np.ndarray) -> None:
-    for k in range(len(duals.data)):
-        i, left = duals.indices[k], np.float64(duals.data[k])
-        for at in range(indptr[i], indptr[i + 1]):
+def _add_layers(pairs: Csr, indptr: np.ndarray, boxes: np.ndarray, totals: np.ndarray) -> None:
+    for k in range(len(pairs.data)):
+        i, left = pairs.indices[k], np.float64(pairs.data[k])
+        for at in range(indptr[i], indptr[i + 1] if left >= 0 else 0):
             layer = left if at + 1 == indptr[i + 1] else min(left, boxes[i])
             totals[at] = max(totals[at], 0.0) + layer
             left -= layer
@@ -79,38 +97,3 @@ def _pool_adjacent_violators(values: np.ndarray, indptr: np.ndarray, pools: np.n
         for at in range(indptr[i + 1] - 2, indptr[i] - 1, -1):
             if pools[at + 1] <= at:
                 values[at], pools[at] = values[at + 1], pools[at + 1]
-
-
-@kernel
-def add_rank_hinges(
-    scores: Scores,
-    indptr: np.ndarray,
-    floors: np.ndarray,
-    boxes: np.ndarray,
-    shifts: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """sums[s] += Σ_ipc U_i max(0, score_ic − floor_p − shifts[s]). Floors and shifts ascend."""
-    for r in range(len(scores.values)):
-        row, i = scores.values[r], scores.first_row + r
-        if indptr[i] == indptr[i + 1]:
-            continue
-        lowest, large_total, n_large = floors[indptr[i]], 0.0, 0
-        for tile in range(0, len(row), LANES):
-            if scores.peaks[r, tile // LANES] <= lowest:
-                continue
-            lanes = above(row, tile, lowest)
-            while lanes:
-                score = np.float64(row[tile + lowest_bit(lanes)])
-                lanes &= lanes - np.uint64(1)
-                for at in range(indptr[i], indptr[i + 1]):
-                    hinge = score - floors[at]
-                    if hinge <= 0:
-                        break
-                    if hinge >= shifts[-1]:
-                        large_total, n_large = large_total + hinge, n_large + 1
-                        continue
-                    for s in range(len(shifts)):
-                        sums[s] += boxes[i] * max(hinge - shifts[s], 0.0)
-        for s in range(len(shifts)):
-            sums[s] += boxes[i] * (large_total - n_large * shifts[s])

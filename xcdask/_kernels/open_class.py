@@ -1,11 +1,12 @@
-"""Change a block's sparse weights one class at a time, through a dense copy of that class.
+"""Work on sparse weights one class at a time, through a dense copy of that class.
 
 The dense copy stays in the cache while all of the class's rows stream past, which is several
-times faster than updating a row's classes where they lie. Writing the classes out to new arrays
-also keeps the old weights untouched, as a Dask task must.
+times faster than updating a row's classes where they lie. A class is opened from stored weights,
+or built from the rows that it is a sum of, or both.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,10 +34,24 @@ class OpenClass(NamedTuple):
         return cls(np.zeros(n_columns, "f4"), np.empty(2 * n_columns + 1, "u4"))
 
 
-def successor(weights: Weights, n_entries: int) -> Weights:
-    """Room for the next version of the weights. What is never written to takes no memory."""
-    room = Csr.empty(len(weights.lines), max(len(weights.data), n_entries) + 1)
-    return Weights(*room, np.empty_like(weights.lines))
+class Term(NamedTuple):
+    """What a slab's rows add to some classes. The factors are a line of rows for each class."""
+
+    rows: Csr
+    pulls: Csr  # added
+    pushes: Csr  # taken away
+
+    @classmethod
+    def empty(cls, n_classes: int) -> "Term":
+        """One that adds nothing."""
+        return cls(Csr.empty(0), *[Csr.empty(n_classes)] * 2)
+
+
+class Recipe(NamedTuple):
+    """What the vectors of some consecutive classes are the sum of."""
+
+    stored: Csr
+    terms: tuple[Term, Term]
 
 
 @inner
@@ -98,15 +113,36 @@ def clear_residue(w: np.ndarray, factor: np.float32, rows: Lines, i: int) -> Non
 
 
 @inner
-def open_class(vector: OpenClass, weights: Weights, c: int) -> int:
-    """Make w the weights of class c. Returns how many there are."""
-    for k in range(*span(weights, weights.lines[c])):
-        vector.w[weights.indices[k]] = weights.data[k]
-    return weights.indptr[weights.lines[c] + 1] - weights.indptr[weights.lines[c]]
+def open_class(vector: OpenClass, recipe: Recipe, c: int) -> int:
+    """Make w the vector of class c. Returns the count of fresh columns."""
+    for k in range(*span(recipe.stored, c)):
+        vector.w[recipe.stored.indices[k]] = recipe.stored.data[k]
+    n_fresh: Any = np.int64(0)  # a plain 0 would compile the callees again, for that literal
+    for term in recipe.terms:
+        n_fresh = _add_line(vector, n_fresh, term.rows, term.pulls, c, np.float32(1))
+        n_fresh = _add_line(vector, n_fresh, term.rows, term.pushes, c, np.float32(-1))
+    return n_fresh
 
 
 @inner
-def _move_out(w: np.ndarray, columns: np.ndarray, new: Weights, at: np.uint64) -> np.uint64:
+def _add_line(
+    vector: OpenClass, n_fresh: int, rows: Csr, factors: Csr, c: int, sign: np.float32
+) -> int:
+    begin, end = factors.indptr[c], factors.indptr[c + 1]
+    for k in range(begin, min(begin + 12, end)):
+        prefetch(rows.indptr, factors.indices[k])
+    for k in range(begin, min(begin + 6, end)):
+        fetch(rows, factors.indices[k])
+    for k in range(begin, end):
+        prefetch(rows.indptr, factors.indices[min(k + 12, end - 1)])
+        fetch(rows, factors.indices[min(k + 6, end - 1)])
+        if factors.data[k] != 0:
+            n_fresh = add(vector, n_fresh, sign * factors.data[k], rows, factors.indices[k])
+    return n_fresh
+
+
+@inner
+def _move_out(w: np.ndarray, columns: np.ndarray, new: Csr, at: np.uint64) -> np.uint64:
     for column in columns:
         value = w[column]
         new.indices[at], new.data[at], w[column] = column, value, 0
@@ -115,56 +151,41 @@ def _move_out(w: np.ndarray, columns: np.ndarray, new: Weights, at: np.uint64) -
 
 
 @inner
-def close_class(
-    vector: OpenClass, n_fresh: int, old: Weights, c: int, new: Weights, line: int
-) -> None:
-    """Write w to the next line of `new`, as class c, and make it zero again."""
-    begin, end = span(old, old.lines[c])
-    at = _move_out(vector.w, old.indices[begin:end], new, np.uint64(new.indptr[line]))
-    new.indptr[line + 1] = _move_out(vector.w, vector.fresh[:n_fresh], new, at)
-    new.lines[c] = line
+def close_class(vector: OpenClass, n_fresh: int, recipe: Recipe, c: int, new: Csr, at: int) -> int:
+    """Write w to `new` from an entry on, and make it zero again. Returns where it ends."""
+    begin, end = span(recipe.stored, c)
+    stop = _move_out(vector.w, recipe.stored.indices[begin:end], new, np.uint64(at))
+    return int(np.int64(_move_out(vector.w, vector.fresh[:n_fresh], new, stop)))
 
 
-def with_rows_added(
-    weights: Weights, rows: Csr, factors: Csr, more: Csr, n_columns: int, hint: int
-) -> Weights:
-    """weights + (factors + more) @ rows, which is likely to have no more than `hint` entries."""
-    vector, n_classes = OpenClass.allocate(n_columns), len(weights.lines)
-    new, done = successor(weights, hint), 0
+def built(recipe: Recipe, vector: OpenClass, room: int) -> Iterator[Csr]:
+    """The vectors in order, as many at a time as have no more than `room` entries, or one."""
+    done, n_classes, n_columns = 0, len(recipe.stored.indptr) - 1, len(vector.w)
     while done < n_classes:
-        interrupts.check()
-        end = min(done + _CLASSES_AT_ONCE, n_classes)
-        if _add_rows(weights, new, rows, (factors, more), vector, done, end):
-            done = end
-        else:
-            new, done = successor(weights, 2 * len(new.data)), 0
-            vector = OpenClass.allocate(n_columns)
-    Csr(*new[:3]).trim()
-    return new
+        left = n_classes - done
+        new, count, end = Csr.empty(left, min(room, left * n_columns) + n_columns + 1), 0, 0
+        while count == end < left:
+            interrupts.check()
+            end = min(count + _CLASSES_AT_ONCE, left)
+            count = _build(recipe, vector, done, count, end, room, new)
+        new, done = new._replace(indptr=new.indptr[: count + 1].copy()), done + count
+        new.trim()
+        yield new
+        del new  # before the next ones are built
 
 
 @kernel
-def _add_rows(
-    old: Weights,
-    new: Weights,
-    rows: Csr,
-    terms: tuple[Csr, Csr],
-    vector: OpenClass,
-    first: int,
-    last: int,
-) -> bool:
-    for c in range(first, last):
-        n_old, n_fresh = open_class(vector, old, c), 0
-        for factors in terms:
-            end = factors.indptr[c + 1]
-            for k in range(factors.indptr[c], end):
-                fetch(rows, factors.indices[min(k + 2, end - 1)])
-                if factors.data[k] != 0:
-                    n_fresh = add(vector, n_fresh, factors.data[k], rows, factors.indices[k])
-        if new.indptr[c] + n_old + n_fresh >= len(new.data):
-            return False
-        close_class(vector, n_fresh, old, c, new, c)
-    return True
+def _build(
+    recipe: Recipe, vector: OpenClass, first: int, begin: int, end: int, room: int, new: Csr
+) -> int:
+    for line in range(begin, end):
+        c, at = first + line, new.indptr[line]
+        new.indptr[line + 1] = close_class(
+            vector, open_class(vector, recipe, c), recipe, c, new, at
+        )
+        if new.indptr[line + 1] > room:
+            return max(line, 1)
+    return end
 
 
 def pruned(weights: Weights, least: np.ndarray, columns: np.ndarray = _EVERY_COLUMN) -> Weights:
@@ -184,22 +205,6 @@ def _prune(weights: Weights, least: np.ndarray, columns: np.ndarray, kept: Csr) 
             marked = len(columns) == 0 or columns[weights.indices[k]]
             at += np.uint64((abs(weights.data[k]) >= least[c]) & marked)
         kept.indptr[c + 1] = at
-
-
-@kernel
-def own_scores(
-    weights: Weights, rows: Csr, starts: np.ndarray, w: np.ndarray, scores: np.ndarray
-) -> None:
-    """scores[i] = w_c·x_i for the rows starts[c] to starts[c + 1]. `w` is all zero."""
-    for c in range(len(weights.lines)):
-        if starts[c] < starts[c + 1]:
-            begin, end = span(weights, weights.lines[c])
-            for k in range(begin, end):
-                w[weights.indices[k]] = weights.data[k]
-            for i in range(starts[c], starts[c + 1]):
-                scores[i] = dot(w, rows, i)
-            for k in range(begin, end):
-                w[weights.indices[k]] = 0
 
 
 @kernel

@@ -6,87 +6,118 @@ from typing import NamedTuple
 import numpy as np
 
 from .._utils import interrupts
-from .arrays import Csr, Slab, Weights
-from .jit import inlined, kernel
-from .open_class import OpenClass, successor
+from .arrays import Csr
+from .jit import inlined, inner, kernel
+from .open_class import OpenClass, Recipe, close_class, squared_norm
+from .rows import interleaved
+from .slab_sets import SlabFacts
 
 CLEAR = 0.04  # a pair whose dual is zero is dropped once its margin is clear by this much
-DROPPED = -1.0
 _MOST_TURNS = 1024
 _VALUES_AT_ONCE = 2**24  # of rows and weights, between two looks for an interrupt
 
 
-class Stepped(NamedTuple):
-    """A block, after its steps."""
+class Rules(NamedTuple):
+    """The problem's bounds for a row of weight 1, and how fast the weights move."""
 
-    weights: Weights
-    duals: Csr
-    residual: float  # about the pairs' share of the duality gap, before their step
-    full: bool  # some steps were left out, for want of room for new weights
+    box: float
+    budget: float
+    proximal_step: float  # 1 / κ: the share of a dual's change that the weights take at once
+
+
+class Side(NamedTuple):
+    """A slab, as a block sees it in a round."""
+
+    rows: Csr
+    targets: np.ndarray  # the block's own copy, which steps change in place
+
+
+class Leg(NamedTuple):
+    """The visitors' rows meet a run of the hosts' classes. At home the two sides are the same."""
+
+    visitors: Side
+    hosts: Side
+    facts: SlabFacts  # of the hosts
+    pairs: Csr  # the visitors' duals against the classes, which steps change in place
+    starts: np.ndarray  # of each class's pulls among the hosts', and the end of the last one's
+    pulls: np.ndarray  # of those alone, with τ as `own`, which steps change in place
+    scales: np.ndarray  # float32 (classes,)
 
 
 class Work(NamedTuple):
-    """The steps to take, class by class."""
+    """The steps to take, class by class, and what they leave."""
 
     vector: OpenClass
     classes: np.ndarray  # the order in which to take them
-    queue: np.ndarray  # int32: the steps in order. That of α is its pair's place; of τ, ~i
+    queue: (
+        np.ndarray
+    )  # int32: the steps in order. That of α is its pair's place; of τ, ~ its pull's
     ends: np.ndarray  # (classes,): where each one's steps end
-    tally: np.ndarray  # float64 (2,): the residual, and the steps left out
+    stores: bool  # whether the stepped weights are wanted
+    new: Csr  # then they go here, in the order of `classes`. If not, each overwrites the last
+    squares: np.ndarray  # float64 (classes,): their squared norms
+    residual: np.ndarray  # float64 (1,): about the pairs' share of the gap, before their step
 
     @classmethod
     def shuffled(
         cls,
-        duals: Csr,
-        starts: np.ndarray,
-        more_turns: np.ndarray,
-        at_home: bool,
-        n_columns: int,
+        leg: Leg,
+        rules: Rules,
+        vector: OpenClass,
+        n_weights: int | None,
         rng: np.random.Generator,
     ) -> "Work":
-        """Each τ gets a turn, and about so many more.
+        """`n_weights` is the most that the classes may come to have, if they are to be stored.
 
-        The further turns are no more than the pairs, so they can at most double the work.
+        Each τ gets a turn, and more if it is of many plain steps, and so likely to have far to go.
+        Those turns are no more than the pairs, so they can at most double the work.
         """
-        more = np.minimum(np.nan_to_num(more_turns), _MOST_TURNS)
-        more *= min(len(duals.data) / max(np.floor(more).sum(dtype="f8"), 1), 1)
-        turns, n_classes = 1 + more.astype("i4"), len(starts) - 1
+        rows = leg.facts.sets.rows[leg.starts[0] : leg.starts[-1]]
+        sizes = rules.proximal_step * leg.pulls["own"].astype("f8") * leg.facts.squares[rows]
+        more, n_pairs = np.fmin(sizes * (1 + sizes), _MOST_TURNS), len(leg.pairs.data)
+        turns = 1 + (more * min(n_pairs / max(np.floor(more).sum(), 1), 1)).astype("i4")
+        n_classes, at_home = len(leg.scales), leg.visitors is leg.hosts
         work = cls(
-            OpenClass.allocate(n_columns),
+            vector,
             rng.permutation(n_classes),
-            np.empty(len(duals.data) + turns.sum() + at_home * len(turns), "i4"),
+            np.empty(n_pairs + turns.sum() + at_home * len(turns), "i4"),
             np.empty(n_classes, "i8"),
-            np.zeros(2),
+            n_weights is not None,
+            Csr.empty(n_classes, (n_weights or len(vector.w)) + 1),
+            np.empty(n_classes),
+            np.zeros(1),
         )
-        _fill_queue(duals, starts, turns, at_home, rng.integers(2**63, dtype="u8"), work)
+        _fill_queue(leg.pairs, leg.starts, turns, at_home, rng.integers(2**63, dtype="u8"), work)
         return work
 
-    def run(
-        self, step: Callable[..., int], weights: Weights, duals: Csr, growth: int, max_entries: int
-    ) -> Stepped:
-        """Call `step(weights, new, self, begin, end, waiting)` for a few classes at a time.
-
-        It returns `waiting`: the weights of the classes still to come, which must fit too.
-        """
-        n_classes, waiting = len(self.classes), len(weights.data)
-        new = successor(weights, min(waiting + growth, max_entries))
-        at_once = max(n_classes * _VALUES_AT_ONCE // (growth + waiting + 1), 1)
+    def run(self, step: Callable[..., None], leg: Leg, rules: Rules, recipe: Recipe) -> None:
+        """Call a kernel such as `steps.step_classes` for a few classes at a time."""
+        length = max(len(side.rows.data) // len(side.rows.indptr) for side in leg[:2])
+        n_classes, n_values = len(self.classes), len(recipe.stored.data) + length * len(self.queue)
+        at_once = max(n_classes * _VALUES_AT_ONCE // (n_values + 1), 1)
         for begin in range(0, n_classes, at_once):
             interrupts.check()
-            waiting = step(weights, new, self, begin, min(begin + at_once, n_classes), waiting)
-        _remove_dropped(duals)
-        Csr(*new[:3]).trim()
-        duals.trim()
-        return Stepped(new, duals, float(self.tally[0]), bool(self.tally[1]))
+            step(leg, rules, recipe, self, begin, min(begin + at_once, n_classes))
+
+    def weights(self) -> Csr:
+        """Those that it has stored, in order of class."""
+        return interleaved([self.new], np.diff(self.new.indptr), np.argsort(self.classes))
+
+
+@inner
+def close_line(work: Work, n_fresh: int, recipe: Recipe, line: int) -> None:
+    """Close the class that has had its steps."""
+    c, begin = work.classes[line], work.new.indptr[line] * work.stores
+    end = work.new.indptr[line + 1] = close_class(work.vector, n_fresh, recipe, c, work.new, begin)
+    work.squares[c] = squared_norm(work.new.data[begin:end])
 
 
 @kernel
-def count_values(slab: Slab, rows: np.ndarray) -> int:
-    """How many values these rows have."""
-    total = 0
-    for i in rows:
-        total += slab.indptr[i + 1] - slab.indptr[i]
-    return total
+def count_values(rows: Csr, pairs: Csr, counts: np.ndarray) -> None:
+    """Add to each class's count the values of the rows in its line."""
+    for c in range(len(counts)):
+        for i in pairs.indices[pairs.indptr[c] : pairs.indptr[c + 1]]:
+            counts[c] += rows.indptr[i + 1] - rows.indptr[i]
 
 
 @kernel
@@ -119,14 +150,3 @@ def _insert(queue: np.ndarray, count: int, item: int, seed: np.uint64) -> np.uin
     queue[count] = queue[other]
     queue[other] = item
     return seed
-
-
-@kernel
-def _remove_dropped(duals: Csr) -> None:
-    begin = kept = 0
-    for c in range(len(duals.indptr) - 1):
-        end = duals.indptr[c + 1]
-        for k in range(begin, end):
-            duals.indices[kept], duals.data[kept] = duals.indices[k], duals.data[k]
-            kept += duals.data[k] != DROPPED
-        begin, duals.indptr[c + 1] = end, kept

@@ -1,12 +1,14 @@
 """Measure and reorder rows, on their way into slabs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
-from .arrays import Csr
-from .jit import kernel
+from .arrays import Csr, Slab
+from .jit import inlined, kernel
 from .open_class import span, squared_norm
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def squared_lengths(rows: Csr) -> np.ndarray:
@@ -22,9 +24,8 @@ def _square_rows(rows: Csr, squares: np.ndarray) -> None:
         squares[i] = squared_norm(rows.data[rows.indptr[i] : rows.indptr[i + 1]])
 
 
-def interleaved(parts: Sequence[Csr], order: np.ndarray) -> Csr:
-    """The rows of all the parts, which are numbered in turn, in this order."""
-    lengths = np.concatenate([np.diff(part.indptr) for part in parts])
+def interleaved(parts: Iterable[Csr], lengths: np.ndarray, order: np.ndarray) -> Csr:
+    """The rows of all the parts, which are numbered in turn and are so long, in this order."""
     rows, starts = Csr.empty(len(order), lengths.sum()), np.empty_like(order)
     np.cumsum(lengths[order], out=rows.indptr[1:])
     starts[order] = rows.indptr[:-1]
@@ -41,6 +42,26 @@ def _copy_rows(part: Csr, starts: np.ndarray, rows: Csr) -> None:
         at = np.uint64(starts[i]) - begin
         for k in range(begin, end):
             rows.indices[at + k], rows.data[at + k] = part.indices[k], part.data[k]
+
+
+@kernel
+def fingerprint(slab: Slab, numbers: np.ndarray) -> np.uint64:
+    """The sum of a hash of each row with its number, and so the same however rows are dealt."""
+    total, values, weights = np.uint64(0), slab.data.view(np.uint32), slab[4].view(np.uint32)
+    for i in range(len(numbers)):
+        hashed = _mixed(
+            _mixed(np.uint64(0), numbers[i] >> 32, numbers[i]), slab.labels[i], weights[i]
+        )
+        for k in range(*span(slab, i)):
+            hashed = _mixed(hashed, slab.indices[k], values[k])
+        total += _mixed(hashed, 0, 0)
+    return total
+
+
+@inlined
+def _mixed(hashed: np.uint64, high: int, low: int) -> np.uint64:
+    hashed = (hashed ^ (np.uint64(high) << np.uint64(32)) ^ np.uint64(low)) * _ODD + _ODD
+    return hashed ^ (hashed >> np.uint64(29))
 
 
 @kernel

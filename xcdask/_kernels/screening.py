@@ -11,9 +11,10 @@ from .arrays import Csr
 from .bounding import Batch, Scale, bound_row, line_width, read_batch
 from .jit import inlined, inner, kernel
 from .open_class import span
-from .screens import Screen
+from .screens import PackedScreen, Screen
 from .selection import NO_CLASS, replace_least
 from .simd import below, lowest_bit
+from .slab_sets import SlabSets
 
 _MARKS = 64  # bits in a word
 _HIDDEN = 2**15 - 1  # in a line: no limit is over this
@@ -29,27 +30,27 @@ class Shortlists(NamedTuple):
 
 
 def screened(
-    rows: Csr, screens: Iterable[Screen], sizes: np.ndarray, floors: np.ndarray, own: np.ndarray
+    rows: Csr, screens: Iterable[PackedScreen], sizes: np.ndarray, floors: np.ndarray, own: SlabSets
 ) -> Shortlists:
-    """List up to `sizes[i]` classes for each row, which is at least 1, but never its `own`."""
+    """List up to `sizes[i]` classes for each row, which is at least 1, but none of its `own`."""
     indptr = np.concatenate([[0], np.cumsum(sizes, dtype="i8")])
     lists = Csr(indptr, np.full(indptr[-1], NO_CLASS, "u4"), np.empty(indptr[-1], "f4"))
     found = Shortlists(lists, sizes.astype("i8"), floors.astype("f4"), np.zeros(len(sizes), "f4"))
     batch = Batch.allocate(int(np.diff(rows.indptr).max(initial=0)))
     minima = np.empty(SCREEN_CLASSES, "i2")
-    for screen in screens:
-        done = 0
+    for packed in screens:
+        screen, done = packed.unpacked(), 0
         while done < len(sizes):
             interrupts.check()
             done = _screen(rows, own, done, screen, batch, minima, found)
-        del screen  # before the next one is read
+        del screen, packed  # before the next one is read
     return found
 
 
 @kernel
 def _screen(
     rows: Csr,
-    own: np.ndarray,
+    own: SlabSets,
     begin: int,
     screen: Screen,
     batch: Batch,
@@ -64,8 +65,9 @@ def _screen(
         found.slack[i] = max(found.slack[i], scale.excess)
         for c in range(np.uint64(n_classes), np.uint64(len(line))):
             line[c] = _HIDDEN
-        if 0 <= own[i] - first < n_classes:
-            line[own[i] - first] = _HIDDEN
+        for at in range(*span(own, i)):
+            if 0 <= own.indices[at] - first < n_classes:
+                line[own.indices[at] - first] = _HIDDEN
         limit = _limit(scale, found.ceilings[i])
         if first == 0:
             limit = _enough(line, limit, found.room[i], minima)

@@ -16,10 +16,11 @@ import numpy as np
 
 from .._utils import interrupts
 from .._utils.sizes import BYTE_LANES, SCREEN_CLASSES
-from .arrays import Csr, Slab, Weights
+from .arrays import Csr
 from .jit import inlined, kernel
 from .open_class import span
 from .simd import line_aligned, prefetch
+from .slab_sets import SlabSets
 
 POSITIVE, NEGATIVE, COMMON = 1, 2, 4  # a column's traits: the signs of its values, and its use
 # `peak` is the upper half of a float32. A dense column starts at its number among those.
@@ -45,6 +46,30 @@ class Screen(NamedTuple):
     entries: np.ndarray  # ENTRY: the lists
 
 
+class PackedScreen(NamedTuple):
+    """A screen as it is kept: with only the columns that it uses, which are mostly few."""
+
+    span: np.ndarray
+    columns: np.ndarray
+    strides: np.ndarray
+    levels: np.ndarray
+    entries: np.ndarray
+    used: np.ndarray  # uint32: the number of each of `columns`; and last, how many there can be
+
+    @classmethod
+    def of(cls, screen: Screen) -> "PackedScreen":
+        """The same screen."""
+        used = np.flatnonzero(screen.columns["count"])
+        screen, n_columns = screen._replace(columns=screen.columns.view("u8")[used]), len(screen[1])
+        return cls(*screen, np.append(used, n_columns).astype("u4"))
+
+    def unpacked(self) -> Screen:
+        """With a table of all the columns."""
+        columns = np.zeros(self.used[-1], "u8")
+        columns[self.used[:-1]] = self.columns
+        return Screen(*self[:-1])._replace(columns=columns.view(COLUMN))
+
+
 @inlined
 def peak(column: Any) -> np.float32:
     """More than the size of any weight in a COLUMN."""
@@ -52,23 +77,23 @@ def peak(column: Any) -> np.float32:
 
 
 @kernel
-def count_signs(slab: Slab, last_class: np.ndarray, counts: np.ndarray) -> None:
+def count_signs(rows: Csr, sets: SlabSets, last_class: np.ndarray, counts: np.ndarray) -> None:
     """Add the classes with a positive value in column j to `counts[2 j]`, and those with a negative
     one to the next. `last_class` is as long, and begins with none.
     """
-    for i in range(len(slab.labels)):
-        for k in range(*span(slab, i)):
-            at = 2 * slab.indices[k] + (slab.data[k] < 0)
-            counts[at] += last_class[at] != slab.labels[i]
-            last_class[at] = slab.labels[i]
+    for pull in range(len(sets.rows)):
+        for k in range(*span(rows, sets.rows[pull])):
+            at = 2 * rows.indices[k] + (rows.data[k] < 0)
+            counts[at] += last_class[at] != sets.labels[pull]
+            last_class[at] = sets.labels[pull]
 
 
-def outline(weights: Weights, scales: np.ndarray, traits: np.ndarray, least: np.ndarray) -> Csr:
+def outline(weights: Csr, scales: np.ndarray, traits: np.ndarray, least: np.ndarray) -> Csr:
     """The weights that a screen keeps, times their scales.
 
     One that cannot raise a score goes if it is under its class's `least` in size.
     """
-    kept = Csr.empty(len(weights.lines), len(weights.data) + 1)
+    kept = Csr.empty(len(scales), len(weights.data) + 1)
     _outline(weights, scales, traits, least, kept)
     kept.trim()
     return kept
@@ -76,12 +101,12 @@ def outline(weights: Weights, scales: np.ndarray, traits: np.ndarray, least: np.
 
 @kernel
 def _outline(
-    weights: Weights, scales: np.ndarray, traits: np.ndarray, least: np.ndarray, kept: Csr
+    weights: Csr, scales: np.ndarray, traits: np.ndarray, least: np.ndarray, kept: Csr
 ) -> None:
     at = np.uint64(0)
-    for c in range(len(weights.lines)):
+    for c in range(len(scales)):
         rare, common = least[c], np.float32(_COMMON_SHARE * least[c])
-        for k in range(*span(weights, weights.lines[c])):
+        for k in range(*span(weights, c)):
             column, value = weights.indices[k], scales[c] * weights.data[k]
             kept.indices[at], kept.data[at] = column, value
             raises = (traits[column] >> np.uint8(value < 0)) & POSITIVE
@@ -90,7 +115,7 @@ def _outline(
         kept.indptr[c + 1] = at
 
 
-def screens(kept: Csr, first: int, n_columns: int, max_bytes: int) -> Iterator[Screen]:
+def screens(kept: Csr, first: int, n_columns: int, max_bytes: int) -> Iterator[PackedScreen]:
     """From the outline of the classes from `first` on, built one by one."""
     done, n_classes = 0, len(kept.indptr) - 1
     count = -(-n_classes // -(-n_classes // SCREEN_CLASSES))
@@ -116,8 +141,10 @@ def screens(kept: Csr, first: int, n_columns: int, max_bytes: int) -> Iterator[S
             np.empty(listed, ENTRY),
         )
         _fill(part, screen)
-        yield screen
-        del screen, columns  # before the next one is allocated
+        packed = PackedScreen.of(screen)
+        del screen, columns
+        yield packed
+        del packed  # before the next one is allocated
         done += n_lines
 
 

@@ -1,4 +1,4 @@
-"""What is kept of a scan: each row's best classes, and the sums of its margin violations."""
+"""What is kept of a scan: each row's best classes."""
 
 import numpy as np
 
@@ -58,42 +58,3 @@ def replace_least(
     heap[at] = score
     if classes is not None:
         classes[at] = c
-
-
-@kernel
-def hide_own_class(scores: Scores, labels: np.ndarray) -> None:
-    """Leave only rivals among the scores."""
-    for r in range(len(scores.values)):
-        c = labels[scores.first_row + r] - scores.first_class
-        if 0 <= c < scores.n_classes:
-            scores.values[r, c] = -np.inf
-
-
-@kernel
-def hide_active(scores: Scores, active: Csr) -> None:
-    """Leave only the rivals that are not in a row's line of `active`."""
-    for r in range(len(scores.values)):
-        for k in range(*span(active, scores.first_row + r)):
-            c = np.int64(active.indices[k]) - scores.first_class
-            if 0 <= c < scores.n_classes:
-                scores.values[r, c] = -np.inf
-
-
-@kernel
-def add_hinges(
-    scores: Scores, floors: np.ndarray, weights: np.ndarray, shifts: np.ndarray, sums: np.ndarray
-) -> None:
-    """sums[s] += Σ_ic weights[i] max(0, score_ic − floors[i] − shifts[s]), for shifts from 0 up."""
-    for r in range(len(scores.values)):
-        row, i = scores.values[r], scores.first_row + r
-        for tile in range(0, len(row), LANES):
-            if scores.peaks[r, tile // LANES] <= floors[i]:
-                continue
-            lanes = row[tile : tile + LANES]
-            for s in range(len(shifts)):
-                floor, total = floors[i] + shifts[s], 0.0
-                if not above(row, tile, floor):
-                    break
-                for lane in range(LANES):
-                    total += np.float64(lanes[lane] - floor if lanes[lane] > floor else 0)
-                sums[s] += weights[i] * total

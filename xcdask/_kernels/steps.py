@@ -33,139 +33,72 @@ A regulariser may have v_c = w_c / β_c stored, for a *scale* β_c. The curvatur
 Under a proximal term (`tournament.proximal`), a step sees q_i / κ, and w_c takes 1 / κ of it.
 """
 
-from functools import partial
-from typing import Any, NamedTuple
-
 import numpy as np
 
-from .arrays import Csr, Slab, Weights
 from .jit import inlined, kernel
-from .open_class import (
-    add,
-    clear_residue,
-    close_class,
-    dot,
-    fetch,
-    open_class,
-)
-from .queue import CLEAR, DROPPED, Stepped, Work, count_values
+from .open_class import Recipe, add, clear_residue, dot, fetch, open_class
+from .pairs import DROPPED
+from .queue import CLEAR, Leg, Rules, Side, Work, close_line
 from .simd import prefetch
-from .targets import Rules, Side
 
-
-class Leg(NamedTuple):
-    """The visitors' rows meet a block of the hosts' classes. At home the two sides are the same."""
-
-    visitors: Side
-    hosts: Side
-    duals: Csr  # of the visitors' rows against the block
-    starts: np.ndarray  # of each class's rows among the hosts', and the end of the last one's
-    own: np.ndarray  # float32: τ_i of those rows, which steps change in place
-    least: np.ndarray  # float32: their least own scores
-    scales: np.ndarray  # float32 (the block's classes,)
-
-
-def class_starts(slab: Slab, first: int, n_classes: int) -> np.ndarray:
-    """Where each class's rows begin in a slab, and where the last one's end."""
-    return np.searchsorted(slab.labels, np.arange(first, first + n_classes + 1, dtype="i4"))
-
-
-def step_block(
-    weights: Weights,
-    leg: Leg,
-    rules: Rules,
-    n_columns: int,
-    max_entries: int,
-    rng: np.random.Generator,
-) -> Stepped:
-    """Step each of a block's classes against its pairs in the working set, and its own rows."""
-    leg = leg._replace(duals=Csr(*(array.copy() for array in leg.duals)))
-    own_values = np.diff(leg.hosts.slab.indptr[leg.starts[[0, -1]]])[0]
-    growth = count_values(leg.visitors.slab, leg.duals.indices) + 2 * int(own_values)
-    sizes = leg.own * leg.hosts.targets["square"][leg.starts[0] : leg.starts[-1]]
-    # A τ of many plain steps is likely to have much further to go.
-    turns = sizes * (1 + sizes.astype("f8"))
-    work = Work.shuffled(leg.duals, leg.starts, turns, leg.visitors is leg.hosts, n_columns, rng)
-    return work.run(partial(_step_classes, leg, rules), weights, leg.duals, growth, max_entries)
+# A block's private copy of what it needs of a row: ζ_i, m_i ρ_i q_i, q_i and s_i.
+TARGET = np.dtype([("value", "f4"), ("slope", "f4"), ("square", "f4"), ("sample_weight", "f4")])
+PULL = np.dtype([("own", "f4"), ("least", "f4")])  # τ_i, and the least own score
 
 
 @kernel
-def _step_classes(
-    leg: Leg,
-    rules: Rules,
-    old: Weights,
-    new: Weights,
-    work: Work,
-    begin: int,
-    end: int,
-    waiting: int,
-) -> int:
+def step_classes(leg: Leg, rules: Rules, recipe: Recipe, work: Work, begin: int, end: int) -> None:
+    """Step some of the work's classes against their pairs, and their own rows."""
     for line in range(begin, end):
         c = work.classes[line]
-        room = len(new.data) - 1 - new.indptr[line] - waiting
-        waiting -= open_class(work.vector, old, c)
-        # A plain 0 would compile the steps a second time, for that literal.
-        n_fresh: Any = np.int64(0)
+        n_fresh = open_class(work.vector, recipe, c)
         for k in range(work.ends[line - 1] if line else 0, work.ends[line]):
             _look_ahead(work.queue, k, leg)
             item = work.queue[k]
             if item >= 0:
-                n_fresh = _step_rival(item, leg, leg.scales[c], rules, work, room, n_fresh)
+                n_fresh = _step_rival(item, leg, leg.scales[c], rules, work, n_fresh)
             else:
-                n_fresh = _step_own(~item, leg, leg.scales[c], rules, work, room, n_fresh)
-        close_class(work.vector, n_fresh, old, c, new, line)
-    return waiting
+                n_fresh = _step_own(~item, leg, leg.scales[c], rules, work, n_fresh)
+        close_line(work, n_fresh, recipe, line)
 
 
 @inlined
-def _step_rival(
-    pair: int, leg: Leg, scale: float, rules: Rules, work: Work, room: int, n_fresh: int
-) -> int:
+def _step_rival(pair: int, leg: Leg, scale: float, rules: Rules, work: Work, n_fresh: int) -> int:
     """Step α_ic for the open class c."""
-    slab, i, alpha = leg.visitors.slab, leg.duals.indices[pair], leg.duals.data[pair]
+    rows, i, alpha = leg.visitors.rows, leg.pairs.indices[pair], leg.pairs.data[pair]
     target = leg.visitors.targets[i]
     q, box = target.square, rules.box * target.sample_weight
-    gradient = 1 + scale * dot(work.vector.w, slab, i) - target.value
+    gradient = 1 + scale * dot(work.vector.w, rows, i) - target.value
     # At large C, scaling W up clears a violation far more cheaply than the loss prices it.
-    work.tally[0] += gradient * (min(box - alpha, 1 / q) if gradient > 0 else -alpha)
+    work.residual[0] += gradient * (min(box - alpha, 1 / q) if gradient > 0 else -alpha)
     stepped = np.float32(min(max(alpha + gradient / (scale * q + target.slope), 0), box))
     if stepped != alpha:
-        if n_fresh + slab.indptr[i + 1] - slab.indptr[i] > room:
-            work.tally[1] += 1
-            return n_fresh
-        n_fresh = add(
-            work.vector, n_fresh, np.float32(rules.proximal_step * (alpha - stepped)), slab, i
-        )
+        change = np.float32(rules.proximal_step * (alpha - stepped))
+        n_fresh = add(work.vector, n_fresh, change, rows, i)
         target.value += target.slope * (stepped - alpha)
-        if stepped == 0:
-            clear_residue(work.vector.w, np.float32(rules.proximal_step * alpha), slab, i)
-    leg.duals.data[pair] = DROPPED if stepped == 0 and gradient < -CLEAR else stepped
+        if stepped == 0 and work.stores:
+            clear_residue(work.vector.w, change, rows, i)
+    leg.pairs.data[pair] = DROPPED if stepped == 0 and gradient < -CLEAR else stepped
     return n_fresh
 
 
 @inlined
-def _step_own(
-    i: int, leg: Leg, scale: float, rules: Rules, work: Work, room: int, n_fresh: int
-) -> int:
+def _step_own(i: int, leg: Leg, scale: float, rules: Rules, work: Work, n_fresh: int) -> int:
     """Step τ_i, for a row of the open class."""
-    slab, target, at = leg.hosts.slab, leg.hosts.targets[i], i - leg.starts[0]
-    own, curvature = leg.own[at], scale * target.square
-    score = scale * dot(work.vector.w, slab, i)
+    rows, target, pull = leg.hosts.rows, leg.hosts.targets[i], leg.pulls[i - leg.starts[0]]
+    own, curvature = pull.own, scale * target.square
+    score = scale * dot(work.vector.w, rows, i)
     step = max(
-        (target.value - score) / (curvature + target.slope), (leg.least[at] - score) / curvature
+        (target.value - score) / (curvature + target.slope), (pull.least - score) / curvature
     )
     stepped = np.float32(min(max(own + step, 0), rules.budget * target.sample_weight))
     if stepped != own:
-        if n_fresh + slab.indptr[i + 1] - slab.indptr[i] > room:
-            work.tally[1] += 1
-            return n_fresh
-        n_fresh = add(
-            work.vector, n_fresh, np.float32(rules.proximal_step * (stepped - own)), slab, i
-        )
-        if stepped == 0:
-            clear_residue(work.vector.w, np.float32(rules.proximal_step * own), slab, i)
+        change = np.float32(rules.proximal_step * (stepped - own))
+        n_fresh = add(work.vector, n_fresh, change, rows, i)
+        if stepped == 0 and work.stores:
+            clear_residue(work.vector.w, change, rows, i)
         target.value -= target.slope * (stepped - own)
-        leg.own[at] = stepped
+        pull.own = stepped
     return n_fresh
 
 
@@ -173,21 +106,21 @@ def _step_own(
 def _look_ahead(queue: np.ndarray, k: int, leg: Leg) -> None:
     """Start loading the rows of later steps: first which and where they are, then their values."""
     last = len(queue) - 1
-    prefetch(leg.duals.indices, queue[min(k + 24, last)])
-    prefetch(leg.duals.data, queue[min(k + 24, last)])
+    prefetch(leg.pairs.indices, queue[min(k + 24, last)])
+    prefetch(leg.pairs.data, queue[min(k + 24, last)])
     far, near = queue[min(k + 12, last)], queue[min(k + 6, last)]
     if far >= 0:
-        _fetch_state(leg.visitors, leg.duals.indices[far])
+        _fetch_state(leg.visitors, leg.pairs.indices[far])
     else:
         _fetch_state(leg.hosts, ~far)
     if near >= 0:
-        fetch(leg.visitors.slab, leg.duals.indices[near])
+        fetch(leg.visitors.rows, leg.pairs.indices[near])
     else:
-        fetch(leg.hosts.slab, ~near)
+        fetch(leg.hosts.rows, ~near)
 
 
 @inlined
 def _fetch_state(side: Side, i: int) -> None:
-    prefetch(side.slab.indptr, i)
-    prefetch(side.slab.indptr, i + 1)
+    prefetch(side.rows.indptr, i)
+    prefetch(side.rows.indptr, i + 1)
     prefetch(side.targets, i)

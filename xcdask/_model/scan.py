@@ -13,7 +13,7 @@ import numpy as np
 from .._kernels.arrays import Csr
 from .._kernels.panels import Panel
 from .._kernels.scan import Affine, Scores, all_scores
-from .._kernels.selection import add_hinges, hide_own_class, keep_best, shortlists
+from .._kernels.selection import keep_best, shortlists
 
 
 class Selection(Protocol):
@@ -31,10 +31,8 @@ class Scorer(NamedTuple):
     shared: np.ndarray | None = None  # float32 (columns,). It needs a scale
 
 
-def scan(
-    rows: Csr, scorer: Scorer, selections: Sequence[Selection], own: np.ndarray | None = None
-) -> None:
-    """Show the selections every score of the rows, but for each row's `own` class."""
+def scan(rows: Csr, scorer: Scorer, selections: Sequence[Selection]) -> None:
+    """Show the selections every score of the rows."""
     panels, scale, shared = scorer
     shifts = (
         np.zeros(len(rows.indptr) - 1, "f4")
@@ -44,8 +42,6 @@ def scan(
     if scale is None or (shared is None and (scale == 1).all()):
         scale = np.empty(0, "f4")
     for scores in all_scores(rows, panels, Affine(shifts, scale)):
-        if own is not None:
-            hide_own_class(scores, own)
         for selection in selections:
             selection.take(scores)
 
@@ -58,17 +54,6 @@ class Best:
 
     def take(self, scores: Scores) -> None:
         keep_best(scores, self.lists)
-
-
-class Excess:
-    """`sums[s]` = Σ_ic factors[i] max(0, score_ic − floors[i] − shifts[s]), for shifts ≥ 0."""
-
-    def __init__(self, floors: np.ndarray, factors: np.ndarray, shifts: np.ndarray) -> None:
-        self._floors, self._factors, self._shifts = floors, factors, shifts
-        self.sums = np.zeros(len(shifts))
-
-    def take(self, scores: Scores) -> None:
-        add_hinges(scores, self._floors, self._factors, self._shifts, self.sums)
 
 
 class Table:

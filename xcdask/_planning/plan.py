@@ -10,7 +10,8 @@ from .._utils.sizes import ENTRY_BYTES
 from .teams import Block, Team
 
 ROW_ENTRIES = 12  # what a row takes besides its values (state, shortlist, ...), in entries
-DUALS_SHARE, _SHORTLIST_SHARE = 8, 4  # these are so many times smaller than a block
+_LONGEST_RUN = 2**22  # entries: a task is no quicker for holding more at once
+_PAGES_A_RUN, _LONGEST_PAGE = 8, 2**18
 _CLASSES_A_COLUMN = 10
 _TINY = 10**6  # bytes of rows and weights
 
@@ -33,7 +34,7 @@ class Shape(NamedTuple):
         """A guess at the number of non-zero weights of each class.
 
         Like a vocabulary, it grows more slowly than the text. But even a column of one value has
-        weights in its row's class and in several rivals. Blocks split if the guess is too low.
+        weights in its row's class and in several rivals.
         """
         spread = _CLASSES_A_COLUMN * self.n_columns / len(self.class_rows)
         counts = np.maximum(90 * np.sqrt(self.class_entries), spread)
@@ -43,12 +44,18 @@ class Shape(NamedTuple):
 class Needs(NamedTuple):
     """How a solver's use of memory differs from that of the plain tournament."""
 
-    one_team: bool = False  # classes are independent, so the rows need not be grouped by class
+    independent: bool = False  # the classes play no tournament
     column_bytes: int = 0  # more for each column, in every task
     row_entries: int = 0  # more for each row of a slab
     n_vectors: int = 0  # in the blocks, if that is not one for each class
     dense_height: int = 0  # if the weights are dense: the lines of the tallest matrix of a strip
     gram_bytes: int = 0  # for an eigen-decomposition, in any task
+    label_sets: bool = False  # a row may have labels in any of the blocks
+
+    @property
+    def one_team(self) -> bool:
+        """Whether the rows are not to be grouped by class."""
+        return self.independent or self.label_sets
 
 
 class Workers(NamedTuple):
@@ -69,7 +76,7 @@ class Plan:
     blocks: tuple[Block, ...]  # in order
     n_classes: int
     n_columns: int
-    block_bytes: int  # the most that a block's weights may take
+    block_bytes: int  # the most that a task holds of a block's weights
     slab_bytes: int
     # The rest follows the workers, and has no effect on the result.
     needs: Needs = Needs()
@@ -84,18 +91,28 @@ class Plan:
 
     @property
     def block_entries(self) -> int:
-        """The most weights that a block may have."""
+        """The most weights that a task holds."""
         return self.block_bytes // ENTRY_BYTES
 
     @property
-    def duals_entries(self) -> int:
-        """A block is split once a slab has more pairs with it than this."""
-        return self.block_entries // DUALS_SHARE
+    def run_entries(self) -> int:
+        """A task takes its block in runs of classes, each of up to so many weights or pairs."""
+        return min(self.block_entries, _LONGEST_RUN)
 
     @property
-    def shortlist_entries(self) -> int:
-        """The most new pairs that one scan of a slab may find."""
-        return self.block_entries // _SHORTLIST_SHARE
+    def page_entries(self) -> int:
+        """How many of those are read or written at once."""
+        return min(self.run_entries // _PAGES_A_RUN + 1, _LONGEST_PAGE)
+
+    @property
+    def stores_weights(self) -> bool:
+        """Whether a tournament keeps its weights. If not, it builds them from the duals each time.
+
+        For that a task must hold all the rows, and it pays only if the weights are the larger.
+        """
+        holds_all = len(self.teams) <= 2 and all(team.n_slabs == 1 for team in self.teams)
+        is_smaller = self.weights_bytes <= self.rows_bytes
+        return is_smaller or not holds_all or bool(self.needs.dense_height)
 
     @property
     def slab_entries(self) -> int:
@@ -127,13 +144,14 @@ class Plan:
 
     @property
     def keeps_slabs(self) -> bool:
-        """Whether the rows stay in memory. They come before the weights: every block reads them."""
-        return 2 * self.rows_bytes <= self.resident_bytes
+        """Whether the rows stay in memory. They come before the rest: every block reads them."""
+        return slabs_room(self.rows_bytes, self.needs, self.shared_memory) <= self.resident_bytes
 
     @property
     def _working_bytes(self) -> int:
-        """The weights and their next version; for dense ones, also the strips and theirs."""
-        return self.weights_bytes * (4 if self.needs.dense_height else 2)
+        """The weights, with their next version if stored; if dense, the strips and theirs too."""
+        is_rebuilt = not (self.stores_weights or self.needs.independent)
+        return self.weights_bytes * (4 if self.needs.dense_height else 2 - is_rebuilt)
 
     def blocks_of(self, team: Team) -> tuple[Block, ...]:
         """The blocks that hold a team's weights."""
@@ -151,21 +169,33 @@ class Plan:
         spills = self._working_bytes > self.allowances[0] * max(self.processes, 1)
         teams = "" if self.needs.one_team else f", in {len(self.teams):,} teams"
         disk = 2 * self.rows_bytes * (not self.keeps_slabs) + self._working_bytes * spills
+        kept = f"in {'Zarr' if spills else 'memory'}"
+        if not (self.needs.independent or self.needs.dense_height):
+            kept = f"stored {kept}, as " if self.stores_weights else "built from the duals, as "
+            if self.weights_bytes <= self.rows_bytes:
+                kept += "the rows are larger"
+            else:
+                kept += f"a task can{'not' * self.stores_weights} hold all the rows"
         gram = {"each pass": gram_cost(self)} if self.needs.gram_bytes else {}
         n_slabs = sum(team.n_slabs for team in self.teams)
         block, tasks = megabytes(self.block_bytes), megabytes(self.memory_limit - self.spare_bytes)
         return {
             "classes": f"{self.n_classes:,}, over {self.n_columns:,} columns",
-            "blocks": f"{len(self.blocks):,} of at most {block} each{teams}",
+            "blocks": f"{len(self.blocks):,}{teams}, taken {block} at a time",
             "slabs": f"{n_slabs:,}, {megabytes(self.rows_bytes)} in "
             f"{'memory' if self.keeps_slabs else 'Zarr'}",
             "tasks a round": f"{len(self.blocks):,}, {self.concurrency} at once in a process",
             "weights": f"{'dense,' if self.needs.dense_height else 'about'} "
-            f"{megabytes(self.weights_bytes)}, in {'Zarr' if spills else 'memory'}",
+            f"{megabytes(self.weights_bytes)}, {kept}",
             **gram,
             "memory": f"{tasks} a process for tasks, of {megabytes(self.memory_limit)}",
             "disk": f"about {megabytes(disk)}",
         }
+
+
+def slabs_room(rows_bytes: int, needs: Needs, shared_memory: bool) -> int:
+    """What it takes to keep the rows. Label sets, and a worker that receives one, copy a slab."""
+    return int(rows_bytes * (1.2 if shared_memory and not needs.one_team else 2))
 
 
 def megabytes(n_bytes: float) -> str:

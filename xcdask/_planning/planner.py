@@ -6,31 +6,42 @@ import numpy as np
 
 from .._utils.messages import Argument, Message
 from .._utils.sizes import ENTRY_BYTES, PACK, SCAN_BYTES
-from .plan import DUALS_SHARE, ROW_ENTRIES, Needs, Plan, Shape, Workers, gram_cost, megabytes
+from .plan import ROW_ENTRIES, Needs, Plan, Shape, Workers, gram_cost, megabytes, slabs_room
 from .teams import Block, Team, divided, fair_teams, total
 
 _RESERVE = 20 * 10**6  # graphs, handles, Zarr's buffers and the allocator's slack
 _CHUNK_BYTES = 30 * 10**6  # to read, convert and shuffle or score one chunk of a data store
-_LARGEST_BLOCK = 512 * 10**6
+_LARGEST_BLOCK, _LARGEST_SLAB = 512 * 10**6, 4 * 10**9
 _SMALLEST_BLOCK = 10**6
 # A task holds two slabs; a block and its new version or a panel; and a third block's worth of
 # duals and shortlists.
 _TASK_SLABS, _TASK_BLOCKS = 2, 3.5
 # Tasks take this share of the memory, or so much each over their floor. The rest keeps state.
 _TASKS_SHARE, _AMPLE_TASK = 0.3, 120 * 10**6
-_SLAB_SHARE = 0.27  # the most of a task's memory that one slab may take
+_KEPT_SHARE = 0.4  # the most that they take of what rows in memory leave
+_SLAB_SHARE = 0.35  # the most of a task's memory that one slab may take
 _SMALLEST_SLAB = 2**18  # entries: any fewer would not repay a read
 _SMALLEST_TASK = 5 * 10**4  # entries of a block's own rows: fewer would not repay a task
-_TEAMS = 2  # one team takes twice the passes, and more would open every class more often
+# One team takes a third more passes. Each further one opens every class once more in a pass.
+_TEAMS, _MOST_TEAMS = 2, 32
 _MOST_BLOCKS = 10_000  # that may be asked for
 _MOST_INDEPENDENT = 1024  # classes in a task
 _STRIP_BYTES = 16  # a strip's task holds ten float32 copies, and has over three blocks' room
-_FIRST_FILL, SPLIT_FILL = 0.7, 0.9
+_DENSE_FILL = 0.7  # of a block's room: dense weights are held whole
+_DUALS_ROOM = 8  # in entries
+_DEALT, _FAIR = (
+    0.95,
+    0.95,
+)  # room to spare, as rows are dealt at random and teams are not quite equal
 
 
 def _weight_counts(shape: Shape, needs: Needs) -> np.ndarray:
     dense = np.full(len(shape.class_rows), shape.n_columns)
     return dense if needs.dense_height else shape.weight_counts
+
+
+def _rows_bytes(shape: Shape) -> int:
+    return ENTRY_BYTES * int(shape.class_values.sum() + 3 * shape.class_rows.sum())
 
 
 def _process_bytes(plan: Plan) -> int:
@@ -87,9 +98,9 @@ def scoring_concurrency(workers: Workers, n_columns: int, block_bytes: int) -> t
 def make_plan(shape: Shape, needs: Needs, workers: Workers, n_blocks: int | None) -> Plan:
     """Cut a fit into `n_blocks`, or enough for the workers; into more where memory demands it."""
     n_blocks = _count_blocks(shape, needs, workers, n_blocks)
-    plan = _cut(shape, needs, workers, n_blocks, _own_slabs(shape, needs))
+    plan = _cut(shape, needs, workers, n_blocks, keeps_slabs=True)
     if not (shared := _with_room(plan, shape, workers, _own_slabs(shape, needs))).keeps_slabs:
-        return for_workers(_cut(shape, needs, workers, n_blocks, _TASK_SLABS), shape, workers)
+        return for_workers(_cut(shape, needs, workers, n_blocks, keeps_slabs=False), shape, workers)
     return shared
 
 
@@ -107,11 +118,12 @@ def strip_width(plan: Plan, n_tasks: int) -> int:
 
 def _count_blocks(shape: Shape, needs: Needs, workers: Workers, asked: int | None) -> int:
     n_vectors = needs.n_vectors or len(shape.class_rows)
-    if asked is None and needs.one_team:
+    if asked is None and needs.independent:
         return min(2 * workers.threads, -(-n_vectors // PACK))
     if asked is None:
         worthwhile = min(int(shape.class_entries.sum()) // _SMALLEST_TASK, n_vectors // 2)
-        return _TEAMS * max(-(-min(workers.threads, worthwhile) // _TEAMS), 1)
+        n_teams = 1 if needs.one_team else _TEAMS
+        return n_teams * max(-(-min(workers.threads, worthwhile) // n_teams), 1)
     if min(asked, n_vectors) > _MOST_BLOCKS:
         cause = (
             f" would plan {min(asked, n_vectors):,} tasks in every round, and each goes through "
@@ -121,51 +133,70 @@ def _count_blocks(shape: Shape, needs: Needs, workers: Workers, asked: int | Non
     return asked
 
 
-def _cut(shape: Shape, needs: Needs, workers: Workers, n_blocks: int, slabs: float) -> Plan:
-    """For tasks that each take the memory of so many slabs."""
+def _cut(shape: Shape, needs: Needs, workers: Workers, n_blocks: int, keeps_slabs: bool) -> Plan:
+    """For rows that stay in memory, or for tasks that each read their own."""
     n_classes = len(shape.class_rows)
     entries = shape.class_entries + needs.row_entries * shape.class_rows
     weights = _weight_counts(shape, needs)
-    team_runs = fair_teams(entries, 1 if needs.one_team else min(n_blocks, _TEAMS))
-    team_entries = np.array([total(entries, runs) for runs in team_runs])
 
     # The least that will do: one class with a weight in every column, and a few long rows.
     least_block = max(_SMALLEST_BLOCK, ENTRY_BYTES * (shape.n_columns + shape.longest_row))
     least_slab = max(_SMALLEST_BLOCK, 2 * ENTRY_BYTES * shape.longest_row)
     least = Plan((), (), n_classes, shape.n_columns, least_block, least_slab, needs)
-    share = (workers.memory_limit - _process_bytes(least)) // _at_once(least, workers)[0]
+    kept = keeps_slabs * slabs_room(_rows_bytes(shape), needs, workers.shared_memory)
+    share = (workers.memory_limit - _process_bytes(least) - kept) // _at_once(least, workers)[0]
     ample = max(_TASKS_SHARE * share, _AMPLE_TASK + _task_bytes(least))
-    free = min(0.97 * share, ample) - _scratch_bytes(least)
+    free = min((_KEPT_SHARE if keeps_slabs else 0.97) * share, ample)
+    free = max(free, _task_bytes(least)) - _scratch_bytes(least)
 
-    # Slabs are just large enough to repay going through a rival team's weights once for each.
-    worthwhile = max(total(entries if needs.one_team else weights, runs) for runs in team_runs)
+    slabs = _own_slabs(shape, needs) if keeps_slabs else _TASK_SLABS
     room = min(_SLAB_SHARE * _TASK_SLABS * free, free - _TASK_BLOCKS * least_block) / slabs
-    room = max(min(room, _LARGEST_BLOCK), least_slab)
-    slack = 0.95  # rows are dealt at random
-    slab = min(max(_SMALLEST_SLAB, worthwhile), slack * room / ENTRY_BYTES)
-    n_slabs = np.ceil(team_entries / slab).astype(int)
-    slab_bytes = max(int(ENTRY_BYTES * (team_entries / n_slabs).max() / slack), least_slab)
+    room = max(min(room, _LARGEST_SLAB), least_slab) / ENTRY_BYTES
+    teams = _teams(entries, weights, needs, n_blocks, room)
+    largest = max(total(entries, team.runs) / team.n_slabs for team in teams)
+    slab_bytes = max(int(ENTRY_BYTES * largest / _DEALT), least_slab)
 
     affordable = min((free - slabs * slab_bytes) / _TASK_BLOCKS, (free - _CHUNK_BYTES) / 2)
     block_bytes = int(max(min(affordable, _largest_block(shape)), least_block))
-    teams = tuple(map(Team, team_runs, n_slabs.tolist()))
-    if needs.one_team:
+    if needs.independent:
         n_vectors, dense_bytes = needs.n_vectors or n_classes, ENTRY_BYTES * max(shape.n_columns, 1)
         fitting = block_bytes // dense_bytes if needs.dense_height else n_vectors
         blocks = _whole_packs(n_vectors, n_blocks, max(min(fitting, _MOST_INDEPENDENT), 1))
     else:
-        blocks = _roomy_blocks(teams, weights, n_blocks, block_bytes)
+        blocks = _blocks(teams, weights, n_blocks, block_bytes if needs.dense_height else None)
     plan = Plan(teams, blocks, n_classes, shape.n_columns, block_bytes, slab_bytes, needs)
     return replace(plan, strip_width=strip_width(plan, 2 * n_blocks))
 
 
-def _roomy_blocks(
-    teams: tuple[Team, ...], weights: np.ndarray, n_blocks: int, size: int
+def _teams(
+    entries: np.ndarray, weights: np.ndarray, needs: Needs, n_blocks: int, room: float
+) -> tuple[Team, ...]:
+    """With slabs of up to so many entries.
+
+    A block's weights are gone through once for each slab that it meets, and again for each but the
+    last of its own. So where they are large, slabs are as large as they can be, and one to a team.
+    """
+    n_teams = 1 if needs.one_team else min(n_blocks, _TEAMS)
+    if not (needs.one_team or needs.dense_height):
+        needed = int(np.ceil(min(entries.sum(), weights.sum()) / (_FAIR * _DEALT * room)))
+        n_teams = max(n_teams, min(needed, _MOST_TEAMS))
+    team_runs = fair_teams(entries, n_teams)
+    worthwhile = max(total(entries if needs.one_team else weights, runs) for runs in team_runs)
+    slab = min(max(_SMALLEST_SLAB, worthwhile), _DEALT * room)
+    return tuple(
+        Team(runs, max(int(np.ceil(total(entries, runs) / slab)), 1)) for runs in team_runs
+    )
+
+
+def _blocks(
+    teams: tuple[Team, ...], weights: np.ndarray, n_blocks: int, size: int | None
 ) -> tuple[Block, ...]:
-    """The teams' runs as so many blocks, or more, if weights need room to grow in this size."""
+    """The teams' runs as so many blocks; or more, if each must fit in this size."""
     runs = sorted(run for team in teams for run in team.runs)
     sizes, most = np.array([(weights[run.classes].sum(), run.n_classes) for run in runs]).T
-    counts = np.minimum(ENTRY_BYTES * sizes // int(_FIRST_FILL * size) + 1, most)
+    counts = np.ones_like(most)
+    if size:
+        counts = np.minimum(ENTRY_BYTES * sizes // int(_DENSE_FILL * size) + 1, most)
     for _ in range(min(n_blocks, most.sum()) - counts.sum()):
         counts[np.argmax(np.where(counts < most, sizes / counts, -1))] += 1
     costs = weights + weights.mean()  # steps follow the weights, and scans the classes
@@ -187,7 +218,7 @@ def _largest_block(shape: Shape) -> int:
     """No more than one block could ever use, so that a small fit can go on in little memory."""
     n_classes = len(shape.class_rows)
     weights = 2 * n_classes * shape.n_columns + shape.longest_row
-    duals = DUALS_SHARE * n_classes * int(shape.class_rows.sum())
+    duals = _DUALS_ROOM * n_classes * int(shape.class_rows.sum())
     return min(_LARGEST_BLOCK, ENTRY_BYTES * max(weights, duals))
 
 
@@ -200,6 +231,6 @@ def _with_room(plan: Plan, shape: Shape, workers: Workers, slabs: float) -> Plan
         spare_bytes=spare,
         shared_memory=workers.shared_memory,
         processes=workers.processes,
-        rows_bytes=ENTRY_BYTES * int(shape.class_values.sum() + 3 * shape.class_rows.sum()),
+        rows_bytes=_rows_bytes(shape),
         weights_bytes=ENTRY_BYTES * int(_weight_counts(shape, plan.needs).sum()),
     )

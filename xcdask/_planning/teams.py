@@ -1,5 +1,6 @@
 """Which classes play as one team, and which of those are in memory together."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,9 +21,18 @@ class Run(NamedTuple):
         """Its place among all the classes."""
         return slice(self.first, self.first + self.n_classes)
 
+    def within(self, whole: "Run") -> slice:
+        """Its place among the classes of a longer run."""
+        return slice(self.first - whole.first, self.first - whole.first + self.n_classes)
+
+    def shared_with(self, other: "Run") -> "Run | None":
+        """The classes that are in both, if there are any."""
+        first, end = max(self.first, other.first), min(self.classes.stop, other.classes.stop)
+        return Run(first, end - first) if first < end else None
+
 
 class Block(Run):
-    """A run of classes whose weights one task holds and steps."""
+    """A run of classes that one task steps."""
 
     __slots__ = ()
 
@@ -78,6 +88,15 @@ def _runs(classes: np.ndarray) -> tuple[Run, ...]:
 def total(values: np.ndarray, runs: tuple[Run, ...]) -> int:
     """The sum over some runs of a count for each class."""
     return sum(int(values[run.classes].sum()) for run in runs)
+
+
+def runs_within(whole: Run, sizes: np.ndarray, room: int) -> Iterator[Run]:
+    """Its classes, which have these sizes, in runs that each fit the room or are of one class."""
+    ends, done = np.cumsum(sizes), 0
+    while done < whole.n_classes:
+        end = int(np.searchsorted(ends, ends[done] - sizes[done] + room, side="right"))
+        yield Run(whole.first + done, count := max(end - done, 1))
+        done += count
 
 
 def divided(block: Run, sizes: np.ndarray, n_parts: int) -> tuple[Block, ...]:

@@ -1,7 +1,7 @@
 """What goes into a job's task, and what comes out.
 
 The state is divided among *owners*, such as the blocks. A job belongs to one: its task takes that
-owner's parcels and returns their next version, as one Dask value, a *bundle*. So an owner's weights
+owner's parcels and returns their next version, as one Dask value, a *bundle*. So a block's duals
 stay on the worker that last stepped them, and Dask frees each version once it is replaced.
 """
 
@@ -14,14 +14,25 @@ from .._io.parcels import Held, Stored
 from .._utils.memory import release_memory
 from .keys import Key
 from .resident import Resident
-from .task_state import Parcels, Room, TaskState
+from .task_state import Pages, Room, TaskState
 
 
 class Entry(NamedTuple):
     """What the client knows of a value."""
 
     nbytes: int
-    parcel: Held | Stored | None  # None if it is only in its owner's bundle
+    pages: tuple[Held | Stored | None, ...]  # None for one that is only in its owner's bundle
+
+    @property
+    def safe(self) -> tuple[Held | Stored, ...]:
+        """The pages, if none of them needs a worker's memory."""
+        pages = tuple(page for page in self.pages if page is not None)
+        return pages if len(pages) == len(self.pages) else ()
+
+    @property
+    def files(self) -> list[Stored]:
+        """The pages that are stored."""
+        return [page for page in self.pages if isinstance(page, Stored)]
 
 
 class Receipt(NamedTuple):
@@ -34,12 +45,13 @@ class Receipt(NamedTuple):
 class Bundle:
     """An owner's parcels, or some of them."""
 
-    def __init__(self, parcels: Parcels, receipt: Receipt | None = None) -> None:
+    def __init__(self, parcels: dict[Key[Any], Pages], receipt: Receipt | None = None) -> None:
         self.parcels, self.receipt = parcels, receipt
 
     def __sizeof__(self) -> int:
         """By which Dask decides what to move, and what to leave where it is."""
-        return 200 + sum(p.nbytes for p in self.parcels.values() if not isinstance(p, Stored))
+        pages = (page for pages in self.parcels.values() for page in pages)
+        return 200 + sum(page.nbytes for page in pages if not isinstance(page, Stored))
 
     def only(self, keys: Collection[Key[Any]]) -> "Bundle":
         """These parcels, if it has them."""
@@ -61,25 +73,27 @@ class Work(NamedTuple):
 
 def loaded(bundle: Bundle) -> Bundle:
     """The same parcels, in memory."""
-    return Bundle({key: Resident(parcel.load()) for key, parcel in bundle.parcels.items()})
+    return Bundle(
+        {key: tuple(Resident(p.load()) for p in pages) for key, pages in bundle.parcels.items()}
+    )
 
 
 def do(work: Work, room: Room, own: Bundle, *others: Any) -> Bundle:
     """A job's task. `others` are a bundle for each source, and then any chunks of arrays."""
     parcels = own.only(work.kept).parcels
-    given = {key: parcels.get(key) for key in work.reads}
+    given = {key: parcels.get(key, ()) for key in work.reads}
     for keys, bundle in zip(work.sources, others, strict=False):
         given.update(bundle.only(keys).parcels)
     state = TaskState(given, work.writes, room)
     result = work.call(state, *others[len(work.sources) :])
     changes: dict[Key[Any], Entry | None] = dict.fromkeys(state.changes)
-    for key, parcel in state.changes.items():
+    for key, pages in state.changes.items():
         parcels.pop(key, None)
-        if parcel is not None:
-            parcels[key] = parcel
-            changes[key] = Entry(parcel.nbytes, parcel if isinstance(parcel, Stored) else None)
-    spilled = any(isinstance(parcel, Stored) for parcel in state.changes.values())
-    if spilled or room.staying.is_filling:
+        if pages:
+            parcels[key] = pages
+            files = tuple(page if isinstance(page, Stored) else None for page in pages)
+            changes[key] = Entry(sum(page.nbytes for page in pages), files)
+    if any(entry and entry.files for entry in changes.values()) or room.staying.is_filling:
         release_memory()  # it is short, and what was freed may not suit the next task's sizes
     return Bundle(parcels, Receipt(result, changes))
 

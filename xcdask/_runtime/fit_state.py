@@ -8,16 +8,18 @@ the files. No file is deleted between two anchors, since a task that runs again 
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import dask.array as da
+from dask.task_spec import TaskRef
 
 from .._io.folders import METADATA, Folder
 from .._io.parcels import Held, Stored, discard, store
 from .._planning.plan import Plan
 from .bundles import Bundle, Entry, Version, Work, loaded
+from .executors import executor
 from .graph import Graph
 from .keys import Key, Kind, T
 from .placement import Placement
@@ -28,6 +30,8 @@ _SMALL = 2**16  # bytes that may go from the client to workers inside each task
 _MOST_REMEMBERED = 20_000  # jobs since the last anchor
 # Seconds of work between two anchors, unless they would take more than this share of the time.
 _MOST_AT_RISK, _ANCHOR_SHARE = 300, 0.05
+
+Parcels = dict[Key[Any], tuple[Held | Stored, ...]]  # values' pages, which need no worker's memory
 
 
 class Job(NamedTuple):
@@ -55,7 +59,8 @@ class FitState:
         self._owned: dict[Hashable, set[Key[Any]]] = defaultdict(set)
         self._versions: dict[Hashable, Version] = {}
         self._entries: dict[Key[Any], Entry] = {}  # of what has been written
-        self._graph, self._waiting = Graph(plan, self._room), list[tuple[list[Any], list[Any]]]()
+        self._graph = Graph(self._room, plan.shared_memory)
+        self._waiting: list[tuple[list[Any], list[Any]]] = []
         self._changed: set[Hashable] = set()  # the owners whose next version is in the graph
         self._cached: set[Hashable] = set()  # those whose bundle is a copy of their files
         self._garbage: list[Stored] = []
@@ -80,6 +85,10 @@ class FitState:
     def nbytes(self, key: Key[Any]) -> int:
         """The size of a value."""
         return self._entries[key].nbytes
+
+    def has_files(self, kind: Kind[Any]) -> bool:
+        """Whether memory had no room for some of the values of a kind."""
+        return any(entry.files for key, entry in self._entries.items() if key.kind == kind)
 
     def add(
         self,
@@ -125,9 +134,11 @@ class FitState:
         if not self._waiting:
             return
         graph, waiting, changed = self._graph, self._waiting, self._changed
-        self._graph, self._waiting, self._changed = Graph(self._plan, self._room), [], set()
+        self._graph = Graph(self._room, self._plan.shared_memory)
+        self._waiting, self._changed = [], set()
         wanted = {owner: self._versions[owner] for owner in changed if owner in self._versions}
-        layers, versions = graph.compute(list(wanted.values()), self._placement)
+        keys = [version.key for version in wanted.values() if isinstance(version, TaskRef)]
+        layers, versions = executor(graph, self._plan, self._placement)(graph, keys)
         self._versions.update(zip(wanted, versions, strict=True))
         touched: set[Key[Any]] = set()
         for (results, added), receipts in zip(waiting, layers, strict=True):
@@ -151,13 +162,13 @@ class FitState:
         return results
 
     def change(self, name: str, kind: Kind[T], function: Callable[[T], T]) -> None:
-        """Replace every value of a kind by a function of it."""
+        """Replace every page of a kind by a function of it."""
         self._for_owners(name, partial(_change, function=function), self.keys(kind))
 
     def read(self, key: Key[T]) -> T:
         """Bring a small value to the client."""
-        if parcel := self._parcel(key):
-            return key.kind.decode(parcel.load())
+        if pages := self._pages(key):
+            return key.kind.decode(pages[0].load())
         return self.run("read", [Job(partial(TaskState.get, key=key), [key])])[0]
 
     def put(self, key: Key[T], value: T) -> None:
@@ -167,22 +178,20 @@ class FitState:
         if not isinstance(self._versions.get(key), Bundle | None):  # a job took it to a worker
             self.compute()
             self._versions.pop(key, None)
-        self._adopt(key, held if stays else store(self.folder, str(key), held.arrays), key)
+        self._adopt(key, (held if stays else store(self.folder, str(key), held.arrays),), key)
 
-    def restore(
-        self, parcels: Mapping[Key[Any], Held | Stored], owner: Callable[[Key[Any]], Hashable]
-    ) -> None:
+    def restore(self, parcels: Parcels, owner: Callable[[Key[Any]], Hashable]) -> None:
         """Take copies of another fit's parcels, which may go before this one ends."""
-        for key, parcel in parcels.items():
-            self._adopt(key, parcel, owner(key))
+        for key, pages in parcels.items():
+            self._adopt(key, pages, owner(key))
         self._for_owners("restore", partial(_change, function=_same), parcels)
         self.anchor()
 
-    def parcels(self, *kinds: Kind[Any]) -> dict[Key[Any], Held | Stored]:
+    def parcels(self, *kinds: Kind[Any]) -> Parcels:
         """The values of these kinds, in a form that needs no worker's memory."""
-        if not all(map(self._parcel, self.keys(*kinds))):
+        if not all(map(self._pages, self.keys(*kinds))):
             self.anchor()
-        return {key: parcel for key in self.keys(*kinds) if (parcel := self._parcel(key))}
+        return {key: self._pages(key) for key in self.keys(*kinds)}
 
     def forget(self, *kinds: Kind[Any]) -> None:
         """Delete every value of these kinds, once the jobs that were added are done with it."""
@@ -193,8 +202,8 @@ class FitState:
         """Delete all other values and files, even those that a task made when it ran again."""
         self._remove([key for key in self._owners if key.kind not in kinds])
         self.anchor()
-        parcels = (entry.parcel for entry in self._entries.values())
-        kept = {each.path.rpartition("/")[2] for each in parcels if isinstance(each, Stored)}
+        files = (file for entry in self._entries.values() for file in entry.files)
+        kept = {file.path.rpartition("/")[2] for file in files}
         self.folder.delete(sorted(set(self.folder.entries()) - kept - {METADATA}))
 
     def cache(self, kind: Kind[Any]) -> None:
@@ -209,18 +218,18 @@ class FitState:
         began = time.monotonic()
         self.compute()
         if not self._plan.shared_memory:
-            at_risk = [key for key, entry in self._entries.items() if entry.parcel is None]
-            self._for_owners("anchor", _store, at_risk)
+            at_risk = [key for key, entry in self._entries.items() if not entry.safe]
+            self._for_owners("anchor", TaskState.spill, at_risk)
             for owner in self._owned.keys() - self._cached:
-                entries = ((key, self._entries[key].parcel) for key in self._owned[owner])
-                self._versions[owner] = Bundle({key: parcel for key, parcel in entries if parcel})
+                keys = self._owned[owner]
+                self._versions[owner] = Bundle({key: self._entries[key].safe for key in keys})
         discard(self.folder, self._garbage)
         self._garbage, self._n_remembered, self._anchored_at = [], 0, time.monotonic()
         self._anchor_seconds = self._anchored_at - began
 
     def anchor_if_due(self) -> None:
         """Anchor if that costs little beside what has been stored or done since the last time."""
-        at_risk = sum(entry.nbytes for entry in self._entries.values() if entry.parcel is None)
+        at_risk = sum(entry.nbytes for entry in self._entries.values() if not entry.safe)
         seconds = time.monotonic() - self._anchored_at
         if (
             at_risk <= sum(parcel.nbytes for parcel in self._garbage)
@@ -233,19 +242,21 @@ class FitState:
         owned = self.by_owner(keys).items()
         self.run(name, [Job(partial(task, keys=each), each, each, owner) for owner, each in owned])
 
-    def _parcel(self, key: Key[Any]) -> Held | Stored | None:
+    def _pages(self, key: Key[Any]) -> tuple[Held | Stored, ...]:
+        """None, if they are on a worker."""
         self.compute()
-        if (parcel := self._entries[key].parcel) is None:
-            bundle = self._versions[self._owners[key]]
-            return Held(bundle.parcels[key].load()) if isinstance(bundle, Bundle) else None
-        return parcel
+        if (pages := self._entries[key].safe) or not isinstance(
+            bundle := self._versions[self._owners[key]], Bundle
+        ):
+            return pages
+        return tuple(p if isinstance(p, Stored) else Held(p.load()) for p in bundle.parcels[key])
 
-    def _adopt(self, key: Key[Any], parcel: Held | Stored, owner: Hashable) -> None:
+    def _adopt(self, key: Key[Any], pages: tuple[Held | Stored, ...], owner: Hashable) -> None:
         self._give(key, owner)
         bundle = self._versions.setdefault(owner, Bundle({}))
         assert isinstance(bundle, Bundle)
-        bundle.parcels[key] = parcel
-        self._record(key, Entry(parcel.nbytes, parcel))
+        bundle.parcels[key] = pages
+        self._record(key, Entry(sum(page.nbytes for page in pages), pages))
 
     def _give(self, key: Key[Any], owner: Hashable) -> None:
         if (earlier := self._owners.get(key)) != owner:
@@ -256,8 +267,9 @@ class FitState:
                 self._trim(earlier)
 
     def _record(self, key: Key[Any], entry: Entry | None) -> None:
-        if (earlier := self._entries.pop(key, None)) and isinstance(earlier.parcel, Stored):
-            self._garbage.append(earlier.parcel)
+        if earlier := self._entries.pop(key, None):
+            kept = {file.path for file in entry.files} if entry else ()
+            self._garbage += [file for file in earlier.files if file.path not in kept]
         if entry:
             self._entries[key] = entry
 
@@ -292,9 +304,4 @@ def _same(value: T) -> T:
 
 def _change(state: TaskState, keys: list[Key[T]], function: Callable[[T], T]) -> None:
     for key in keys:
-        state.put(key, function(state[key]))
-
-
-def _store(state: TaskState, keys: list[Key[Any]]) -> None:
-    for key in keys:
-        state.put(key, state[key], in_memory=False)
+        state.put_pages(key, [state.page(key, function(page)) for page in state.each(key)])

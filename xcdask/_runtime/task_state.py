@@ -1,6 +1,9 @@
-"""A task's view of the fit's state."""
+"""A task's view of the fit's state.
 
-from collections.abc import Collection
+Most values are one parcel. One that may be too large to hold is several, its *pages*.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .._io.folders import Folder
@@ -10,7 +13,7 @@ from .keys import Key, T
 from .resident import Allowance, Resident
 
 Parcel = Held | Resident | Stored
-Parcels = dict[Key[Any], Parcel]
+Pages = tuple[Parcel, ...]  # of one value. There are none if it is absent
 
 
 class UndeclaredKeyError(LookupError):
@@ -29,48 +32,32 @@ class TaskState:
     """What a job declared that it reads, and what it has put."""
 
     def __init__(
-        self,
-        given: dict[Key[Any], Parcel | None],
-        writes: Collection[Key[Any]] | None,
-        room: Room,
+        self, given: dict[Key[Any], Pages], writes: Collection[Key[Any]] | None, room: Room
     ) -> None:
         self._given, self._writes, self._room = given, writes, room
-        self.changes: dict[Key[Any], Parcel | None] = {}
+        self.changes: dict[Key[Any], Pages] = {}
 
     def __contains__(self, key: Key[Any]) -> bool:
-        return self._find(key) is not None
+        return bool(self.pages(key))
 
     def __getitem__(self, key: Key[T]) -> T:
-        return key.kind.decode(self.parcel(key).load())
+        if (value := self.get(key)) is None:
+            raise KeyError(str(key))
+        return value
 
     def get(self, key: Key[T]) -> T | None:
-        """A value, or None if there is none."""
-        return None if (parcel := self._find(key)) is None else key.kind.decode(parcel.load())
+        """A value of one page, or None if there is none."""
+        if not (pages := self.pages(key)):
+            return None
+        (only,) = pages
+        return key.kind.decode(only.load())
 
-    def parcel(self, key: Key[Any]) -> Parcel:
+    def each(self, key: Key[T]) -> Iterator[T]:
+        """A value's pages, read one at a time."""
+        return (key.kind.decode(page.load()) for page in self.pages(key))
+
+    def pages(self, key: Key[Any]) -> Pages:
         """A value as it is kept, unread."""
-        if (parcel := self._find(key)) is None:
-            raise KeyError(str(key))
-        return parcel
-
-    def put(self, key: Key[T], value: T | None, *, in_memory: bool | None = None) -> None:
-        """Replace a value, or remove it. By default it stays in memory if there is room."""
-        interrupts.check()
-        if self._writes is not None and key not in self._writes:
-            raise UndeclaredKeyError(f"A job wrote {key}, which it had not declared")
-        if isinstance(earlier := self.changes.pop(key, None), Stored):
-            discard(self._room.folder, [earlier])
-        del earlier  # which frees its share of the allowance
-        if value is None:
-            self.changes[key] = None
-            return
-        arrays, room = key.kind.encode(value), self._room
-        held = Resident(arrays) if in_memory else None
-        if in_memory is None:
-            held = (room.travelling if key.kind.travels else room.staying).hold(arrays)
-        self.changes[key] = held or store(room.folder, str(key), arrays)
-
-    def _find(self, key: Key[Any]) -> Parcel | None:
         interrupts.check()
         if key in self.changes:
             return self.changes[key]
@@ -78,3 +65,39 @@ class TaskState:
             return self._given[key]
         except KeyError:
             raise UndeclaredKeyError(f"A job read {key}, which it had not declared") from None
+
+    def put(self, key: Key[T], value: T | None, *, in_memory: bool | None = None) -> None:
+        """Replace a value, or remove it. By default it stays in memory if there is room."""
+        self.put_pages(key, ())  # first, to free its share of the allowance
+        if value is not None:
+            self.changes[key] = (self.page(key, value, in_memory),)
+
+    def page(self, key: Key[T], value: T, in_memory: bool | None = None) -> Parcel:
+        """Keep a part of a key's next value, for `put_pages`."""
+        interrupts.check()
+        arrays, room = key.kind.encode(value), self._room
+        held = Resident(arrays) if in_memory else None
+        if in_memory is None:
+            held = (room.travelling if key.kind.travels else room.staying).hold(arrays)
+        return held or store(room.folder, str(key), arrays)
+
+    def put_pages(self, key: Key[Any], pages: Sequence[Parcel]) -> None:
+        """Replace a value."""
+        if self._writes is not None and key not in self._writes:
+            raise UndeclaredKeyError(f"A job wrote {key}, which it had not declared")
+        kept = set(map(id, pages))
+        dropped = [page for page in self.changes.get(key, ()) if id(page) not in kept]
+        if any(isinstance(page, Stored) for page in dropped):
+            discard(self._room.folder, dropped)
+        self.changes[key] = tuple(pages)
+
+    def spill(self, keys: Collection[Key[Any]]) -> None:
+        """Move to files what these values have in memory."""
+        for key in keys:
+            pages = [
+                page
+                if isinstance(page, Stored)
+                else store(self._room.folder, str(key), page.load())
+                for page in self.pages(key)
+            ]
+            self.put_pages(key, pages)

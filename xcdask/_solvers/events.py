@@ -16,7 +16,7 @@ class Listener:
         """The rows are shuffled. The history is that of a checkpoint, if there was one."""
 
     def pass_begun(self, number: int, searches: bool, plan: Plan) -> None:
-        """A pass is about to be played. Blocks may have been split since the last."""
+        """A pass is about to be played."""
 
     def block_played(self, number: int, round_number: int, block: Block) -> None:
         """A block has taken its steps in a round. Any thread may say so, even twice."""

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -11,7 +11,8 @@ import numpy as np
 from .._kernels.columns import ColumnMap
 from .._model.linear import Model, panels_fit
 from .._planning.plan import Needs, Plan, Shape
-from .._runtime.fit_state import FitState
+from .._planning.teams import Block
+from .._runtime.fit_state import FitState, Parcels
 from .._runtime.keys import Key, Kind
 from .certificate import Certificate
 from .events import Listener
@@ -22,10 +23,12 @@ class RowFacts(NamedTuple):
     """What is known of the rows once they are in slabs."""
 
     mass: float  # Σ s_i
+    rival_mass: float  # Σ s_i times the classes that are not its labels, if it has any
     empty_masses: np.ndarray  # for each class, Σ s_i over rows without values, which no slab holds
     faint: float  # Σ s_i ‖x_i‖ over those of them that have values, too small to square
     mean_square: float  # of the lengths of the others
-    checksums: list[int]  # of the slabs, which tell one training set from another
+    fingerprint: int  # tells one training set from another, however it is cut up
+    checksums: list[int]  # of the slabs, which did that in checkpoints of versions 1 and 2
 
     @property
     def empty_mass(self) -> float:
@@ -38,7 +41,7 @@ class Fit:
     """Everything that a solver works on. All that it must remember is in `state`."""
 
     state: FitState
-    plan: Plan  # changes when a block is split
+    plan: Plan
     shape: Shape
     rows: RowFacts
     classes: np.ndarray
@@ -54,7 +57,7 @@ class Fit:
 
     def model(self, scale: np.ndarray) -> Model:
         """The weights as they are, each vector times its `scale`."""
-        blocks = tuple(self.state.parcels(WEIGHTS).values())
+        blocks = tuple(only for (only,) in self.state.parcels(WEIGHTS).values())
         return Model(
             blocks,
             self.state.read(SHARED()) if SHARED() in self.state else np.empty(0, "f4"),
@@ -65,6 +68,9 @@ class Fit:
             panels_fit(blocks, self.columns, len(scale), self.plan.resident_bytes),
             self.plan.concurrency,
         )
+
+
+Relayout = Callable[[Fit, Sequence[Block], Parcels], None]
 
 
 class Turn(NamedTuple):
@@ -93,6 +99,14 @@ class Solver(Protocol):
     @property
     def kinds(self) -> tuple[Kind[Any], ...]:
         """The state that it keeps between passes, which is what a checkpoint holds."""
+
+    @property
+    def former_kinds(self) -> tuple[Kind[Any], ...]:
+        """What only older checkpoints hold, and `resume` turns into its `kinds`."""
+
+    @property
+    def relayout(self) -> Relayout | None:
+        """Takes over state that was saved in other blocks and slabs. Without it, those are kept."""
 
     @property
     def certificate_scans(self) -> bool:

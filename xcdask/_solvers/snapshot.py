@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from .._io.checkpoint import Checkpoint, Manifest, is_unfinished
 from .._io.folders import Folder
-from .._io.parcels import Parcel, Stored, store_as_array
+from .._io.parcels import Stored, store_as_array
 from .._planning.teams import Block, Run, Team
-from .._runtime.fit_state import FitState, Job
+from .._runtime.fit_state import FitState, Job, Parcels
 from .._runtime.keys import Key, Kind
 from .._runtime.task_state import TaskState
 from .certificate import Certificate
@@ -29,7 +29,7 @@ class Notes:
     strip_width: int | None  # None in version 1, where it followed from the teams and blocks
     outline: list[int]
     empty_mass: float
-    slabs: list[int]
+    fingerprint: int | list[int]  # before version 3, of each slab, and so only for the same cuts
     work_folder: str
     loop: LoopState
 
@@ -43,7 +43,8 @@ class Notes:
     @classmethod
     def from_json(cls, plain: dict[str, Any]) -> "Notes":
         """From what `to_json` gave."""
-        plain = {"strip_width": None} | plain
+        plain = {"strip_width": None, "fingerprint": plain.get("slabs")} | plain
+        plain.pop("slabs", None)
         certificate = plain.pop("certificate")
         plain["loop"] = LoopState(
             Pacing(**plain.pop("pacing")),
@@ -60,7 +61,7 @@ class Snapshot(NamedTuple):
     """The notes, and the solver's state."""
 
     notes: Notes
-    parcels: dict[Key[Any], Parcel]
+    parcels: Parcels
 
 
 def save(
@@ -73,8 +74,8 @@ def save(
             Job(partial(_export, keys=keys, folder=folder), keys, (), owner)
             for owner, keys in owned
         ]
-        copies = {k.on_disk: p for each in state.run("checkpoint", jobs) for k, p in each.items()}
-        if len(copies) < sum(len(keys) for _, keys in owned):
+        copies = [(k.on_disk, p) for each in state.run("checkpoint", jobs) for k, p in each]
+        if len(dict(copies)) < sum(len(keys) for _, keys in owned):
             raise FileNotFoundError(f"A worker cannot see {folder.url}, or it has been removed")
         checkpoint.commit(folder, Manifest(notes.to_json(), copies))
 
@@ -85,15 +86,20 @@ def latest(checkpoint: Checkpoint, kinds: tuple[Kind[Any], ...]) -> Snapshot | N
         return None
     # Two kinds may share a name on disk, but then not their count of numbers.
     known = {(kind.name, len(kind.numbers) or 1): kind for kind in kinds}
-    parcels: dict[Key[Any], Parcel] = {}
-    for (name, *numbers), parcel in manifest.parcels.items():
+    parcels: Parcels = {}
+    for (name, *numbers), parcel in manifest.parcels:
         if (kind := known.get((name, len(numbers)))) is None:
             raise checkpoint.refusal(f"it holds {name!r}, which this estimator does not know")
-        parcels[kind(*numbers[: len(kind.numbers)])] = parcel
+        key = kind(*numbers[: len(kind.numbers)])
+        parcels[key] = *parcels.get(key, ()), parcel
     return Snapshot(Notes.from_json(manifest.notes), parcels)
 
 
-def _export(state: TaskState, keys: list[Key[Any]], folder: Folder) -> dict[Key[Any], Stored]:
+def _export(
+    state: TaskState, keys: list[Key[Any]], folder: Folder
+) -> list[tuple[Key[Any], Stored]]:
     if not is_unfinished(folder):  # Dask runs old tasks again, to make a lost worker's state
-        return {}
-    return {key: store_as_array(folder, str(key), state.parcel(key).load()) for key in keys}
+        return []
+    return [
+        (k, store_as_array(folder, str(k), page.load())) for k in keys for page in state.pages(k)
+    ]

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 from .._io.checkpoint import Checkpoint
-from .._io.parcels import Stored
 from .._io.temporary import TemporaryFolder
 from .._model.linear import Model
 from .._planning.plan import Plan, Workers
@@ -111,10 +110,10 @@ class Training:
         """Delete the work files that neither the last model nor a warm start needs."""
         assert self._last is not None
         solver, fit, loop = self._last
-        kinds = solver.kinds if warm_start else (WEIGHTS,)
-        fit.state.keep_only(*kinds)
+        kinds = solver.kinds if warm_start else ()
+        fit.state.keep_only(WEIGHTS, *kinds)
         parcels = fit.state.parcels(*kinds)
-        if any(isinstance(parcel, Stored) for parcel in parcels.values()):
+        if any(map(fit.state.has_files, (WEIGHTS, *kinds))):
             model.owner, self._handed_over = self._work, True
         notes = self._notes(solver, fit, loop)
         return WarmStart(Snapshot(notes, parcels), self._work) if warm_start else None
@@ -124,7 +123,7 @@ class Training:
     ) -> tuple[Fit, LoopState] | None:
         with checkpoint.generation(0) as trial:  # find out now, not after a pass
             check_visible(trial)
-        if (saved := snapshot.latest(checkpoint, solver.kinds)) is None:
+        if (saved := snapshot.latest(checkpoint, (*solver.kinds, *solver.former_kinds))) is None:
             return None
         if self._last:
             self._last[1].state.keep_only()
@@ -141,7 +140,7 @@ class Training:
             earlier, fit, _ = self._last
             solver.adapt(fit := replace(fit, listener=listener), earlier.C)
             return fit
-        saved = warm.snapshot if warm and self._has_room_for(warm.snapshot.notes) else None
+        saved = warm.snapshot if warm and self._has_room_for(solver, warm.snapshot.notes) else None
         if saved and (restored := self._restored(solver, saved, listener)):
             solver.adapt(restored, saved.notes.C)
             return restored
@@ -152,9 +151,11 @@ class Training:
         solver.start(fit := self._shuffled(self.plan, self._seed, listener))
         return fit
 
-    def _has_room_for(self, notes: Notes) -> bool:
-        plan = self.plan
-        return notes.block_bytes <= plan.block_bytes and notes.slab_bytes <= plan.slab_bytes
+    def _has_room_for(self, solver: Solver, notes: Notes) -> bool:
+        fits = (
+            notes.block_bytes <= self.plan.block_bytes and notes.slab_bytes <= self.plan.slab_bytes
+        )
+        return fits or solver.relayout is not None
 
     def _shuffled(self, plan: Plan, seed: int, listener: Listener) -> Fit:
         source, state = self.source, FitState(self._work.folder, plan)
@@ -168,24 +169,35 @@ class Training:
         notes = saved.notes
         if notes.outline != self.source.outline():
             return None
+        is_old = isinstance(notes.fingerprint, list)
+        plan = self.plan if solver.relayout and not is_old else self._with_cuts_of(solver, notes)
+        fit = self._shuffled(plan, notes.seed, listener)
+        fingerprint = fit.rows.checksums if is_old else fit.rows.fingerprint
+        if fingerprint != notes.fingerprint or not math.isclose(
+            fit.rows.empty_mass, notes.empty_mass
+        ):
+            fit.state.keep_only()
+            return None
+        if solver.relayout and (plan.teams, plan.blocks) != (notes.teams, notes.blocks):
+            solver.relayout(fit, notes.blocks, saved.parcels)
+        else:
+            fit.state.restore(saved.parcels, fit.owner)
+        solver.resume(fit)
+        return fit
+
+    def _with_cuts_of(self, solver: Solver, notes: Notes) -> Plan:
         plan = replace(
             self.plan,
             teams=notes.teams,
             blocks=notes.blocks,
-            block_bytes=notes.block_bytes,
+            block_bytes=min(notes.block_bytes, self.plan.block_bytes)
+            if solver.relayout
+            else notes.block_bytes,
             slab_bytes=notes.slab_bytes,
         )
-        n_strips = 2 * len(plan.blocks if plan.needs.one_team else plan.teams)
+        n_strips = 2 * len(plan.blocks if plan.needs.independent else plan.teams)
         plan = replace(plan, strip_width=notes.strip_width or strip_width(plan, n_strips))
-        plan = for_workers(plan, self.source.shape, self._workers)
-        fit = self._shuffled(plan, notes.seed, listener)
-        same_mass = math.isclose(fit.rows.empty_mass, notes.empty_mass)
-        if fit.rows.checksums != notes.slabs or not same_mass:
-            fit.state.keep_only()
-            return None
-        fit.state.restore(saved.parcels, fit.owner)
-        solver.resume(fit)
-        return fit
+        return for_workers(plan, self.source.shape, self._workers)
 
     def _notes(self, solver: Solver, fit: Fit, loop: LoopState) -> Notes:
         return Notes(
@@ -198,7 +210,7 @@ class Training:
             strip_width=fit.plan.strip_width,
             outline=self.source.outline(),
             empty_mass=fit.rows.empty_mass,
-            slabs=fit.rows.checksums,
+            fingerprint=fit.rows.fingerprint,
             work_folder=self._work.folder.path,
             loop=loop,
         )

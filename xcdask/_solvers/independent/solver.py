@@ -33,6 +33,7 @@ class Independent:
     loss: OneVsRest
     regulariser: Uncoupled = Uncoupled()
 
+    former_kinds, relayout = (), None
     certificate_scans = False
     boldness = 2.0  # its estimates run high, and a certificate costs less than a pass that scans
 

@@ -19,7 +19,7 @@ from ..._io.csr import row_cuts, row_slice
 from ..._io.parcels import checksum
 from ..._kernels.arrays import Csr, Slab
 from ..._kernels.columns import ColumnMap
-from ..._kernels.rows import interleaved, squared_lengths
+from ..._kernels.rows import fingerprint, interleaved, squared_lengths
 from ..._kernels.slab_sets import SlabSets
 from ..._planning.plan import Plan
 from ..._planning.teams import Team
@@ -31,7 +31,7 @@ from ..._utils.label_sets import LabelSets
 from ..._utils.labels import alike
 from ..._utils.sizes import ENTRY_BYTES
 from ..fit import RowFacts
-from ..state import SETS, SLAB
+from ..state import NUMBERS, SETS, SLAB, Numbers
 from .survey import LABEL_VALUES, Source
 
 _FAN_OUT = 16
@@ -48,7 +48,7 @@ class _Codes(NamedTuple):
 
 
 class _Shard(NamedTuple):
-    """Rows on their way: the arrays of a `Slab`, and the number of the slab that each is for."""
+    """Rows on their way: the arrays of a `Slab`, and the number of each in X."""
 
     indptr: np.ndarray
     indices: np.ndarray
@@ -56,16 +56,16 @@ class _Shard(NamedTuple):
     labels: np.ndarray
     sample_weights: np.ndarray
     squares: np.ndarray
-    destinations: np.ndarray
+    numbers: np.ndarray
 
     def take(self, rows: np.ndarray) -> "_Shard":
-        return _Shard(*Slab(*self[:-1]).take(rows), self.destinations[rows])
+        return _Shard(*Slab(*self[:-1]).take(rows), self.numbers[rows])
 
 
 class _Sums(NamedTuple):
     """What a chunk adds to `RowFacts`."""
 
-    totals: np.ndarray  # the mass, the faint rows, the squares, their count, and the values
+    totals: np.ndarray  # the two masses, the faint rows, the squares, their count, and the values
     empty_masses: dict[int, float]
 
 
@@ -93,21 +93,33 @@ def shuffle(state: FitState, source: Source, plan: Plan, seed: int) -> RowFacts:
         batches = [b for bucket in _buckets(state).values() for b in _batches(state, bucket, plan)]
         state.run(
             "shuffle",
-            [Job(partial(_send_on, shards=b, width=width, plan=plan), b) for b in batches],
+            [
+                Job(partial(_send_on, shards=b, width=width, plan=plan, seed=seed), b)
+                for b in batches
+            ],
         )
     stack = partial(_stack, plan=plan, several=source.several_labels)
     jobs = [Job(partial(stack, shards=b, key=slabs[n]), b) for n, b in _buckets(state).items()]
-    checksums = state.run("shuffle", jobs)
+    stacked = state.run("shuffle", jobs)
+    whole, checksums = sum(each for each, _ in stacked) % 2**64, [each for _, each in stacked]
+    # Checkpoints renew the owner of the rows' numbers, which so must not be that of their slab.
+    state.add("shuffle", [Job(partial(_take, key=k), [k], [k], k) for k in state.keys(NUMBERS)])
     state.anchor()  # X is not read again, whatever worker is lost
     if plan.keeps_slabs and not plan.shared_memory:
         state.cache(SLAB)
-    mass, faint, squares, n_rows, n_values = np.sum([each.totals for each in sums], axis=0).tolist()
+    *masses, faint, squares, n_rows, n_values = np.sum([s.totals for s in sums], axis=0).tolist()
     if n_values != source.shape.class_values.sum():  # their order may change, but nothing else
         raise ValueError(f"X {_CHANGED}")
     empty_masses = np.zeros(plan.n_classes + source.several_labels)
     for _, empty in sums:
         empty_masses[list(empty)] += list(empty.values())
-    return RowFacts(mass, empty_masses, faint, squares / max(n_rows, 1), checksums)
+    return RowFacts(
+        masses[0], masses[1], empty_masses, faint, squares / max(n_rows, 1), whole, checksums
+    )
+
+
+def _take(state: TaskState, key: Key[Any]) -> None:
+    state.put(key, state[key])
 
 
 def _buckets(state: FitState) -> dict[int, list[Key[_Shard]]]:
@@ -141,7 +153,7 @@ def _send_chunk(
 ) -> _Sums:
     classes, class_weight, originals, table = state[_CODES()]
     columns = ColumnMap(originals, table, plan.n_columns > len(originals))
-    totals, empty = np.zeros(5), np.zeros(len(classes) + several)
+    totals, empty = np.zeros(6), np.zeros(len(classes) + several)
     for begin, end in pairwise(row_cuts(X.indptr, plan.slab_entries) if X.shape[0] else []):
         sets = _indicator(LabelSets.of(y[begin:end]), classes, several)
         sizes = np.diff(sets.indptr)
@@ -154,13 +166,18 @@ def _send_chunk(
         np.add.at(empty, labels[left_out], weights[left_out])
         faint = (weights[left_out].astype("f8") @ abs(rows.matrix(plan.n_columns)[left_out])).sum()
         n_values = rows.indptr[-1] + LABEL_VALUES * sets.nnz * several
-        totals += [weights.sum(dtype="f8"), faint, squares[kept].sum(), kept.sum(), n_values]
+        masses = weights.sum(dtype="f8"), np.sum(weights * (len(classes) - sizes) * (sizes > 0))
+        totals += [*masses, faint, squares[kept].sum(), kept.sum(), n_values]
         if several:
             rows = Csr.of(hstack([rows.matrix(plan.n_columns), sets], format="csr"))
-        numbers = np.arange(start + begin, start + end)
-        destinations = np.where(kept, _slab_numbers(plan.teams, labels, numbers, seed), -1)
+        numbers = np.where(kept, np.arange(start + begin, start + end), -1)
         _send(
-            state, _Shard(*rows, labels, weights, squares, destinations), start + begin, width, plan
+            state,
+            _Shard(*rows, labels, weights, squares, numbers),
+            start + begin,
+            width,
+            plan,
+            seed,
         )
     return _Sums(totals, {c: empty[c] for c in np.flatnonzero(empty).tolist()})
 
@@ -183,10 +200,13 @@ def _slab_numbers(
     return (np.cumsum(n_slabs) - n_slabs)[team] + row_hashes(row_numbers, seed) % n_slabs[team]
 
 
-def _send(state: TaskState, rows: _Shard, first_row: int, width: int, plan: Plan) -> None:
+def _send(
+    state: TaskState, rows: _Shard, first_row: int, width: int, plan: Plan, seed: int
+) -> None:
     # Slabs that stay in memory need room beside their shards, for one more copy as they are sorted.
     in_memory = False if plan.keeps_slabs and plan.resident_bytes < 3 * plan.rows_bytes else None
-    buckets = rows.destinations // width
+    slabs = _slab_numbers(plan.teams, rows.labels, rows.numbers, seed)
+    buckets = np.where(rows.numbers >= 0, slabs // width, -1)
     for bucket in np.unique(buckets[buckets >= 0]).tolist():
         state.put(
             _SHARD(bucket, first_row, width),
@@ -196,25 +216,31 @@ def _send(state: TaskState, rows: _Shard, first_row: int, width: int, plan: Plan
 
 
 def _joined(state: TaskState, shards: list[Key[_Shard]], by_class: bool = False) -> _Shard:
-    """The shards' rows in turn, or in order of class. Each value is copied once."""
-    parts = [state[key] for key in shards]
+    """The shards' rows in turn, or in order of class. It holds one shard's values at a time."""
+    small = [(np.diff(part.indptr), *part[3:]) for part in map(state.__getitem__, shards)]
+    lengths, *facts = (np.concatenate(same) for same in zip(*small, strict=True))
+    order = np.argsort(facts[0], kind="stable") if by_class else np.arange(len(lengths))
+    rows = interleaved((Csr(*state[key][:3]) for key in shards), lengths, order)
     for key in shards:
         state.put(key, None)
-    facts = [np.concatenate(same) for same in list(zip(*parts, strict=True))[3:]]
-    order = np.argsort(facts[0], kind="stable") if by_class else np.arange(len(facts[0]))
-    rows = interleaved([Csr(*part[:3]) for part in parts], order)
     return _Shard(*rows, *(array[order] for array in facts))
 
 
-def _send_on(state: TaskState, shards: list[Key[_Shard]], width: int, plan: Plan) -> None:
-    _send(state, _joined(state, shards), shards[0].numbers[1], width, plan)
+def _send_on(
+    state: TaskState, shards: list[Key[_Shard]], width: int, plan: Plan, seed: int
+) -> None:
+    _send(state, _joined(state, shards), shards[0].numbers[1], width, plan, seed)
 
 
 def _stack(
     state: TaskState, shards: list[Key[_Shard]], key: Key[Slab], plan: Plan, several: bool
-) -> int:
-    slab = Slab(*_joined(state, shards, by_class=True)[:-1])
-    in_memory, fingerprint = plan.keeps_slabs and plan.shared_memory, checksum(slab)
+) -> tuple[int, int]:
+    """Returns its share of the fingerprint, and its checksum."""
+    *arrays, numbers = _joined(state, shards, by_class=True)
+    slab, pulls = Slab(*arrays), np.empty(0, "i8")
+    del arrays
+    in_memory = plan.keeps_slabs and plan.shared_memory
+    hashes = int(fingerprint(slab, numbers)), checksum(slab)
     if several:
         is_value = slab.indices < plan.n_columns
         sets = SlabSets.of(
@@ -224,5 +250,8 @@ def _stack(
         slab = Slab(
             slab.indptr - sets.indptr, slab.indices[is_value], slab.data[is_value], *slab[3:]
         )
+        pulls = numbers[sets.rows] * plan.n_classes + sets.labels
     state.put(key, slab, in_memory=in_memory)
-    return fingerprint
+    if not plan.needs.independent:
+        state.put(NUMBERS(*key.numbers), Numbers(numbers, pulls))
+    return hashes

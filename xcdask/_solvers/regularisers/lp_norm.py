@@ -16,7 +16,7 @@ import numpy as np
 from ..._runtime.keys import Kind
 from ..._utils.norms import conjugate_exponent, power_mean, regulariser
 from ..fit import Fit
-from .squared_norm import ClassSquares, SquaredNorm
+from .squared_norm import SquaredNorm
 
 _LEAST_GAIN, _MOST_GAIN = 1e-8, 1e6
 
@@ -54,8 +54,10 @@ class LpNorm(SquaredNorm):
         fit.state.put(_GAINS(), _Gains(gains, self._renewed(gains, np.sqrt(squares))))
         return float(gains @ squares) / 2
 
-    def values(self, fit: Fit, summaries: Sequence[ClassSquares]) -> tuple[float, float]:
-        of_V, stored = np.sqrt(np.concatenate(summaries, axis=1))
+    def values(
+        self, fit: Fit, summaries: Sequence[np.ndarray], squares: np.ndarray
+    ) -> tuple[float, float]:
+        of_V, stored = np.sqrt(np.concatenate(summaries)), np.sqrt(squares)
         return (
             regulariser(of_V, conjugate_exponent(self.p)),
             regulariser(self.scales(fit) * stored, self.p),

@@ -9,7 +9,7 @@ eigenvectors of the classes × classes Gram matrix S Sᵀ.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -17,15 +17,16 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ..._kernels.arrays import Weights
+from ..._kernels.arrays import Csr
 from ..._planning.plan import Needs, Plan, Shape
 from ..._planning.teams import Block
 from ..._runtime.fit_state import Job
 from ..._runtime.keys import Key, Kind
+from ..._runtime.paged import Reader, Writer
 from ..._runtime.task_state import TaskState
 from ..._utils.norms import conjugate_exponent, regulariser, shrunk
 from ..fit import Fit
-from ..state import WEIGHTS
+from ..state import VECTORS
 from . import strips
 from .squared_norm import SquaredNorm
 from .strips import CELL, ITERATES, Iterates, Strip
@@ -64,11 +65,13 @@ class Schatten(SquaredNorm):
             _for_weights(fit, _join)
             fit.state.forget(CELL, _MIXER)
 
-    def summarise(self, state: TaskState, block: Block, plan: Plan, V: Weights) -> None:
+    def summarise(self, state: TaskState, block: Block, plan: Plan, V: Iterable[Csr]) -> None:
         """Cut V into cells."""
-        strips.put_block(state, block, plan, V.dense(plan.n_columns))
+        strips.put_block(state, block, plan, Csr.stacked([*V]).matrix(plan.n_columns).toarray())
 
-    def values(self, fit: Fit, summaries: Sequence[Any]) -> tuple[float, float]:
+    def values(
+        self, fit: Fit, summaries: Sequence[Any], squares: np.ndarray
+    ) -> tuple[float, float]:
         of_V = _decompose(fit, strips.load_strip, _singular_values)
         _for_weights(fit, _cut)
         of_W = _decompose(fit, strips.load_strip, _singular_values)
@@ -81,7 +84,7 @@ def _for_weights(fit: Fit, task: Callable[..., None]) -> None:
     jobs = [
         Job(
             partial(task, block=b, plan=plan),
-            [WEIGHTS(b.first), *strips.block_cells(b, plan)],
+            [VECTORS(b.first), *strips.block_cells(b, plan)],
             owner=b,
         )
         for b in plan.blocks
@@ -173,8 +176,11 @@ def _shrunk_iterates(iterates: Iterates, factor: float) -> Iterates:
 
 
 def _cut(state: TaskState, block: Block, plan: Plan) -> None:
-    strips.put_block(state, block, plan, state[WEIGHTS(block.first)].dense(plan.n_columns))
+    vectors = Reader(state.pages(VECTORS(block.first)), block).take(block)
+    strips.put_block(state, block, plan, vectors.matrix(plan.n_columns).toarray())
 
 
 def _join(state: TaskState, block: Block, plan: Plan) -> None:
-    state.put(WEIGHTS(block.first), Weights.of_dense(strips.load_block(state, block, plan)))
+    writer = Writer(state, VECTORS(block.first), plan.page_entries)
+    writer.write(Csr.of_dense(strips.load_block(state, block, plan)))
+    writer.close()

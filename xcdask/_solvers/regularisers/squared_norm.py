@@ -1,26 +1,18 @@
 """R(W) = ½ Σ_c ‖w_c‖² for the tournament, and the hooks by which other regularisers differ."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ..._kernels.arrays import Weights
+from ..._kernels.arrays import Csr, Weights
 from ..._kernels.open_class import class_squares
 from ..._planning.plan import Needs, Plan, Shape
 from ..._planning.teams import Block
 from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
 from ..fit import Fit
-from ..state import WEIGHTS
-
-
-class ClassSquares(NamedTuple):
-    """The squared norm of each class of a block."""
-
-    of_V: np.ndarray
-    stored: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -51,11 +43,12 @@ class SquaredNorm:
         """Take note of each stored vector's squared norm, and return about R*(V)."""
         return squares.sum() / 2
 
-    def summarise(self, state: TaskState, block: Block, plan: Plan, V: Weights) -> Any:
-        """In a certificate's task: what `values` needs to know of a block."""
-        return ClassSquares(class_squares(V), class_squares(state[WEIGHTS(block.first)]))
+    def summarise(self, state: TaskState, block: Block, plan: Plan, V: Iterable[Csr]) -> Any:
+        """In a certificate's task: what `values` needs to know of a block, given in runs."""
+        return np.concatenate([*map(class_squares, map(Weights.of, V))])
 
-    def values(self, fit: Fit, summaries: Sequence[Any]) -> tuple[float, float]:
-        """R*(V) and R(W), exactly."""
-        of_V, stored = np.concatenate(summaries, axis=1)
-        return of_V.sum() / 2, stored.sum() / 2
+    def values(
+        self, fit: Fit, summaries: Sequence[Any], squares: np.ndarray
+    ) -> tuple[float, float]:
+        """R*(V) and R(W), exactly. The stored vectors have these squared norms."""
+        return np.concatenate(summaries).sum() / 2, squares.sum() / 2

@@ -4,26 +4,15 @@ Each is `box` times the sum of a row's largest hinges. In the dual they differ o
 see `_kernels.steps`.
 """
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
-from ..._kernels.rescoring import Hinges, add_up, keep_worst
-from ..._model.scan import Best, Excess, Selection
+from ..._planning.plan import Needs
+from ..fit import RowFacts
 
-# A slightly larger multiple of W clears many small violations, so the best of these is returned.
-# Since max(0, 1 − s m) = s max(0, 1 − m − (1 − 1/s)), one set of hinges values them all.
-MULTIPLES = np.concatenate([[1], 1 + np.geomspace(1e-5, 1e-3, 3), 1 + np.geomspace(0.002, 0.5, 16)])
-SHIFTS = 1 - 1 / MULTIPLES
-
-
-class Violations(NamedTuple):
-    """What a scan of some rows against some classes leaves: hinges, or just their sums."""
-
-    rows: np.ndarray
-    values: np.ndarray
+_LABEL_ENTRIES = 16  # what a slab's task holds for each label of a row
 
 
 @dataclass(frozen=True)
@@ -31,6 +20,8 @@ class AllRivals:
     """Weston-Watkins: C Σ_i s_i Σ_c h_ic."""
 
     C: float
+
+    several_labels: ClassVar[bool] = False
 
     def bounds(self, n_classes: int) -> tuple[float, float]:
         """The most that one dual of a row with s_i = 1 may be, and that all of them may."""
@@ -40,47 +31,16 @@ class AllRivals:
         """How many of its rivals a row pays for, or 0 if it pays for them all."""
         return 0
 
-    def at_zero(self, n_classes: int) -> float:
-        """C L_i at W = 0."""
+    def needs(self, needs: Needs, n_classes: int) -> Needs:
+        """What the plan must allow for, besides the regulariser's."""
+        n_worst = self.n_worst(n_classes)  # a table of them, and as hinges
+        return needs._replace(row_entries=2 * n_worst * (n_worst > 1))
+
+    def at_zero(self, rows: RowFacts, n_classes: int) -> tuple[float, float]:
+        """The loss at W = 0: of all the rows, and of those without values, which always pay it."""
         box, budget = self.bounds(n_classes)
-        return min(budget, box * (n_classes - 1))
-
-    def counted(
-        self, parts: Iterable[Hinges], n_rows: int, n_classes: int
-    ) -> tuple[Iterable[Hinges], np.ndarray | float]:
-        """Those of the hinges that count, and what any other of a row would have to exceed."""
-        if not (k := self.n_worst(n_classes)):
-            return parts, 0.0
-        worst = np.zeros((n_rows, k), "f4")
-        for part in parts:
-            keep_worst(part, worst)
-        return [_positive(worst)], worst[:, 0].copy()
-
-    def add_up(self, counted: Iterable[Hinges], factors: np.ndarray) -> np.ndarray:
-        """Their sum, each less a shift and times its row's factor, for each of SHIFTS."""
-        sums = np.zeros(len(SHIFTS))
-        for part in counted:
-            add_up(part, factors, SHIFTS, sums)
-        return sums
-
-    def collector(
-        self, floors: np.ndarray, factors: np.ndarray, n_classes: int
-    ) -> tuple[Selection, Callable[[], Violations]]:
-        """What to scan with, for rows whose rivals count over these floors; and what it leaves."""
-        if not (k := self.n_worst(n_classes)):
-            excess = Excess(floors, factors, SHIFTS)
-            return excess, lambda: Violations(np.empty(0, "u4"), excess.sums)
-        worst = Best(np.full(len(floors), k), floors)
-        return worst, lambda: Violations(
-            *_positive(worst.lists.data.reshape(-1, k) - floors[:, None])
-        )
-
-    def total(self, parts: Iterable[Violations], factors: np.ndarray, n_classes: int) -> np.ndarray:
-        """As `add_up`, from scans that cover every class once."""
-        if not self.n_worst(n_classes):
-            return sum((part.values for part in parts), np.zeros(len(SHIFTS)))
-        counted, _ = self.counted((Hinges(*part) for part in parts), len(factors), n_classes)
-        return self.add_up(counted, factors)
+        each = min(budget, box * (n_classes - 1))
+        return each * rows.mass, each * rows.empty_mass
 
 
 @dataclass(frozen=True)
@@ -96,6 +56,25 @@ class WorstRivals(AllRivals):
         return self.k if self.k < n_classes - 1 else 0
 
 
-def _positive(table: np.ndarray) -> Hinges:
-    rows = np.repeat(np.arange(len(table), dtype="u4"), np.count_nonzero(table > 0, axis=1))
-    return Hinges(rows, table[table > 0])
+@dataclass(frozen=True)
+class RankedRivals(AllRivals):
+    """The rank loss, which is Weston-Watkins's for several labels a row:
+
+        C Σ_i (s_i / |Y_i|) Σ_{p ∈ Y_i} Σ_{c ∉ Y_i} max(0, 1 − (w_p − w_c)·x_i)
+
+    A row's labels may be in any blocks, so it belongs to no one team. All the classes are therefore
+    one team, and a pass is its match at home.
+    """
+
+    labels_a_row: float
+
+    several_labels = True
+
+    def needs(self, needs: Needs, n_classes: int) -> Needs:
+        return needs._replace(
+            label_sets=True, row_entries=round(_LABEL_ENTRIES * self.labels_a_row)
+        )
+
+    def at_zero(self, rows: RowFacts, n_classes: int) -> tuple[float, float]:
+        of_empty = float(rows.empty_masses[1:] @ np.arange(n_classes)[::-1])
+        return self.C * rows.rival_mass, self.C * of_empty

@@ -1,142 +1,161 @@
 """One task of the tournament: a block is stepped against the rows of the team that it meets."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels.arrays import ROW_STATE, Csr, Slab
-from ..._kernels.open_class import class_squares
-from ..._kernels.steps import Leg, class_starts, step_block
-from ..._kernels.targets import Rules, Side, rho
-from ..._planning.plan import Plan
-from ..._planning.teams import Block
+from ..._kernels import rank_steps, steps
+from ..._kernels.arrays import Csr
+from ..._kernels.open_class import OpenClass
+from ..._kernels.queue import Leg, Rules, Side, Work, count_values
+from ..._planning.teams import Block, Run, runs_within
 from ..._runtime.fit_state import Job
-from ..._runtime.keys import Keys
+from ..._runtime.paged import Reader, Writer
 from ..._runtime.task_state import TaskState
-from ..state import WEIGHTS
-from .excerpts import load_slab, slab_keys
-from .proximal import dual_sizes
-from .state import (
-    DUALS,
-    OWN_REPORT,
-    REPORT,
-    ROWS,
-    TOUCHING,
-    OwnReport,
-    Place,
-    load_duals,
-    put_duals,
-)
+from ..state import VECTORS
+from .merging import AIM, OWN_REPORT, OwnReport
+from .slabs import FACTS, VALUES
+from .state import CANDIDATES, DUALS, Place, Problem, copy_records
+from .weights import PAIR_ENTRIES, Meeting, Shares, recipe
+from .working_set import RENEWED, WorkingSet
 
 
 class Outcome(NamedTuple):
-    """What the client learns from a block's match."""
+    """What the client learns from a block's match. It is added to in place."""
 
-    residual: float
-    dual_sizes: np.ndarray  # see `proximal`
-    squares: np.ndarray | None  # of each class's stored vector, after a home match
-    crowded: bool  # it ran out of room, for weights or for duals
-
-
-class Match(NamedTuple):
-    """What the blocks of a team, the hosts, have in common in a round."""
-
-    hosts: int
-    visitors: int  # the same team, at home
-    host_slabs: list[Place]
-    visitor_slabs: list[Place]
-    plan: Plan
-    rules: Rules
-    seed: list[int]
-
-    def job(self, block: Block, scales: np.ndarray) -> Job:
-        """For one of the hosts' blocks."""
-        duals = [DUALS(*place, block.first) for place in self.visitor_slabs]
-        reads: Keys = [WEIGHTS(block.first), *duals]
-        for slabs, rivals in ((self.host_slabs, self.visitors), (self.visitor_slabs, self.hosts)):
-            reads += [
-                key for p in slabs for key in (*slab_keys(p, block), ROWS(*p), TOUCHING(*p, rivals))
-            ]
-        writes: Keys = [WEIGHTS(block.first), *duals]
-        writes += [REPORT(*place, block.first) for place in self.visitor_slabs]
-        writes += [OWN_REPORT(*place, block.first) for place in self.host_slabs]
-        return Job(_Play(self, block, scales[block.classes]), reads, writes, block)
+    sums: np.ndarray  # the residual; and for `proximal`, Σ α_ic q_i and the count of duals
+    squares: np.ndarray  # of each class's vector, after the match
 
 
 @dataclass(frozen=True)
-class _Play:
-    """Holds a block, and the slabs come by: one of each team at a time."""
+class Match:
+    """A block's share of a match. It takes one slab of each team at a time, as a *leg*."""
 
-    match: Match
+    problem: Problem
     block: Block
-    scales: np.ndarray
+    hosts: list[Place]  # the slabs of the block's team
+    visitors: list[Place]  # the same, at home
+    rules: Rules
+    scales: np.ndarray  # of the block's classes
+    seed: list[int]
+
+    def job(self) -> Job:
+        """With the state that it reads and writes."""
+        problem, playing, block = self.problem, [*self.hosts, *self.visitors], [self.block]
+        held = problem.slabs if problem.rebuilds else playing
+        reads = problem.keys([*FACTS, *VALUES, DUALS, VECTORS], held, block)
+        reads += problem.keys([AIM, CANDIDATES], playing, block)
+        writes = problem.keys([DUALS, *RENEWED], self.visitors, block)
+        writes += problem.keys([OWN_REPORT], self.hosts, block)
+        writes += [] if problem.rebuilds else [VECTORS(self.block.first)]
+        return Job(self, reads, writes, self.block)
 
     def __call__(self, state: TaskState) -> Outcome:
-        match, block, plan = self.match, self.block, self.match.plan
-        rng = np.random.default_rng([*match.seed, block.first])
-        weights = state[WEIGHTS(block.first)]
-        residual, sizes, crowded = 0.0, np.zeros(2), False
-        at_home = match.hosts == match.visitors
-        slabs = list(zip_longest(match.host_slabs, match.visitor_slabs))
-        slabs = [slabs[n] for n in rng.permutation(len(slabs))]
+        rng = np.random.default_rng([*self.seed, self.block.first])
+        outcome = Outcome(np.zeros(3), np.zeros(self.block.n_classes))
+        legs = list(zip_longest(self.hosts, self.visitors)) or [(None, None)]
+        legs = [legs[n] for n in rng.permutation(len(legs))]
         # Later slabs upset the own scores of earlier ones, whose τ must be the last to be stepped.
-        slabs += [(hosts, None) for hosts, _ in slabs[:-1] if at_home]
-        for hosts, visitors in slabs:
-            leg, report = self._leg(state, hosts, visitors)
-            if at_home and not visitors:
-                _take_up(state[OWN_REPORT(*hosts, block.first)], report)
-            stepped = step_block(weights, leg, match.rules, plan.n_columns, plan.block_entries, rng)
-            weights, residual = stepped.weights, residual + stepped.residual
-            if hosts:
-                report = report._replace(targets=report.targets.copy())  # not all of the slab's
-                state.put(OWN_REPORT(*hosts, block.first), report)
-            if visitors:
-                put_duals(state, visitors, block, stepped.duals, leg.visitors.slab, match.rules.box)
-                sizes += dual_sizes(stepped.duals, leg.visitors.slab)
-            crowded |= stepped.full or len(stepped.duals.data) > plan.duals_entries
-            del leg, report, stepped  # before the next slabs are read
-        state.put(WEIGHTS(block.first), weights)
-        squares = class_squares(weights) if at_home else None
-        return Outcome(residual, sizes, squares, crowded)
-
-    def _leg(
-        self, state: TaskState, hosts: Place | None, visitors: Place | None
-    ) -> tuple[Leg, OwnReport]:
-        """The report's `own` and `targets` are the leg's, and so change with its steps."""
-        match, block = self.match, self.block
-        slab, rows, touching = _read(state, block, hosts, match.visitors)
-        starts = class_starts(slab, *block)
-        own = slice(starts[0], starts[-1])
-        visiting = hosting = Side.of(
-            slab, rows, touching, match.rules, slice(None) if hosts == visitors else own
-        )
-        if hosts != visitors:
-            visiting = Side.of(*_read(state, block, visitors, match.hosts), match.rules)
-        duals = load_duals(state, visitors, block) if visitors else Csr.empty(block.n_classes)
-        leg = Leg(
-            visiting,
-            hosting,
-            duals,
-            starts,
-            rows["own"][own].copy(),
-            rows["least"][own].copy(),
-            self.scales,
-        )
-        squares = hosting.targets["square"][own]
-        penalties = match.rules.stiffness * rho(touching[own], leg.own * squares) * squares
-        return leg, OwnReport(leg.own, penalties, hosting.targets["value"][own])
+        if self.hosts == self.visitors and not self.problem.loss.several_labels:
+            legs += [(hosts, None) for hosts, _ in legs[:-1]]
+        for hosts, visitors in legs:
+            _Leg(state, self, hosts, visitors).play(outcome, rng)
+        return outcome
 
 
-def _take_up(earlier: OwnReport, report: OwnReport) -> None:
-    """Go on from where the slab's first leg of this match ended."""
-    report.own[:], report.targets[:] = earlier.own, earlier.targets
+class _Leg:
+    """Either side may be missing, where one team has fewer slabs than the other."""
+
+    def __init__(
+        self, state: TaskState, match: Match, hosts: Place | None, visitors: Place | None
+    ) -> None:
+        self._state, self._match, problem, block = state, match, match.problem, match.block
+        places = problem.slabs if problem.rebuilds else filter(None, {hosts, visitors})
+        held = {place: Meeting(state, place, block) for place in places}
+        self._hosts = held[hosts] if hosts else Meeting(state, None, block)
+        self._visitors = held[visitors] if visitors else Meeting(state, None, block)
+        self._pairs = WorkingSet(state, self._visitors, problem, True) if visitors else None
+        self._stored = Reader(state.pages(VECTORS(block.first)), block)
+
+        # The block's own copies of the targets, and of its pulls.
+        own, (targets, pulls) = self._hosts.own, _aim(state, hosts)
+        self._pulls, self._own = copy_records(pulls[own]), pulls["own"]
+        if hosts == visitors:
+            self._hosting = self._visiting = Side(self._hosts.rows, copy_records(targets))
+        else:
+            self._hosting = Side(self._hosts.rows, np.empty_like(targets))
+            self._hosting.targets[own] = targets[own]
+            self._visiting = Side(self._visitors.rows, copy_records(_aim(state, visitors)[0]))
+        if hosts and not visitors and match.hosts == match.visitors:  # go on from its first leg
+            earlier = state[OWN_REPORT(*hosts, block.first)]
+            self._pulls["own"], self._hosting.targets["value"][own] = earlier
+        self._terms = [(each, Shares(self._own)) for each in held.values() if problem.rebuilds]
+
+    def play(self, outcome: Outcome, rng: np.random.Generator) -> None:
+        """Step every class, and put what that changes."""
+        state, (problem, block), rules = self._state, self._context, self._match.rules
+        step = (rank_steps if problem.loss.several_labels else steps).step_classes
+        writer = Writer(state, VECTORS(block.first), problem.plan.page_entries)
+        vector = OpenClass.allocate(problem.plan.n_columns)
+        for run, pairs, stored, n_weights in self._runs():
+            starts, scales = self._hosts.starts(run), self._match.scales[run.within(block)]
+            pulls = self._pulls[starts[0] - self._hosts.own.start :][: starts[-1] - starts[0]]
+            leg = Leg(
+                self._visiting, self._hosting, self._hosts.facts, pairs, starts, pulls, scales
+            )
+            work = Work.shuffled(leg, rules, vector, n_weights, rng)
+            work.run(step, leg, rules, recipe(run, stored, self._terms))
+            if work.stores:
+                writer.write(work.weights())
+            outcome.squares[run.within(block)] = work.squares
+            outcome.sums[0] += work.residual[0]
+            del work, leg, stored  # before the next ones are read
+            if self._pairs:
+                self._pairs.put(pairs)
+                sizes = np.maximum(pairs.data, 0) * self._visitors.facts.squares[pairs.indices]
+                outcome.sums[1:] += sizes.sum(dtype="f8"), np.count_nonzero(sizes)
+        if not problem.rebuilds:
+            writer.close()
+        if self._pairs:
+            self._pairs.close()
+        if len(self._hosts.facts.squares):
+            self._report()
+
+    @property
+    def _context(self) -> tuple[Problem, Block]:
+        return self._match.problem, self._match.block
+
+    def _runs(self) -> Iterator[tuple[Run, Csr, Csr, int | None]]:
+        """Runs that there is room for: their pairs, stored weights, and most weights to store."""
+        problem, block = self._context
+        room, sizes = problem.plan.run_entries, self._stored.sizes
+        sizes = sizes + sum(meeting.duals.sizes for meeting, _ in self._terms)
+        sizes += PAIR_ENTRIES * self._pairs.sizes if self._pairs else 0
+        for run in runs_within(block, sizes, room):
+            pairs = self._pairs.take(run) if self._pairs else Csr.empty(run.n_classes)
+            stored = self._stored.take(run)
+            if problem.rebuilds:
+                yield run, pairs, stored, None
+                continue
+            most = np.diff(stored.indptr)
+            count_values(self._visitors.rows, pairs, most)
+            count_values(self._hosts.rows, self._hosts.pulls(run, self._own), most)
+            most = np.minimum(most, problem.plan.n_columns)
+            for part in runs_within(run, most, room):
+                at = part.within(run)
+                lines = (each.between(at.start, at.stop) for each in (pairs, stored))
+                yield part, next(lines), next(lines), int(most[at].sum())
+
+    def _report(self) -> None:
+        match, own = self._match, self._hosts.own
+        comes_back = len(match.hosts) > 1 and not match.problem.loss.several_labels
+        targets = self._hosting.targets["value"][own].copy() if comes_back else np.empty(0, "f4")
+        report = OwnReport(self._pulls["own"].copy(), targets)
+        self._state.put(OWN_REPORT(*self._hosts.place, match.block.first), report)
 
 
-def _read(
-    state: TaskState, block: Block, place: Place | None, rivals: int
-) -> tuple[Slab, np.ndarray, np.ndarray]:
-    if place is None:  # its team has fewer slabs than the other
-        return Slab.empty(), np.empty(0, ROW_STATE), np.empty(0, "i4")
-    return load_slab(state, place, block), state[ROWS(*place)], state[TOUCHING(*place, rivals)]
+def _aim(state: TaskState, place: Place | None) -> tuple[np.ndarray, np.ndarray]:
+    return state[AIM(*place)] if place else (np.empty(0, steps.TARGET), np.empty(0, steps.PULL))

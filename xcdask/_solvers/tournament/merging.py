@@ -1,100 +1,150 @@
-"""A slab's tasks: add up what the blocks report of its rows, and move their multipliers."""
+"""A slab's tasks: set its rows' targets, add up the blocks' reports, and move the multipliers."""
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._kernels.arrays import ROW_STATE
-from ..._kernels.pairs import TEAM_SUMS, Report, add_report
+from ..._kernels.layers import added_layers
+from ..._kernels.pairs import TEAM_SUMS, add_report
+from ..._kernels.queue import Rules
 from ..._planning.teams import Team
 from ..._runtime.fit_state import Job
-from ..._runtime.keys import Key, Keys
+from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
 from ..fit import Fit
-from ..state import SLAB
-from .state import OWN_REPORT, REPORT, ROWS, SUMS, TOUCHING, OwnReport, Place, copy_rows, places
+from . import targets
+from .slabs import FACTS, load_facts
+from .state import (
+    BY_SLAB,
+    BY_SLAB_AND_BLOCK,
+    LAYERS,
+    REPORT,
+    ROWS,
+    SUMS,
+    TOUCHING,
+    Aim,
+    Place,
+    Problem,
+    copy_records,
+)
 
 _PACE = 1.4  # multiplier steps in a pass of two rounds or more. At one a round, they can oscillate
 
-_Reports = dict[int, list[Key[Report]]]  # by the team of their blocks
+
+class OwnReport(NamedTuple):
+    """What a block tells a slab of its own pulls there, which follow those of the blocks before."""
+
+    own: np.ndarray  # float32: τ
+    targets: np.ndarray  # float32: the block's own copies of ζ, if it may come back to step on
 
 
-def start_rows(fit: Fit, budget: float) -> None:
-    """Add the jobs that make the rows' state, for W = 0.
-
-    `budget` is the sum of a row's duals if all are at their bounds: infinite if they cannot all be.
-    """
-    jobs = [
-        Job(partial(_start, place=p, budget=budget), [SLAB(*p)], [ROWS(*p)], ROWS(*p))
-        for p in places(fit)
-    ]
-    fit.state.add("start", jobs)
+AIM = Kind("aim", Aim, BY_SLAB, travels=True)
+OWN_REPORT = Kind("own", OwnReport, BY_SLAB_AND_BLOCK, travels=True)
+PENALTIES = Kind("penalties", np.ndarray, BY_SLAB)  # ρ_i q_i for each pull, in the round
 
 
-def after_match(fit: Fit, team: Team, rivals: Team) -> list[Job]:
+def start_rows(fit: Fit, problem: Problem) -> None:
+    """Add the jobs that make the rows' state, for W = 0."""
+    fit.state.add("start", problem.slab_jobs(_start, FACTS, [ROWS]))
+
+
+def before_match(
+    problem: Problem, team: Team, rivals: Team, rules: Rules, stiffness: float, number: int
+) -> list[Job]:
+    """For each of a team's slabs, in the pass of this number."""
+    aim = partial(_aim, rivals=rivals.first, rules=rules, stiffness=stiffness, number=number)
+    reads = [*FACTS, ROWS, TOUCHING, *[LAYERS] * problem.loss.several_labels]
+    return [problem.slab_job(aim, p, reads, [AIM, PENALTIES]) for p in problem.slabs_of(team)]
+
+
+def after_match(problem: Problem, team: Team, rivals: Team) -> list[Job]:
     """For each of a team's slabs, once its blocks and those of its rivals have been stepped."""
-    teams, jobs = [each.first for each in fit.plan.teams], []
-    for place in places(fit, team):
-        reports = _reports(fit, place, [rivals])
-        own = [OWN_REPORT(*place, block.first) for block in fit.plan.blocks_of(team)]
-        call = partial(_merge, place=place, reports=reports, own=own, teams=teams)
-        reads: Keys = [
-            ROWS(*place),
-            *own,
-            *reports[rivals.first],
-            *(SUMS(*place, t) for t in teams),
-        ]
+    jobs, blocks_of = [], problem.plan.blocks_of
+    for place in problem.slabs_of(team):
+        reads = problem.keys([*FACTS, ROWS, SUMS, PENALTIES, OWN_REPORT], [place], blocks_of(team))
+        reads += problem.keys([REPORT, LAYERS], [place], blocks_of(rivals))
         writes = [ROWS(*place), SUMS(*place, rivals.first), TOUCHING(*place, rivals.first)]
+        call = partial(_merge, place=place, problem=problem, team=team, rivals=rivals)
         jobs.append(Job(call, reads, writes, ROWS(*place)))
     return jobs
 
 
-def recount(fit: Fit) -> None:
+def recount(fit: Fit, problem: Problem) -> None:
     """Add the jobs that take in every block's report, after the working set has changed."""
-    jobs = []
-    for place in places(fit):
-        reports = _reports(fit, place, fit.plan.teams)
-        call = partial(_merge, place=place, reports=reports, own=[], teams=list(reports))
-        reads: Keys = [ROWS(*place), *(key for keys in reports.values() for key in keys)]
-        writes = [ROWS(*place), *(kind(*place, t) for kind in (SUMS, TOUCHING) for t in reports)]
-        jobs.append(Job(call, reads, writes, ROWS(*place)))
-    fit.state.add("merge", jobs)
+    reads = [*FACTS, ROWS, REPORT]
+    fit.state.add("merge", problem.slab_jobs(_recount, reads, [ROWS, SUMS, TOUCHING]))
 
 
-def _reports(fit: Fit, place: Place, teams: Sequence[Team]) -> _Reports:
-    return {t.first: [REPORT(*place, b.first) for b in fit.plan.blocks_of(t)] for t in teams}
-
-
-def _start(state: TaskState, place: Place, budget: float) -> None:
-    slab = state[SLAB(*place)]
-    rows = np.zeros(len(slab.labels), ROW_STATE)
-    # 1 is the least own score that clears rivals of zero weights. At small C that is out of reach,
-    # and every dual belongs at its bound: a multiplier between 0 and 1 puts it there at once.
-    reach = slab.sample_weights.astype("f8") * slab.squares
-    rows["multiplier"] = np.clip(budget * reach, 0.5, 1) if budget < np.inf else 1
-    rows["least"] = -np.inf
+def _start(state: TaskState, place: Place, problem: Problem) -> None:
+    facts, n_classes = load_facts(state, place), problem.plan.n_classes
+    rows = np.zeros(len(facts.sets.rows), ROW_STATE)
+    rows["multiplier"], rows["least"] = 1, -np.inf  # 1 clears rivals of zero weights
+    if not problem.loss.n_worst(n_classes):
+        # At small C that is out of reach, and every dual belongs at its bound: a multiplier
+        # between 0 and 1 puts it there at once.
+        reach = problem.loss.bounds(n_classes)[1] * facts.label_weights * facts.squares
+        rows["multiplier"] = np.clip(reach, 0.5, 1)[facts.sets.rows]
     state.put(ROWS(*place), rows)
 
 
-def _merge(
-    state: TaskState, place: Place, reports: _Reports, own: list[Key[OwnReport]], teams: list[int]
-) -> float:
-    """Returns Σ τ_i."""
-    rows = copy_rows(state[ROWS(*place)])
-    for team, keys in reports.items():
-        # Away from home, the row's own block is among the other team's, and touches it too.
-        sums, touching = np.zeros(len(rows), TEAM_SUMS), np.full(len(rows), team != place[0], "i4")
-        for key in keys:
-            add_report(state[key], sums, touching)
-        state.put(SUMS(*place, team), sums)
-        state.put(TOUCHING(*place, team), touching)
-    rows["total"] = sum(state[SUMS(*place, team)]["total"] for team in teams)
-    if own:
-        rows["own"], penalties, _ = np.concatenate([state[key] for key in own], axis=1)
-        moved = rows["multiplier"] + _PACE / max(len(teams), 2) * penalties * (
-            rows["total"] - rows["own"]
-        )
-        rows["multiplier"] = np.maximum(moved, rows["least"])
+def _aim(
+    state: TaskState,
+    place: Place,
+    problem: Problem,
+    rivals: int,
+    rules: Rules,
+    stiffness: float,
+    number: int,
+) -> None:
+    rows, facts = state[ROWS(*place)], load_facts(state, place)
+    if problem.loss.several_labels:
+        layers = _layers(state, place, problem, len(rows))
+        aim, penalties = targets.for_label_sets(rows, facts, layers, rules, stiffness, number)
+    else:
+        touching = state[TOUCHING(*place, rivals)]
+        aim, penalties = targets.for_one_label(rows, facts, touching, rules, stiffness)
+    state.put(AIM(*place), aim)
+    state.put(PENALTIES(*place), penalties)
+
+
+def _merge(state: TaskState, place: Place, problem: Problem, team: Team, rivals: Team) -> float:
+    """Returns Σ τ."""
+    rows, penalties = _counted(state, place, problem, [rivals]), state[PENALTIES(*place)]
+    reports = problem.keys([OWN_REPORT], [place], problem.plan.blocks_of(team))
+    rows["own"] = np.concatenate([state[key].own for key in reports])
+    if problem.loss.several_labels:
+        sets, (layers, _) = load_facts(state, place).sets, _layers(state, place, problem, len(rows))
+        rows["total"] = targets.handed(rows, layers, penalties, sets).point[sets.places]
+    pace = _PACE / max(len(problem.plan.teams), 2)
+    moved = rows["multiplier"] + pace * penalties * (rows["total"] - rows["own"])
+    rows["multiplier"] = np.maximum(moved, rows["least"])
     state.put(ROWS(*place), rows)
     return float(rows["own"].sum(dtype="f8"))
+
+
+def _recount(state: TaskState, place: Place, problem: Problem) -> None:
+    state.put(ROWS(*place), _counted(state, place, problem, problem.plan.teams))
+
+
+def _counted(state: TaskState, place: Place, problem: Problem, teams: Sequence[Team]) -> np.ndarray:
+    """Put the sums of some teams' reports. Returns a copy of the rows' state, with their totals."""
+    rows, n_rows = copy_records(state[ROWS(*place)]), len(load_facts(state, place).squares)
+    for team in teams:
+        # Away from home, the row's own block is among the other team's, and touches it too.
+        sums, touching = np.zeros(n_rows, TEAM_SUMS), np.full(n_rows, team.first != place[0], "i4")
+        for key in problem.keys([REPORT], [place], problem.plan.blocks_of(team)):
+            add_report(state[key], sums, touching)
+        state.put(SUMS(*place, team.first), sums)
+        state.put(TOUCHING(*place, team.first), touching)
+    if not problem.loss.several_labels:
+        rows["total"] = sum(state[key]["total"] for key in problem.keys([SUMS], [place]))
+    return rows
+
+
+def _layers(
+    state: TaskState, place: Place, problem: Problem, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    return added_layers((state[key] for key in problem.keys([LAYERS], [place])), size)

@@ -1,201 +1,240 @@
 """The loss of the weights, exactly or by an unbiased estimate, from what a search has left.
 
-The search has scored each row's listed rivals exactly, and bounded all the others. That *settles*
-most rows: no unlisted rival can count. The rest are scanned against every class, or a sample is.
+The search scores each row's listed rivals exactly, and bounds all the others. That *settles* most
+rows: no unlisted rival can count. A sample of the rest is scanned against every class as the search
+ends, for the estimate. All of them are scanned for a certificate.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._kernels.arrays import Csr
+from ..._kernels.arrays import Csr, Weights
+from ..._kernels.hinges import Hinges, list_hinges
 from ..._kernels.open_class import pruned
-from ..._kernels.pairs import Pairs
-from ..._kernels.panels import panel_bytes, panels
-from ..._kernels.rescoring import Hinges
+from ..._kernels.pairs import by_class
+from ..._kernels.panels import panels
 from ..._kernels.scan import Scores
-from ..._kernels.selection import hide_active
+from ..._kernels.slab_sets import SlabFacts, hide_labels
 from ..._model.scan import Best, Scorer, scan
-from ..._planning.plan import ROW_ENTRIES, Plan
-from ..._planning.teams import Block
-from ..._runtime.fit_state import Job
-from ..._runtime.keys import Key, Keys, Kind
+from ..._planning.plan import ROW_ENTRIES
+from ..._planning.teams import Block, Run
+from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
+from ..._utils.sizes import PANEL_CLASSES
 from ..fit import Fit
-from ..state import SLAB, WEIGHTS
-from .losses import SHIFTS, AllRivals, Violations
-from .search import CEILINGS, block_shortlist_sizes
-from .state import DUALS, Place, load_duals, places
-from .working_set import FLOORS, HINGES, admit
+from .merging import recount
+from .slabs import EXCERPT, FACTS, load_facts
+from .state import BY_SLAB, BY_SLAB_AND_BLOCK, CANDIDATES, Place, Problem
+from .tallies import SHIFTS, Floors, Tally, Violations
+from .weights import SOURCES, Meeting, block_weights, in_twos
+from .working_set import RENEWED, WorkingSet
 
+NEW_RIVALS = 24  # a row may gain this many in a pass, and twice as many again as it has
+_LEAST_FRESH = 2  # and this many from any run of classes that is scanned
 _LEAST_SAMPLE, _SAMPLED_SHARE = 128, 1 / 2048  # of all the rows
+_ESTIMATE, _EXACT = 0, 1  # the two sums of a Tally
+_PIECES = 4  # of a block's room, of which the rows that are scanned at once take one
 
 
-class _Unsettled(NamedTuple):
-    """Some rows of a slab, to be scanned."""
+class _Scanned(NamedTuple):
+    """The rows of a slab that are to be scanned."""
 
-    indptr: np.ndarray  # as in Csr
-    indices: np.ndarray
-    data: np.ndarray
-    labels: np.ndarray
-    rows: np.ndarray  # their places in the slab
-    floors: np.ndarray
-    factors: np.ndarray  # s_i, over the chance of being in the sample
+    rows: np.ndarray  # uint32
+    chances: np.ndarray  # of being among them
 
 
-_UNSETTLED = Kind("unsettled", _Unsettled, ("team", "slab", "piece"), travels=True)
-_VIOLATIONS = Kind("violations", Violations, ("team", "slab", "piece", "block"), travels=True)
-_MISSED = Kind("missed", Pairs, ("team", "slab", "piece", "block"))
+FLOORS = Kind("floors", Floors, BY_SLAB, travels=True)
+CEILINGS = Kind("ceilings", np.ndarray, BY_SLAB, travels=True)  # of the unlisted rivals
+SCANNED = Kind("scanned", _Scanned, BY_SLAB, travels=True)
+LISTED = Kind("listed", Violations, BY_SLAB_AND_BLOCK, travels=True)
+SCAN = Kind("scan", Violations, BY_SLAB_AND_BLOCK, travels=True)
+FINDINGS: tuple[Kind[Any], ...] = FLOORS, CEILINGS, SCANNED, LISTED, SCAN
 
 
-def total_loss(fit: Fit, loss: AllRivals, scales: np.ndarray, seed: list[int] | None) -> np.ndarray:
-    """C Σ_i s_i L_i over the slabs, with the hinges less each of SHIFTS. With a seed, an estimate.
-
-    Without one, the scan also admits the rivals that did not fit in the search's short lists.
-    """
-    state, plan, slabs, jobs = fit.state, fit.plan, places(fit), []
-    size = (_LEAST_SAMPLE + _SAMPLED_SHARE * fit.shape.class_rows.sum()) / max(len(slabs), 1)
-    for place in slabs:
-        hinges = [HINGES(*place, block.first) for block in plan.blocks]
-        call = _Settling(place, hinges, loss, plan, seed, size)
-        jobs.append(Job(call, [SLAB(*place), FLOORS(*place), CEILINGS(*place), *hinges]))
-    sums = state.run("certify-listed", jobs)
-    if pieces := state.keys(_UNSETTLED):
-        state.add(
-            "certify", [_scan_job(b, pieces, loss, plan, scales, not seed) for b in plan.blocks]
-        )
-        jobs = []
-        for piece in pieces:
-            parts = [_VIOLATIONS(*piece.numbers, block.first) for block in plan.blocks]
-            add_up = partial(_add_up, piece=piece, parts=parts, loss=loss, plan=plan)
-            jobs.append(Job(add_up, [piece, *parts], ()))
-        sums += state.run("certify-primal", jobs)
-        if not seed:
-            admit(fit, loss.bounds(plan.n_classes)[0], state.keys(_MISSED))
-        state.forget(_UNSETTLED, _VIOLATIONS, _MISSED)
-    return loss.bounds(plan.n_classes)[0] * sum(sums, np.zeros(len(SHIFTS)))
+def estimated_loss(fit: Fit, problem: Problem) -> np.ndarray:
+    """C Σ_i s_i L_i over the slabs, with the hinges less each of SHIFTS."""
+    sums = fit.state.run("certify-listed", problem.slab_jobs(_estimate, [*FACTS, *FINDINGS], []))
+    return problem.box * sum(sums, np.zeros(len(SHIFTS)))
 
 
-@dataclass(frozen=True)
-class _Settling:
-    """Puts the rows of a slab that are to be scanned, and returns the rest of its loss."""
+def exact_loss(fit: Fit, problem: Problem, scales: np.ndarray) -> np.ndarray:
+    """The same. Its scan also admits the rivals that did not fit in the search's short lists."""
+    state, reads = fit.state, [*FACTS, *FINDINGS]
+    settled = state.run("certify-listed", problem.slab_jobs(_settle, reads, [SCANNED]))
+    sums = [each for each, _ in settled]
+    if any(n_unsettled for _, n_unsettled in settled):
+        sources, writes = [*SOURCES, CANDIDATES, FLOORS, SCANNED], [*RENEWED, EXCERPT, SCAN]
+        state.add("certify", problem.block_jobs(_scan, sources, writes, scales))
+        recount(fit, problem)
+        sums += state.run("certify-primal", problem.slab_jobs(_scanned_sums, reads, []))
+    return problem.box * sum(sums, np.zeros(len(SHIFTS)))
 
-    place: Place
-    hinges: list[Key[Hinges]]
-    loss: AllRivals
-    plan: Plan
-    seed: list[int] | None
-    sample_size: float
 
-    def __call__(self, state: TaskState) -> np.ndarray:
-        slab, floors = state[SLAB(*self.place)], state[FLOORS(*self.place)]["loss"]
-        parts = filter(None, map(state.get, self.hinges))
-        counted, weakest = self.loss.counted(parts, len(floors), self.plan.n_classes)
-        doubts = state[CEILINGS(*self.place)] - floors - weakest
-        rows = np.flatnonzero(~(doubts <= 0))
-        rows, chances = self._sample(rows, slab.sample_weights[rows] * doubts[rows])
-        factors = slab.sample_weights.copy()
-        scanned = (factors[rows] / chances).astype("f4")
-        factors[rows] -= scanned  # so a sample stands only for what the lists lack
-        entries = np.diff(slab.indptr)[rows] + ROW_ENTRIES + self.plan.needs.row_entries
-        for number, piece in enumerate(_pieces(entries, self.plan.shortlist_entries)):
-            taken = slab.take(chosen := rows[piece])
-            unsettled = _Unsettled(*taken[:4], chosen.astype("u4"), floors[chosen], scanned[piece])
-            state.put(_UNSETTLED(*self.place, number), unsettled)
-        return self.loss.add_up(counted, factors)
+def sample_size(fit: Fit) -> float:
+    """For an estimate, over all the slabs."""
+    return _LEAST_SAMPLE + _SAMPLED_SHARE * int(fit.shape.class_rows.sum())
 
-    def _sample(self, rows: np.ndarray, doubts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Some rows, and each one's chance. A few can hold most of the loss, so doubt raises it."""
-        if not self.seed or len(rows) <= self.sample_size:
-            return rows, np.ones(len(rows))
-        sizes = np.nan_to_num(doubts).astype("f8") ** 2
-        chances = np.minimum(self.sample_size / 2 * (sizes / sizes.sum() + 1 / len(rows)), 1)
-        chosen = np.random.default_rng([*self.seed, *self.place]).random(len(rows)) < chances
-        return rows[chosen], chances[chosen]
+
+def put_sample(
+    state: TaskState, place: Place, facts: SlabFacts, size: float, seed: list[int]
+) -> None:
+    """A few of the unsettled rows can hold most of the loss, so doubt raises a row's chance."""
+    doubts = _doubts(state, place)
+    rows = np.flatnonzero(~(doubts <= 0)).astype("u4")
+    chances = np.ones(len(rows))
+    if len(rows) > size:
+        sizes = np.nan_to_num(facts.sample_weights[rows] * doubts[rows]).astype("f8") ** 2
+        chances = np.minimum(size / 2 * (sizes / sizes.sum() + 1 / len(rows)), 1)
+    chosen = np.random.default_rng([*seed, *place, 1]).random(len(rows)) < chances
+    state.put(SCANNED(*place), _Scanned(rows[chosen], chances[chosen]))
+
+
+def listed_tally(state: TaskState, place: Place, facts: SlabFacts, problem: Problem) -> Tally:
+    """For the listed pairs. A sample stands only for what the lists lack."""
+    factors, (rows, chances) = np.empty((len(facts.squares), 2), "f4"), state[SCANNED(*place)]
+    weights = factors[:, _ESTIMATE] = facts.label_weights
+    factors[rows, _ESTIMATE] -= weights[rows] / chances
+    factors[:, _EXACT] = weights * (_doubts(state, place) <= 0)
+    return _tally(state, place, facts, problem, factors)
+
+
+class Scan:
+    """Scores the SCANNED rows of the slabs in hand against a block's classes, a run at a time."""
+
+    def __init__(self, state: TaskState, held: Sequence[Meeting], problem: Problem) -> None:
+        self._state, self._plan, self._pieces = state, problem.plan, list[_Piece]()
+        self._tallies = {m: _scan_tally(state, m.place, m.facts, problem) for m in held}
+        self._used = np.zeros(problem.plan.n_columns, bool)
+        for meeting, tally in self._tallies.items():
+            rows = state[SCANNED(*meeting.place)].rows
+            entries = meeting.rows.indptr[rows + 1] - meeting.rows.indptr[rows] + ROW_ENTRIES
+            for chosen in _pieces(entries, problem.plan.run_entries // _PIECES):
+                self._pieces.append(piece := _Piece(meeting, rows[chosen], tally))
+                self._used[meeting.rows.take(piece.rows).indices] = True
+
+    def take(
+        self,
+        run: Run,
+        weights: Csr,
+        scales: np.ndarray,
+        sizes: dict[Meeting, np.ndarray] | None = None,
+    ) -> dict[Meeting, list[Csr]]:
+        """Given a number for each row, returns patterns of so many of its strongest violators."""
+        found: dict[Meeting, list[Csr]] = {meeting: [] for meeting in self._tallies}
+        if not self._pieces:
+            return found
+        best = [
+            [Best(sizes[p.meeting][p.rows], p.tally.floors.rows["loss"][p.rows])] if sizes else []
+            for p in self._pieces
+        ]
+        kept = pruned(Weights.of(weights), np.zeros(run.n_classes, "f4"), self._used)
+        for panel in panels(kept, 0, self._plan.n_columns, self._plan.block_bytes):
+            for piece, more in zip(self._pieces, best, strict=True):
+                rows = piece.meeting.rows.take(piece.rows)
+                scan(rows, Scorer([panel], scales), [_Violators(piece, run.first), *more])
+            del panel  # before the next one is built
+        for piece, more in zip(self._pieces, best, strict=True):
+            found[piece.meeting] += [
+                by_class(b.lists, None, piece.rows, run.n_classes) for b in more
+            ]
+        return found
+
+    def close(self) -> None:
+        """Put what it has found."""
+        for meeting, tally in self._tallies.items():
+            self._state.put(SCAN(*meeting.place, meeting.block.first), tally.result())
+
+
+class _Piece(NamedTuple):
+    meeting: Meeting
+    rows: np.ndarray
+    tally: Tally
+
+
+class _Violators(NamedTuple):
+    """A selection that tallies the hinges. It hides the rows' own labels, and so goes first."""
+
+    piece: _Piece
+    first: int
+
+    def take(self, scores: Scores) -> None:
+        (meeting, rows, tally), done = self.piece, 0
+        hide_labels(scores, rows, self.first, meeting.facts.sets)
+        room = Hinges(*(np.empty(16 * PANEL_CLASSES, kind) for kind in ("u4", "f4")))
+        while done < len(scores.values):
+            done, count = list_hinges(scores, done, rows, tally.floors.rows, room)
+            tally.add(Hinges(room.rows[:count], room.values[:count]))
 
 
 def _pieces(entries: np.ndarray, room: int) -> Iterator[slice]:
-    starts = np.unique(np.cumsum(entries) // room, return_index=True)[1]
+    starts = np.unique(np.cumsum(entries) // max(room, 1), return_index=True)[1]
     return (slice(*ends) for ends in pairwise([*starts, len(entries)]))
 
 
-def _scan_job(
-    block: Block,
-    pieces: list[Key[_Unsettled]],
-    loss: AllRivals,
-    plan: Plan,
-    scales: np.ndarray,
-    admits: bool,
-) -> Job:
-    duals: Keys = [DUALS(*piece.numbers[:2], block.first) for piece in pieces if admits]
-    writes = [kind(*p.numbers, block.first) for kind in (_VIOLATIONS, _MISSED) for p in pieces]
-    call = _Scan(block, pieces, loss, plan, scales[block.classes], admits)
-    return Job(call, [WEIGHTS(block.first), *pieces, *duals], writes, block)
+def _scan(state: TaskState, block: Block, problem: Problem, scales: np.ndarray) -> None:
+    for slabs in in_twos(problem.slabs):
+        _scan_slabs(state, block, problem, slabs, scales)
 
 
-@dataclass(frozen=True)
-class _Scan:
-    """Scores the unsettled rows against each class of a block."""
-
-    block: Block
-    pieces: list[Key[_Unsettled]]
-    loss: AllRivals
-    plan: Plan
-    scales: np.ndarray
-    admits: bool
-
-    def __call__(self, state: TaskState) -> None:
-        block, plan, used = self.block, self.plan, np.zeros(self.plan.n_columns, bool)
-        for key in self.pieces:
-            used[state[key].indices] = True
-        weights = pruned(state[WEIGHTS(block.first)], np.zeros(block.n_classes, "f4"), used)
-        build = partial(panels, weights, 0, plan.n_columns, plan.block_bytes)
-        # One set of panels serves every piece, if it fits beside the weights and the shortlists.
-        keeps = len(self.pieces) > 1 and panel_bytes(weights, plan.n_columns) <= plan.block_bytes
-        kept = list(build()) if keeps else None
-        for key in self.pieces:
-            piece = state[key]
-            selection, violations = self.loss.collector(piece.floors, piece.factors, plan.n_classes)
-            missed = [self._missed(state, key, piece)] if self.admits else []
-            scorer, own = Scorer(kept or build(), self.scales), piece.labels - block.first
-            scan(Csr(*piece[:3]), scorer, [selection, *missed], own)
-            state.put(_VIOLATIONS(*key.numbers, block.first), violations())
-            for each in missed:
-                pairs = Pairs.of(each.lists, 0, 0, block.n_classes)
-                state.put(
-                    _MISSED(*key.numbers, block.first), pairs._replace(rows=piece.rows[pairs.rows])
-                )
-
-    def _missed(self, state: TaskState, key: Key[_Unsettled], piece: _Unsettled) -> "_Missed":
-        block, plan = self.block, self.plan
-        duals = load_duals(state, (key.numbers[0], key.numbers[1]), block)
-        n_rows = int(max(duals.indices.max(initial=0), piece.rows[-1])) + 1
-        listed = Csr.of(duals.matrix(n_rows)[:, piece.rows].T.tocsr())
-        sizes = block_shortlist_sizes(np.diff(listed.indptr), block, plan)
-        return _Missed(sizes, piece.floors, listed)
+def _scan_slabs(
+    state: TaskState, block: Block, problem: Problem, slabs: list[Place], scales: np.ndarray
+) -> None:
+    held, plan = [Meeting(state, place, block, whole=True) for place in slabs], problem.plan
+    sets = {meeting: WorkingSet(state, meeting, problem, changes_duals=False) for meeting in held}
+    scanning, n_pairs = Scan(state, held, problem), sum(each.sizes for each in sets.values())
+    for run, weights in block_weights(state, block, problem, held, n_pairs):
+        fresh, sizes = max(NEW_RIVALS * run.n_classes // plan.n_classes, _LEAST_FRESH), {}
+        for meeting, pairs in sets.items():
+            n_listed = np.bincount(pairs.take(run).indices, minlength=len(meeting.facts.squares))
+            sizes[meeting] = np.minimum(3 * n_listed + fresh, run.n_classes)
+        for meeting, found in scanning.take(run, weights, scales[run.within(block)], sizes).items():
+            sets[meeting].put(sets[meeting].take(run, found))
+        del weights  # before the next ones are built
+    for pairs in sets.values():
+        pairs.close(has_grown=True)
+    scanning.close()
 
 
-class _Missed(Best):
-    """The strongest violators that are not in the working set. It hides those, so it goes last."""
-
-    def __init__(self, sizes: np.ndarray, floors: np.ndarray, listed: Csr) -> None:
-        super().__init__(sizes, floors)
-        self._listed = listed
-
-    def take(self, scores: Scores) -> None:
-        hide_active(scores, self._listed)
-        super().take(scores)
+def _doubts(state: TaskState, place: Place) -> np.ndarray:
+    """The largest hinge that each row's unlisted rivals could have."""
+    return state[CEILINGS(*place)] - state[FLOORS(*place)].rows["loss"]
 
 
-def _add_up(
-    state: TaskState,
-    piece: Key[_Unsettled],
-    parts: list[Key[Violations]],
-    loss: AllRivals,
-    plan: Plan,
-) -> np.ndarray:
-    return loss.total((state[key] for key in parts), state[piece].factors, plan.n_classes)
+def _tally(
+    state: TaskState, place: Place, facts: SlabFacts, problem: Problem, factors: np.ndarray
+) -> Tally:
+    n_worst = problem.loss.n_worst(problem.plan.n_classes)
+    return Tally(facts.sets, state[FLOORS(*place)], factors, n_worst)
+
+
+def _scan_tally(state: TaskState, place: Place, facts: SlabFacts, problem: Problem) -> Tally:
+    factors, (rows, chances) = np.zeros((len(facts.squares), 2), "f4"), state[SCANNED(*place)]
+    factors[rows] = (facts.label_weights[rows] / chances)[:, None]
+    return _tally(state, place, facts, problem, factors)
+
+
+def _listed(state: TaskState, place: Place, problem: Problem) -> Tally:
+    tally = listed_tally(state, place, load_facts(state, place), problem)
+    return tally.merge(state[key] for key in problem.keys([LISTED], [place]))
+
+
+def _scanned_sums(state: TaskState, place: Place, problem: Problem) -> np.ndarray:
+    tally = _scan_tally(state, place, load_facts(state, place), problem)
+    return tally.merge(state[key] for key in problem.keys([SCAN], [place])).sums()[0]
+
+
+def _estimate(state: TaskState, place: Place, problem: Problem) -> np.ndarray:
+    return _listed(state, place, problem).sums()[_ESTIMATE] + _scanned_sums(state, place, problem)
+
+
+def _settle(state: TaskState, place: Place, problem: Problem) -> tuple[np.ndarray, int]:
+    """Put the rows that must be scanned. Returns the loss of the others, and the count of those."""
+    tally = _listed(state, place, problem)
+    settled = _doubts(state, place) - tally.weakest() <= 0
+    tally.factors[:, _EXACT] = load_facts(state, place).label_weights * settled
+    rows = np.flatnonzero(~settled).astype("u4")
+    state.put(SCANNED(*place), _Scanned(rows, np.ones(len(rows))))
+    return tally.sums()[_EXACT], len(rows)

@@ -16,30 +16,28 @@ from functools import partial
 
 import numpy as np
 
-from ..._kernels.targets import Rules
 from ..._runtime.fit_state import Job
 from ..._runtime.keys import Key, Kind
 from ..._runtime.task_state import TaskState
 from ..fit import Fit
 from ..state import SLAB
-from .state import ROWS, Place, copy_rows, places
+from .slabs import FACTS, load_facts, load_rows
+from .state import ROWS, Place, Problem, copy_records
 
 _SHARE = 0.6  # the weights follow the multipliers with a lag, so three times a full step diverges
 
 DRIFT = Kind("drift", np.ndarray, travels=True)
-_MISMATCH = Kind(
-    "mismatch", np.ndarray, ("part",), travels=True
-)  # Σ (A_i − τ_i) x_i, of some slabs
+_MISMATCH = Kind("mismatch", np.ndarray, ("part",), travels=True)  # Σ (A_i − τ_i) x_i, in part
 
 
-def find_drift(fit: Fit, scales: np.ndarray) -> None:
+def find_drift(fit: Fit, problem: Problem, scales: np.ndarray) -> None:
     """Add the jobs that renew the drift."""
-    slabs, jobs = places(fit), []
+    slabs, jobs = problem.slabs, []
     parts = [_MISMATCH(part) for part in range(min(len(slabs), len(fit.plan.blocks)))]
     for number, part in enumerate(parts):
         chosen = slabs[number :: len(parts)]
         call = partial(_mismatch, slabs=chosen, n_columns=fit.plan.n_columns, part=part)
-        jobs.append(Job(call, [kind(*place) for kind in (SLAB, ROWS) for place in chosen], [part]))
+        jobs.append(Job(call, problem.keys([SLAB, *FACTS, ROWS], chosen), [part]))
     if parts:
         fit.state.add("recentre", jobs)
         call = partial(_sum, parts=parts, divisor=np.sum(1 / scales))
@@ -47,24 +45,19 @@ def find_drift(fit: Fit, scales: np.ndarray) -> None:
         fit.state.forget(_MISMATCH)
 
 
-def recentre(fit: Fit, rules: Rules) -> None:
+def recentre(fit: Fit, problem: Problem, proximal_step: float) -> None:
     """Add the jobs that move the multipliers by the last pass's drift."""
-    move = partial(_move, share=_SHARE * rules.proximal_step, intercept=fit.columns.intercept)
-    jobs = [
-        Job(partial(move, place=p), [DRIFT(), SLAB(*p), ROWS(*p)], [ROWS(*p)], ROWS(*p))
-        for p in places(fit)
-    ]
     if DRIFT() in fit.state:
-        fit.state.add("recentre", jobs)
+        move = partial(_move, share=_SHARE * proximal_step, intercept=fit.columns.intercept)
+        fit.state.add("recentre", problem.slab_jobs(move, [DRIFT, SLAB, *FACTS, ROWS], [ROWS]))
 
 
 def _mismatch(state: TaskState, slabs: list[Place], n_columns: int, part: Key[np.ndarray]) -> None:
     total = np.zeros(n_columns, "f4")
     for place in slabs:
         rows = state[ROWS(*place)]
-        total += (rows["total"] - rows["own"]).astype("f4") @ state[SLAB(*place)].rows.matrix(
-            n_columns
-        )
+        by_row = load_facts(state, place).sets.row_sums(rows["total"] - rows["own"])
+        total += by_row.astype("f4") @ load_rows(state, place).matrix(n_columns)
     state.put(part, total)
 
 
@@ -72,9 +65,10 @@ def _sum(state: TaskState, parts: list[Key[np.ndarray]], divisor: np.float32) ->
     state.put(DRIFT(), np.divide(sum(state[part] for part in parts), divisor))
 
 
-def _move(state: TaskState, place: Place, share: float, intercept: bool) -> None:
-    rows, drift = copy_rows(state[ROWS(*place)]), state[DRIFT()]
-    rows["multiplier"] += share * (state[SLAB(*place)].rows.matrix(len(drift)) @ drift)
+def _move(state: TaskState, place: Place, problem: Problem, share: float, intercept: bool) -> None:
+    rows, drift = copy_records(state[ROWS(*place)]), state[DRIFT()]
+    shifts = load_rows(state, place).matrix(len(drift)) @ drift
+    rows["multiplier"] += share * shifts[load_facts(state, place).sets.rows]
     if intercept:
         rows["least"] += share * drift[-1]
     state.put(ROWS(*place), rows)

@@ -1,126 +1,189 @@
-"""Build the screens that a search takes rows through, and score each row's own class."""
+"""Build the screens that a search takes rows through, and score each row's own classes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from ..._kernels.arrays import Csr
-from ..._kernels.open_class import class_squares, own_scores
-from ..._kernels.screens import COMMON, NEGATIVE, POSITIVE, Screen, count_signs, outline, screens
-from ..._kernels.steps import class_starts
+from ..._kernels.arrays import Csr, Weights
+from ..._kernels.open_class import class_squares
+from ..._kernels.rescoring import pair_scores
+from ..._kernels.screens import (
+    COMMON,
+    NEGATIVE,
+    POSITIVE,
+    PackedScreen,
+    count_signs,
+    outline,
+    screens,
+)
 from ..._planning.plan import Plan
 from ..._planning.teams import Block
 from ..._runtime.fit_state import Job
-from ..._runtime.keys import Key, Keys, Kind
-from ..._runtime.task_state import TaskState
+from ..._runtime.keys import Key, Kind
+from ..._runtime.task_state import Parcel, TaskState
 from ..._utils.sizes import SCREEN_CLASSES
 from ..fit import Fit
-from ..state import SLAB, WEIGHTS
-from .excerpts import load_slab, slab_keys
-from .state import Place, places
+from ..state import SLAB
+from .slabs import FACTS, load_facts, load_rows
+from .state import BY_SLAB_AND_BLOCK, Place, Problem
+from .weights import SOURCES, Meeting, block_weights, in_twos
 
 # A weight that can only lower scores is left out if it is under this share of its class's norm; for
 # rows of length 1, a norm counts as 3 at most. Fewer are left out as the gap falls below the rough.
 _NEGLIGIBLE, _MOST_NORM, _ROUGH_GAP = 0.024, 3, 0.05
 _COMMON = 1 / 16  # a column is common if this share of the classes have a value in it
 
-SCREEN = Kind("screen", Screen, ("first class",), travels=True)
-# Of a block's own rows in a slab, which follow those of the blocks before.
-OWN_SCORES = Kind("scores", np.ndarray, ("team", "slab", "block"), travels=True)
-_OUTLINE = Kind("outline", Csr, ("block",), travels=True)
+# A page for each screen. Small blocks share one, which goes by the first of them.
+SCREENS = Kind("screens", PackedScreen, ("block",), travels=True)
+# Of a block's own pulls in a slab, which follow those of the blocks before.
+OWN_SCORES = Kind("scores", np.ndarray, BY_SLAB_AND_BLOCK, travels=True)
+_OUTLINE = Kind("outline", Csr, ("block",), travels=True)  # of a block too small for a screen
 _SIGNS = Kind("signs", np.ndarray, ("part",), travels=True)
 _TRAITS = Kind("traits", np.ndarray, travels=True)
 
 
-def find_traits(fit: Fit) -> None:
-    """Add the jobs that note the signs in each column, and whether it is common. Once a fit."""
-    if _TRAITS() in fit.state:
-        return
-    slabs, plan, jobs = [SLAB(*place) for place in places(fit)], fit.plan, []
+def find_traits(fit: Fit, problem: Problem) -> None:
+    """Add the jobs that note the signs in each column, and whether it is common."""
+    slabs, plan, jobs = problem.slabs, fit.plan, []
     parts = [_SIGNS(part) for part in range(min(len(slabs), len(plan.blocks)))]
     for number, part in enumerate(parts):
         chosen = slabs[number :: len(parts)]
-        jobs.append(Job(partial(_count, slabs=chosen, plan=plan, part=part), chosen, [part]))
+        count = partial(_count, slabs=chosen, plan=plan, part=part)
+        jobs.append(Job(count, problem.keys([SLAB, *FACTS], chosen), [part]))
     fit.state.add("start", jobs)
     fit.state.add("start", [Job(partial(_put_traits, parts=parts, plan=plan), parts, [_TRAITS()])])
     fit.state.forget(_SIGNS)
 
 
-def build_screens(fit: Fit, gap: float, scales: np.ndarray) -> np.ndarray:
-    """Put SCREEN and OWN_SCORES in the state, for a fit that is about this far from its optimum.
+def add_outlines(fit: Fit, problem: Problem, gap: float, scales: np.ndarray) -> list[np.ndarray]:
+    """Add the jobs that put OWN_SCORES and most SCREENS, for a fit about this far from its optimum.
 
-    Returns the squared norm of each stored vector.
+    Once they have run, the list has the squared norms of each block's vectors.
     """
     length = float(np.float32(fit.rows.mean_square)) ** 0.5 or 1  # its last bits follow the chunks
     share, jobs = _NEGLIGIBLE * min(gap / _ROUGH_GAP, 1), []
     teams = {block: team for team in fit.plan.teams for block in fit.plan.blocks_of(team)}
     for block in fit.plan.blocks:
-        slabs = places(fit, teams[block])
-        reads: Keys = [key for place in slabs for key in slab_keys(place, block)]
-        writes: Keys = [_OUTLINE(block.first), *(OWN_SCORES(*p, block.first) for p in slabs)]
-        call = _Outline(block, slabs, scales[block.classes], share, _MOST_NORM / length)
-        jobs.append(Job(call, [WEIGHTS(block.first), _TRAITS(), *reads], writes, block))
-    squares = fit.state.run("outline", jobs)
-    jobs = [
-        Job(partial(_build, blocks=blocks, plan=fit.plan), [_OUTLINE(b.first) for b in blocks])
-        for blocks in _neighbours(fit)
-    ]
-    fit.state.run("screens", jobs)
+        own = problem.slabs_of(teams[block])
+        call = partial(_outline, own=own, scales=scales[block.classes], share=share, length=length)
+        job = problem.block_job(call, block, [*SOURCES, _TRAITS], [])
+        jobs.append(
+            job._replace(writes=problem.keys([SCREENS, _OUTLINE, OWN_SCORES], own, [block]))
+        )
+    return fit.state.add("outline", jobs)
+
+
+def add_shared_screens(fit: Fit) -> None:
+    """Add the jobs that put the rest, since a row pays something for each screen that it visits."""
+    jobs = []
+    for blocks in _neighbours(fit):
+        reads, key = [_OUTLINE(block.first) for block in blocks], SCREENS(blocks[0].first)
+        jobs.append(Job(partial(_share, outlines=reads, key=key, plan=fit.plan), reads, [key]))
+    fit.state.add("screens", jobs)
     fit.state.forget(_OUTLINE)
-    return np.concatenate(squares)
 
 
-@dataclass(frozen=True)
-class _Outline:
-    block: Block
-    slabs: list[Place]
-    scales: np.ndarray
-    share: float
-    most_norm: float
+def _outline(
+    state: TaskState,
+    block: Block,
+    problem: Problem,
+    own: list[Place],
+    scales: np.ndarray,
+    share: float,
+    length: float,
+) -> np.ndarray:
+    traits, squares = state[_TRAITS()], np.empty(block.n_classes)
+    builder, w = _Builder(state, block, problem.plan), np.zeros(len(traits), "f4")
+    for turn, slabs in enumerate(in_twos(problem.slabs if problem.rebuilds else own)):
+        held = [Meeting(state, place, block) for place in slabs]
+        scores: dict[Meeting, list[np.ndarray]] = {each: [] for each in held if each.place in own}
+        for run, weights in block_weights(state, block, problem, held):
+            at = run.within(block)
+            for meeting, found in scores.items():
+                pulls = meeting.pulls(run, meeting.facts.sets.places)
+                found.append(pair_scores(weights, scales[at], meeting.rows, pulls, w))
+            if turn == 0:
+                squares[at] = class_squares(Weights.of(weights))
+                least = share * np.minimum(scales[at] * np.sqrt(squares[at]), _MOST_NORM / length)
+                builder.add(outline(weights, scales[at], traits, least.astype("f4")))
+            del weights  # before the next ones are built
+        for meeting, found in scores.items():
+            state.put(OWN_SCORES(*meeting.place, block.first), np.concatenate(found))
+        held = meeting = scores = None  # type: ignore[assignment]  # before the next are read
+    builder.close()
+    return squares
 
-    def __call__(self, state: TaskState) -> np.ndarray:
-        block, weights, traits = self.block, state[WEIGHTS(self.block.first)], state[_TRAITS()]
-        w = np.zeros(len(traits), "f4")
-        for place in self.slabs:
-            slab = load_slab(state, place, block)
-            starts, scores = class_starts(slab, *block), np.empty(len(slab.labels), "f4")
-            own_scores(weights, slab.rows, starts, w, scores)
-            scaled = scores[starts[0] : starts[-1]] * np.repeat(self.scales, np.diff(starts))
-            state.put(OWN_SCORES(*place, block.first), scaled)
-            del slab  # before the next one is read
-        squares = class_squares(weights)
-        least = self.share * np.minimum(self.scales * np.sqrt(squares), self.most_norm)
-        state.put(_OUTLINE(block.first), outline(weights, self.scales, traits, least.astype("f4")))
-        return squares
+
+class _Builder:
+    """Gathers a block's outline until there is enough for a screen."""
+
+    def __init__(self, state: TaskState, block: Block, plan: Plan) -> None:
+        self._state, self._block, self._plan = state, block, plan
+        self._parts, self._pages, self._first = list[Csr](), list[Parcel](), block.first
+        self._n_classes = -(-block.n_classes // -(-block.n_classes // SCREEN_CLASSES))
+
+    def add(self, part: Csr) -> None:
+        if sum(len(each.data) for each in [*self._parts, part]) > self._plan.block_entries:
+            self._build()
+        while (room := self._n_classes - self._n_waiting) < (size := len(part.indptr) - 1):
+            self._parts.append(part.between(0, room))
+            part = part.between(room, size)
+            self._build()
+        self._parts.append(part)
+
+    def close(self) -> None:
+        is_small = 2 * self._block.n_classes <= SCREEN_CLASSES and not self._pages
+        if is_small and 2 * sum(len(p.data) for p in self._parts) <= self._plan.block_entries:
+            self._state.put(_OUTLINE(self._first), Csr.stacked(self._parts))
+        else:
+            self._build()
+        self._state.put_pages(SCREENS(self._block.first), self._pages)
+
+    @property
+    def _n_waiting(self) -> int:
+        return sum(len(part.indptr) - 1 for part in self._parts)
+
+    def _build(self) -> None:
+        if n_classes := self._n_waiting:
+            kept, self._parts = Csr.stacked(self._parts), []
+            key = SCREENS(self._block.first)
+            self._pages += _screens(self._state, key, kept, self._first, self._plan)
+            self._first += n_classes
 
 
 def _neighbours(fit: Fit) -> Iterator[list[Block]]:
-    """Small blocks share a screen, since a row pays something for each screen that it visits."""
-    blocks, n_classes, nbytes = list[Block](), 0, 0
-    for block in fit.plan.blocks:
+    blocks, nbytes = list[Block](), 0
+    for block in (b for b in fit.plan.blocks if _OUTLINE(b.first) in fit.state):
         size = fit.state.nbytes(_OUTLINE(block.first))
         if blocks and (
-            n_classes + block.n_classes > SCREEN_CLASSES or nbytes + size > fit.plan.block_bytes
+            block.first != blocks[-1].classes.stop
+            or block.classes.stop - blocks[0].first > SCREEN_CLASSES
+            or nbytes + size > fit.plan.block_bytes
         ):
             yield blocks
-            blocks, n_classes, nbytes = [], 0, 0
-        blocks, n_classes, nbytes = [*blocks, block], n_classes + block.n_classes, nbytes + size
-    yield blocks
+            blocks, nbytes = [], 0
+        blocks, nbytes = [*blocks, block], nbytes + size
+    if blocks:
+        yield blocks
 
 
-def _build(state: TaskState, blocks: list[Block], plan: Plan) -> None:
-    kept = Csr.stacked([state[_OUTLINE(block.first)] for block in blocks])
-    for screen in screens(kept, blocks[0].first, plan.n_columns, plan.block_bytes):
-        state.put(SCREEN(int(screen.span[0])), screen)
-        del screen  # before the next one is built
+def _share(state: TaskState, outlines: list[Key[Csr]], key: Key[PackedScreen], plan: Plan) -> None:
+    kept = Csr.stacked([state[each] for each in outlines])
+    state.put_pages(key, _screens(state, key, kept, key.numbers[0], plan))
 
 
-def _count(state: TaskState, slabs: Keys, plan: Plan, part: Key[np.ndarray]) -> None:
+def _screens(
+    state: TaskState, key: Key[PackedScreen], kept: Csr, first: int, plan: Plan
+) -> list[Parcel]:
+    return [*map(partial(state.page, key), screens(kept, first, plan.n_columns, plan.block_bytes))]
+
+
+def _count(state: TaskState, slabs: list[Place], plan: Plan, part: Key[np.ndarray]) -> None:
     counts = np.zeros(2 * plan.n_columns, "f4")  # which cannot wrap round to zero
-    for key in slabs:
-        count_signs(state[key], np.full(len(counts), -1, "i4"), counts)
+    for place in slabs:
+        sets = load_facts(state, place).sets
+        count_signs(load_rows(state, place), sets, np.full(len(counts), -1, "i4"), counts)
     state.put(part, counts)
 
 

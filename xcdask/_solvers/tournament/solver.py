@@ -1,9 +1,6 @@
-"""The solver for losses that set a row's class against its rivals: a tournament of teams.
+"""The solver for losses that set a row's class against its rivals: a tournament of teams."""
 
-A pass is one graph. In each of its rounds, every block is stepped against the rows of the team that
-its own team meets (`match`), and every slab then adds up the changes to its rows (`merging`).
-"""
-
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,36 +8,34 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._kernels.arrays import Csr, Weights
-from ..._kernels.targets import Rules
+from ..._kernels.queue import Rules
 from ..._model.linear import Model
 from ..._planning.plan import Needs, Shape
-from ..._planning.planner import SPLIT_FILL
 from ..._planning.schedule import rounds
 from ..._planning.teams import Block, Team
-from ..._runtime.fit_state import Job
 from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
-from ..certificate import Certificate
-from ..fit import Fit, Review, Turn
+from ..certificate import Certificate, best_multiple, relative_gap
+from ..fit import Fit, Relayout, Review, Turn
 from ..regularisers.squared_norm import SquaredNorm
-from ..state import WEIGHTS
-from . import merging, proximal, recentring, working_set
-from .bounds import Bounds
-from .excerpts import EXCERPT
+from ..state import NUMBERS, VECTORS, WEIGHTS
+from . import dual, merging, migration, primal, proximal, recentring, working_set
 from .losses import AllRivals
 from .match import Match, Outcome
+from .relayout import relayout
 from .screens import find_traits
-from .search import FINDINGS, Search
-from .splitting import split_blocks
-from .state import DUALS, OWN_REPORT, REPORT, ROWS, copy_rows, places
+from .search import search
+from .slabs import put_facts
+from .state import CANDIDATES, DUALS, ROWS, Kinds, Problem, copy_records
 from .stiffness import stiffness
+from .tallies import MULTIPLES
+from .weights import SOURCES, Meeting, block_weights
 
 _FIRST_ROUNDS = 2
-_ROUNDS_A_GRAPH = 4  # the files that a graph replaces are deleted only at its end
 
 
 class _Round(NamedTuple):
-    """The results of a round's two layers, once they have run."""
+    """The results of a round's layers, once they have run."""
 
     blocks: list[Block]
     outcomes: list[Outcome]
@@ -56,6 +51,7 @@ class Tournament:
 
     certificate_scans = True
     boldness = 1.0
+    former_kinds = migration.KINDS
 
     @property
     def C(self) -> float:
@@ -63,130 +59,167 @@ class Tournament:
 
     @property
     def kinds(self) -> tuple[Kind[Any], ...]:
-        return WEIGHTS, ROWS, DUALS, recentring.DRIFT, proximal.KAPPA, *self.regulariser.kinds
+        own: Kinds = DUALS, CANDIDATES, ROWS, NUMBERS, VECTORS, recentring.DRIFT, proximal.KAPPA
+        return *own, *self.regulariser.kinds
+
+    @property
+    def relayout(self) -> Relayout | None:
+        return partial(relayout, loss=self.loss) if self.regulariser.stores_V else None
 
     def needs(self, shape: Shape) -> Needs:
-        n_worst = self.loss.n_worst(len(shape.class_rows))  # a table of them, and as hinges
-        return self.regulariser.needs(shape)._replace(row_entries=2 * n_worst * (n_worst > 1))
+        return self.loss.needs(self.regulariser.needs(shape), len(shape.class_rows))
 
     def start(self, fit: Fit) -> None:
-        """Step each class towards its own rows, so that the first scan can tell rivals apart."""
+        """Step each class towards its own rows, so that the first search can tell rivals apart."""
         self.regulariser.start(fit)
-        rules, scales = self._rules(fit), self.regulariser.scales(fit)
-        zeros = [Job(partial(_zeros, block=b), [], [WEIGHTS(b.first)], b) for b in fit.plan.blocks]
-        fit.state.add("start", zeros)
-        merging.start_rows(fit, rules.budget if self._pays_every_rival(fit) else np.inf)
-        find_traits(fit)
-        working_set.admit(fit, rules.box)
+        put_facts(fit, problem := Problem.of(fit, self.loss))
+        merging.start_rows(fit, problem)
+        problem, scales = self._prepare(fit), self.regulariser.scales(fit)
         for number in range(_FIRST_ROUNDS):
-            _add_round(fit, [(team, team) for team in fit.plan.teams], rules, scales, 0, number)
+            self._add_round(fit, problem, [(t, t) for t in fit.plan.teams], scales, 0, number)
         fit.state.compute()
 
     def resume(self, fit: Fit) -> None:
-        find_traits(fit)
-        working_set.admit(fit, self._rules(fit).box)
+        put_facts(fit, problem := Problem.of(fit, self.loss))
+        migration.migrate(fit, problem)
+        self._prepare(fit)
         fit.state.compute()
 
     def adapt(self, fit: Fit, earlier_C: float) -> None:
         """Make the duals of a fit at another C feasible for this one."""
+        fit.state.forget(WEIGHTS)
         if (factor := self.C / earlier_C) < 1:
-            fit.state.change("start", WEIGHTS, partial(Weights.scaled, factor=factor))
-            fit.state.change("start", DUALS, partial(Csr.scaled, factor=factor))
+            for kind in (DUALS, VECTORS):
+                fit.state.change("start", kind, partial(Csr.scaled, factor=factor))
             fit.state.change("start", ROWS, partial(_scaled_rows, factor=factor))
             self.regulariser.shrink(fit, factor)
-        self.resume(fit)
+        working_set.report_all(fit, Problem.of(fit, self.loss))
 
     def play_pass(self, fit: Fit, turn: Turn) -> tuple[float, float]:
-        """Play every round. Returns the residual, and what the gap is divided by, as estimates."""
-        number = turn.number
+        """Returns the residual, and what the gap is divided by, as estimates."""
+        state, teams, number = fit.state, fit.plan.teams, turn.number
+
+        # 1. The small steps between passes: of the regulariser, the proximal term and the drift.
         self.regulariser.before_pass(fit, number)
-        plan, rules, scales = fit.plan, self._rules(fit), self.regulariser.scales(fit)
-        proximal.follow_duals(fit, rules)
-        recentring.recentre(fit, rules)
+        scales, step = self.regulariser.scales(fit), self._rules(fit).proximal_step
+        problem = proximal.follow_duals(fit, Problem.of(fit, self.loss), step)
+        recentring.recentre(fit, problem, step)
+
+        # 2. Look for rivals, unless a review has just done so.
         if turn.scans:
-            self._search(fit, turn.gap, scales, [fit.seed, turn.number - 1])
-            fit.state.forget(*FINDINGS)
-        *away, home = (
-            [(plan.teams[a], plan.teams[b]) for a, b in r] for r in rounds(len(plan.teams))
-        )
+            search(fit, problem, turn.gap, scales, [fit.seed, number - 1])
+            state.forget(*primal.FINDINGS)
+
+        # 3. Every team meets every other, in a random order of rounds, and then plays at home.
+        *away, home = ([(teams[a], teams[b]) for a, b in each] for each in rounds(len(teams)))
         order, played = np.random.default_rng([fit.seed, number]).permutation(len(away)), []
         for at, matches in enumerate([*(away[r] for r in order), home]):
-            if at and at % _ROUNDS_A_GRAPH == 0:
-                fit.state.compute()
-            played.append(_add_round(fit, matches, rules, scales, number, at))
-        recentring.find_drift(fit, scales)
-        fit.state.compute()
-        outcomes = [
-            (b, o) for each in played for b, o in zip(each.blocks, each.outcomes, strict=True)
-        ]
-        squares = {block: outcome.squares for block, outcome in outcomes}  # the home round is last
-        self._make_room(fit, {block for block, outcome in outcomes if outcome.crowded})
+            if at and len(teams) > 2:  # the files that a graph replaces are deleted at its end
+                state.compute()
+            played.append(self._add_round(fit, problem, matches, scales, number, at))
+        recentring.find_drift(fit, problem, scales)
+        state.compute()
+
+        # 4. Take stock.
+        residual, *sizes = np.sum([each.sums for r in played for each in r.outcomes], axis=0)
         if self.regulariser.stores_V:
-            proximal.renew_kappa(fit.state, *np.sum([o.dual_sizes for _, o in outcomes], axis=0))
-        of_V = self.regulariser.after_pass(fit, np.concatenate([squares[b] for b in plan.blocks]))
-        dual = sum(played[-1].own_sums) - of_V
-        baseline = self.loss.at_zero(plan.n_classes) * fit.rows.mass
-        return sum(outcome.residual for _, outcome in outcomes), float(min(dual, baseline - dual))
+            proximal.renew_kappa(state, *sizes)
+        at_home = dict(zip(played[-1].blocks, played[-1].outcomes, strict=True))
+        squares = np.concatenate([at_home[block].squares for block in fit.plan.blocks])
+        objective = sum(played[-1].own_sums) - self.regulariser.after_pass(fit, squares)
+        baseline, _ = self.loss.at_zero(fit.rows, fit.plan.n_classes)
+        return float(residual), float(min(objective, baseline - objective))
 
     def certify(self, fit: Fit, review: Review) -> Certificate | float:
         """Most of the work is a search, so a certificate that fails is not wasted."""
-        scales = self.regulariser.scales(fit)
-        squares = self._search(fit, review.gap, scales, [fit.seed, review.number])
-        found = Bounds(fit, self.loss, self.regulariser, scales).find(review, squares)
-        fit.state.forget(*FINDINGS)
+        problem, scales = Problem.of(fit, self.loss), self.regulariser.scales(fit)
+        squares = search(fit, problem, review.gap, scales, [fit.seed, review.number])
+        found = self._bounds(fit, problem, review.tol, scales, squares)
+        fit.state.forget(*primal.FINDINGS)
         fit.state.compute()
         return found
 
     def model(self, fit: Fit, certificate: Certificate) -> Model:
+        jobs = Problem.of(fit, self.loss).block_jobs(_put_model, SOURCES, [])
+        fit.state.run("weights", [job._replace(writes=None) for job in jobs])
         return fit.model(certificate.scale * self.regulariser.scales(fit))
 
-    def _search(self, fit: Fit, gap: float, scales: np.ndarray, seed: list[int]) -> np.ndarray:
-        return Search(gap, scales, self._rules(fit).box, self._pays_every_rival(fit), seed).add(fit)
+    def _add_round(
+        self,
+        fit: Fit,
+        problem: Problem,
+        matches: list[tuple[Team, Team]],
+        scales: np.ndarray,
+        number: int,
+        at: int,
+    ) -> _Round:
+        """Slabs set their rows' targets, blocks step towards them, and slabs add the changes up."""
+        state, rules, firmer = fit.state, self._rules(fit), stiffness(fit, problem)
+        sides = list(dict.fromkeys(side for a, b in matches for side in [(a, b), (b, a)]))
+        aim = partial(merging.before_match, problem, rules=rules, stiffness=firmer, number=number)
+        state.add("merge", [job for side in sides for job in aim(*side)])
+        blocks, jobs, seed = list[Block](), [], [fit.seed, number, at]
+        for hosts, visitors in sides:
+            slabs = problem.slabs_of(hosts), problem.slabs_of(visitors)
+            blocks += (own := fit.plan.blocks_of(hosts))
+            jobs += [Match(problem, b, *slabs, rules, scales[b.classes], seed).job() for b in own]
+        outcomes = state.add(
+            "pair-update", jobs, then=partial(fit.listener.block_played, number, at)
+        )
+        sums = state.add(
+            "merge", [j for side in sides for j in merging.after_match(problem, *side)]
+        )
+        state.forget(merging.AIM, merging.PENALTIES, merging.OWN_REPORT)
+        return _Round(blocks, outcomes, sums)
+
+    def _bounds(
+        self, fit: Fit, problem: Problem, tol: float, scales: np.ndarray, squares: np.ndarray
+    ) -> Certificate | float:
+        """After a search: a certificate, or else an estimate of the gap that is over `tol`."""
+        baseline, constant = self.loss.at_zero(fit.rows, fit.plan.n_classes)
+
+        def objectives(
+            losses: np.ndarray, values: dual.Values
+        ) -> tuple[float, float, float, float]:
+            primals = MULTIPLES**2 * values.regulariser + MULTIPLES * losses + constant
+            return best_multiple(primals, MULTIPLES, values.dual + constant, baseline)
+
+        losses, is_cheap = primal.estimated_loss(fit, problem), proximal.KAPPA() not in fit.state
+        for find in [dual.estimated_values] * (is_cheap and self.regulariser.stores_V) + [
+            dual.exact_values
+        ]:
+            values = find(fit, problem, self.regulariser, squares)
+            if tol < (gap := relative_gap(*objectives(losses, values)[:3])) < math.inf:
+                return gap
+        return Certificate(*objectives(primal.exact_loss(fit, problem, scales), values))
+
+    def _prepare(self, fit: Fit) -> Problem:
+        """Add the jobs that make whatever follows from the slabs and the state of its `kinds`."""
+        find_traits(fit, problem := Problem.of(fit, self.loss))
+        working_set.report_all(fit, problem)
+        if not (fit.plan.stores_weights or proximal.KAPPA() in fit.state):
+            fit.state.forget(VECTORS)
+        elif problem.rebuilds and fit.plan.stores_weights:
+            proximal.store_weights(fit, problem, 1.0)
+        return Problem.of(fit, self.loss)
 
     def _rules(self, fit: Fit) -> Rules:
-        # Most rows of the other losses spend their whole budget, and there a firmer tie is slower.
-        firmer = stiffness(fit) if self._pays_every_rival(fit) else 1.0
-        step = 1 / proximal.load_kappa(fit.state)
-        return Rules(*self.loss.bounds(fit.plan.n_classes), step, firmer)
-
-    def _pays_every_rival(self, fit: Fit) -> bool:
-        return not self.loss.n_worst(fit.plan.n_classes)
-
-    def _make_room(self, fit: Fit, crowded: set[Block]) -> None:
-        nearly_full = SPLIT_FILL * fit.plan.block_bytes
-        crowded |= {b for b in fit.plan.blocks if fit.state.nbytes(WEIGHTS(b.first)) > nearly_full}
-        if split_blocks(fit, crowded):
-            fit.state.forget(REPORT, OWN_REPORT, EXCERPT)
-            self.resume(fit)
+        return Rules(*self.loss.bounds(fit.plan.n_classes), 1 / proximal.load_kappa(fit.state))
 
 
-def _add_round(
-    fit: Fit,
-    matches: list[tuple[Team, Team]],
-    rules: Rules,
-    scales: np.ndarray,
-    pass_number: int,
-    round_number: int,
-) -> _Round:
-    seed = pass_number, round_number
-    sides = list(dict.fromkeys(side for a, b in matches for side in [(a, b), (b, a)]))
-    blocks, steps = list[Block](), list[Job]()
-    for hosts, visitors in sides:
-        slabs = places(fit, hosts), places(fit, visitors)
-        match = Match(hosts.first, visitors.first, *slabs, fit.plan, rules, [fit.seed, *seed])
-        blocks += (own := fit.plan.blocks_of(hosts))
-        steps += [match.job(block, scales) for block in own]
-    played = partial(fit.listener.block_played, *seed)
-    outcomes = fit.state.add("pair-update", steps, then=played)
-    merges = [job for side in sides for job in merging.after_match(fit, *side)]
-    return _Round(blocks, outcomes, fit.state.add("merge", merges))
-
-
-def _zeros(state: TaskState, block: Block) -> None:
-    state.put(WEIGHTS(block.first), Weights.of(Csr.empty(block.n_classes)))
+def _put_model(state: TaskState, block: Block, problem: Problem) -> None:
+    """Off this machine, the client could only get it through files anyway."""
+    plan, slabs = problem.plan, problem.slabs if problem.rebuilds else []
+    held = [Meeting(state, place, block) for place in slabs]
+    for run, weights in block_weights(state, block, problem, held, room=plan.block_entries):
+        if not problem.rebuilds:  # it may be a part of a longer array
+            weights = Csr(*(array.copy() for array in weights))
+        state.put(WEIGHTS(run.first), Weights.of(weights), in_memory=plan.shared_memory and None)
+        del weights  # before the next ones are built
 
 
 def _scaled_rows(rows: np.ndarray, factor: float) -> np.ndarray:
-    rows = copy_rows(rows)
+    rows = copy_records(rows)
     rows["own"] *= factor
+    rows["total"] *= factor
     return rows

@@ -1,20 +1,29 @@
-"""The tournament's state. A block owns its weights and duals, and a slab its rows' multipliers."""
+"""The tournament's state. A block owns its duals, and a slab its rows' coefficients.
 
-from typing import NamedTuple
+The weights are a sum of rows, and so follow from those two: see `weights`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._io.parcels import Arrays
-from ..._kernels.arrays import ROW_STATE, Csr, Slab
+from ..._kernels.arrays import ROW_STATE, Csr
+from ..._kernels.layers import Layers
 from ..._kernels.pairs import Report
-from ..._kernels.steps import class_starts
+from ..._planning.plan import Plan
 from ..._planning.teams import Block, Team
-from ..._runtime.keys import Kind
-from ..._runtime.task_state import TaskState
+from ..._runtime.fit_state import Job
+from ..._runtime.keys import Keys, Kind
 from ..fit import Fit
-from ..state import SLAB
+from ..state import SLAB, VECTORS
+from .losses import AllRivals
 
 Place = tuple[int, int]  # of a slab: its team, and its number
+Kinds = Sequence[Kind[Any]]
 
 _ROW_STATE_ON_DISK = np.dtype([("total", "f8"), ("own", "f4"), ("level", "f4"), ("least", "f4")])
 
@@ -27,50 +36,105 @@ class _RowsKind(Kind[np.ndarray]):
         return arrays[0].view(ROW_STATE)
 
 
-class OwnReport(NamedTuple):
-    """What a block tells a slab of its own rows there, which follow those of the blocks before."""
+class Aim(NamedTuple):
+    """What a slab tells the blocks of its rows, at the start of a round."""
 
-    own: np.ndarray  # float32: τ_i
-    penalties: np.ndarray  # float32: ρ_i q_i
-    targets: np.ndarray  # float32: the block's own copies of ζ_i, from which it may step on
+    targets: np.ndarray
+    pulls: np.ndarray  # in order of class, with τ as `own`
 
 
-_SLAB_AND_BLOCK = ("team", "slab", "block")
-ROWS = _RowsKind("state", np.ndarray, ("team", "slab"), travels=True)  # ROW_STATE for each row
-DUALS = Kind("duals", Csr, _SLAB_AND_BLOCK)  # absent if the working set has no pair
+BY_SLAB, BY_SLAB_AND_BLOCK = ("team", "slab"), ("team", "slab", "block")
+ROWS = _RowsKind("state", np.ndarray, BY_SLAB, travels=True)  # ROW_STATE for each pull
+# The working set, paged, with a line for each class: the pairs that have duals, and the rest.
+DUALS = Kind("duals", Csr, BY_SLAB_AND_BLOCK)
+CANDIDATES = Kind("candidates", Csr, BY_SLAB_AND_BLOCK)
 
-# These follow from the duals, and so no snapshot holds them.
-REPORT = Kind("report", Report, _SLAB_AND_BLOCK, travels=True)
-OWN_REPORT = Kind("own", OwnReport, _SLAB_AND_BLOCK, travels=True)
+# These follow from the working set, and so no snapshot holds them.
+REPORT = Kind("report", Report, BY_SLAB_AND_BLOCK, travels=True)
+LAYERS = Kind("layers", Layers, BY_SLAB_AND_BLOCK, travels=True)  # only of label sets
 # For each row, against a team: its TEAM_SUMS; and m_i, as int32, when the two teams meet.
-SUMS = Kind("sums", np.ndarray, ("team", "slab", "rivals"), travels=True)
-TOUCHING = Kind("touching", np.ndarray, ("team", "slab", "rivals"), travels=True)
+SUMS = Kind("sums", np.ndarray, (*BY_SLAB, "rivals"))
+TOUCHING = Kind("touching", np.ndarray, (*BY_SLAB, "rivals"))
 
 
-def places(fit: Fit, *teams: Team) -> list[Place]:
-    """Of the slabs that have rows: those of these teams, or of all."""
-    every = ((team.first, n) for team in teams or fit.plan.teams for n in range(team.n_slabs))
-    return [place for place in every if SLAB(*place) in fit.state]
+@dataclass(frozen=True)
+class Problem:
+    """What all of a fit's tasks have in common."""
+
+    loss: AllRivals
+    plan: Plan
+    slabs: list[Place]  # those that have rows
+    rebuilds: bool  # no weights are stored
+
+    @classmethod
+    def of(cls, fit: Fit, loss: AllRivals) -> "Problem":
+        """As the fit stands."""
+        every = ((team.first, n) for team in fit.plan.teams for n in range(team.n_slabs))
+        slabs = [place for place in every if SLAB(*place) in fit.state]
+        return cls(loss, fit.plan, slabs, VECTORS(0) not in fit.state)
+
+    @property
+    def box(self) -> float:
+        """The most that a dual of a row with s_i = 1 may be."""
+        return self.loss.bounds(self.plan.n_classes)[0]
+
+    def slabs_of(self, team: Team) -> list[Place]:
+        """Those with a team's rows."""
+        return [place for place in self.slabs if place[0] == team.first]
+
+    def keys(
+        self,
+        kinds: Kinds,
+        slabs: Sequence[Place] | None = None,
+        blocks: Sequence[Block] | None = None,
+    ) -> Keys:
+        """Those of these kinds, for some slabs and blocks; by default, for all."""
+        numbers: dict[str, list[tuple[int, ...]]] = {
+            "slab": list(self.slabs if slabs is None else slabs),
+            "block": [each[:1] for each in (self.plan.blocks if blocks is None else blocks)],
+            "rivals": [(team.first,) for team in self.plan.teams],
+        }
+        keys: Keys = []
+        for kind in kinds:
+            parts: list[tuple[int, ...]] = [()]
+            for name in filter(numbers.__contains__, kind.numbers):
+                parts = [part + more for part in parts for more in numbers[name]]
+            keys += [kind(*part) for part in parts]
+        return keys
+
+    def slab_job(self, task: Callable[..., Any], place: Place, reads: Kinds, writes: Kinds) -> Job:
+        """`task(state, place, problem)`, with what there is of these kinds for the slab."""
+        call, keys = partial(task, place=place, problem=self), partial(self.keys, slabs=[place])
+        return Job(call, keys(reads), keys(writes), ROWS(*place))
+
+    def block_job(self, task: Callable[..., Any], block: Block, reads: Kinds, writes: Kinds) -> Job:
+        """`task(state, block, problem)`, with what there is of these kinds for the block."""
+        call, keys = partial(task, block=block, problem=self), partial(self.keys, blocks=[block])
+        return Job(call, keys(reads), keys(writes), block)
+
+    def slab_jobs(self, task: Callable[..., Any], reads: Kinds, writes: Kinds) -> list[Job]:
+        """One for each slab."""
+        return [self.slab_job(task, place, reads, writes) for place in self.slabs]
+
+    def block_jobs(
+        self,
+        task: Callable[..., Any],
+        reads: Kinds,
+        writes: Kinds,
+        scales: np.ndarray | None = None,
+    ) -> list[Job]:
+        """One for each block. Any `scales` are passed on, for the block's own classes."""
+        return [
+            self.block_job(
+                task if scales is None else partial(task, scales=scales[block.classes]),
+                block,
+                reads,
+                writes,
+            )
+            for block in self.plan.blocks
+        ]
 
 
-def copy_rows(rows: np.ndarray) -> np.ndarray:
-    """A copy of ROW_STATE, far quicker than one made field by field."""
-    return rows.view("u1").copy().view(ROW_STATE)
-
-
-def own_rows(slab: Slab, block: Block) -> slice:
-    """The rows of a block's classes."""
-    return slice(*class_starts(slab, *block)[[0, -1]].tolist())
-
-
-def load_duals(state: TaskState, place: Place, block: Block) -> Csr:
-    """A slab's duals against a block."""
-    return state.get(DUALS(*place, block.first)) or Csr.empty(block.n_classes)
-
-
-def put_duals(
-    state: TaskState, place: Place, block: Block, duals: Csr, slab: Slab, box: float
-) -> None:
-    """Replace them, and report them to the slab."""
-    state.put(DUALS(*place, block.first), duals if len(duals.data) else None)
-    state.put(REPORT(*place, block.first), Report.of(duals, slab, box, own_rows(slab, block)))
+def copy_records(records: np.ndarray) -> np.ndarray:
+    """A copy, far quicker than one made field by field."""
+    return records.view("u1").copy().view(records.dtype)

@@ -1,100 +1,83 @@
-"""The working set: the pairs of a row and a rival that are stepped. Blocks admit what is found."""
+"""The working set: the pairs of a row and a rival that are stepped."""
 
 from collections.abc import Sequence
-from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from ..._kernels.arrays import Csr, Slab
-from ..._kernels.pairs import Pairs, admitted
-from ..._kernels.rescoring import Hinges, rescore
-from ..._planning.plan import Plan
-from ..._planning.teams import Block
-from ..._runtime.fit_state import Job
-from ..._runtime.keys import Key, Keys, Kind
+from ..._kernels.arrays import Csr
+from ..._kernels.layers import LayerSums
+from ..._kernels.pairs import RowSums, distinct, joined, separated
+from ..._planning.teams import Block, Run, runs_within
+from ..._runtime.keys import Kind
+from ..._runtime.paged import Reader, Writer
 from ..._runtime.task_state import TaskState
 from ..fit import Fit
-from ..state import SLAB, WEIGHTS
-from .excerpts import EXCERPT, renew_excerpt
 from .merging import recount
-from .state import DUALS, REPORT, Place, load_duals, places, put_duals
+from .slabs import EXCERPT, FACTS, VALUES, put_excerpt
+from .state import CANDIDATES, DUALS, LAYERS, REPORT, Problem
+from .weights import PAIR_ENTRIES, Meeting
 
-FLOORS = Kind("floors", np.ndarray, ("team", "slab"), travels=True)
-HINGES = Kind("hinges", Hinges, ("team", "slab", "block"), travels=True)  # of the working set
-_ADMITTED: tuple[Kind[Any], ...] = (DUALS, REPORT, EXCERPT)
-
-Found = dict[Place, list[Key[Pairs]]]
+RENEWED: tuple[Kind[Any], ...] = CANDIDATES, REPORT, LAYERS  # by a WorkingSet, besides the DUALS
 
 
-def admit(fit: Fit, box: float, keys: Sequence[Key[Pairs]] = ()) -> None:
-    """Add the jobs in which each block takes its own of these pairs, and reports its duals.
+class WorkingSet:
+    """A block's pairs with one slab. A task takes each run of classes in turn, and puts it back."""
 
-    They are numbered by the slab, first, and by the block, last.
-    """
-    found: dict[int, Found] = {b.first: {p: [] for p in places(fit)} for b in fit.plan.blocks}
-    for key in keys:
-        found[key.numbers[-1]][key.numbers[0], key.numbers[1]].append(key)
-    jobs = []
-    for block in fit.plan.blocks:
-        call = partial(_admit, block=block, found=found[block.first], plan=fit.plan, box=box)
-        jobs.append(_admission(call, block, found[block.first]))
-    fit.state.add("admit", jobs)
-    recount(fit)
+    def __init__(
+        self, state: TaskState, meeting: Meeting, problem: Problem, changes_duals: bool
+    ) -> None:
+        self._state, self.meeting, self._plan = state, meeting, problem.plan
+        self._numbers, facts = (*meeting.place, meeting.block.first), meeting.facts
+        self._candidates = Reader(state.pages(CANDIDATES(*self._numbers)), meeting.block)
+        self._writers = {
+            kind: Writer(state, kind(*self._numbers), problem.plan.page_entries)
+            for kind in [CANDIDATES, DUALS][: 1 + changes_duals]
+        }
+        self._sums = RowSums(facts, problem.box, facts.sets.rows[meeting.own])
+        self._layers = LayerSums(facts, problem.box) if problem.loss.several_labels else None
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """How many pairs each class has."""
+        return self.meeting.duals.sizes + self._candidates.sizes
 
-def admit_rescored(fit: Fit, box: float, found: Found, scales: np.ndarray) -> None:
-    """Add the jobs in which each block scores its pairs, old and new, and keeps those over their
-    FLOORS. They leave HINGES.
-    """
-    jobs = []
-    for block in fit.plan.blocks:
-        call = partial(_rescore, block=block, found=found, plan=fit.plan, box=box)
-        job = _admission(partial(call, scales=scales[block.classes]), block, found)
-        reads = [*job.reads, WEIGHTS(block.first), *(FLOORS(*place) for place in found)]
-        writes = [*(job.writes or ()), *(HINGES(*place, block.first) for place in found)]
-        jobs.append(job._replace(reads=reads, writes=writes))
-    fit.state.add("admit", jobs)
-    recount(fit)
+    def take(self, run: Run, found: Sequence[Csr] = ()) -> Csr:
+        """A copy of some classes' pairs, with those of these patterns that they lack."""
+        pairs = joined([self.meeting.duals.take(run), self._candidates.take(run), *found])
+        return distinct(pairs, len(self.meeting.facts.squares)) if found else pairs
 
+    def put(self, pairs: Csr) -> None:
+        """The next classes' pairs, as they now are."""
+        duals, candidates = separated(pairs)
+        for kind, writer in self._writers.items():
+            writer.write(duals if kind is DUALS else candidates)
+        self._sums.add(pairs)
+        if self._layers:
+            self._layers.add(pairs)
 
-def _admission(call: Any, block: Block, found: Found) -> Job:
-    reads: Keys = [key for p in found for key in (SLAB(*p), DUALS(*p, block.first))]
-    writes = [kind(*place, block.first) for kind in _ADMITTED for place in found]
-    return Job(call, [*reads, *chain(*found.values())], writes, block)
-
-
-def _rescore(
-    state: TaskState,
-    block: Block,
-    found: Found,
-    plan: Plan,
-    box: float,
-    scales: np.ndarray,
-) -> None:
-    weights = state[WEIGHTS(block.first)]
-    for place, keys in found.items():
-        slab, pairs = state[SLAB(*place)], [state[key].between(block.classes) for key in keys]
-        duals = admitted(load_duals(state, place, block), pairs, len(slab.labels))
-        del pairs
-        hinges = rescore(duals, slab.rows, state[FLOORS(*place)], weights, scales, plan.n_columns)
-        state.put(HINGES(*place, block.first), hinges if len(hinges.rows) else None)
-        _put_working_set(state, place, block, duals, slab, plan, box)
-        del slab, duals, hinges  # before the next ones are read
+    def close(self, has_grown: bool = False) -> None:
+        """Replace the pairs, and report them to the slab."""
+        for writer in self._writers.values():
+            writer.close()
+        self._state.put(REPORT(*self._numbers), report := self._sums.result())
+        self._state.put(LAYERS(*self._numbers), self._layers.result() if self._layers else None)
+        if has_grown and not self._plan.keeps_slabs:
+            place, block, rows = self.meeting.place, self.meeting.block, self.meeting.rows
+            put_excerpt(self._state, place, block, rows, report.rows)
 
 
-def _admit(state: TaskState, block: Block, found: Found, plan: Plan, box: float) -> None:
-    for place, keys in found.items():
-        slab, pairs = state[SLAB(*place)], [state[key] for key in keys]
-        duals = admitted(load_duals(state, place, block), pairs, len(slab.labels))
-        _put_working_set(state, place, block, duals, slab, plan, box)
-        del slab, pairs, duals  # before the next ones are read
+def report_all(fit: Fit, problem: Problem) -> None:
+    """Add the jobs that make whatever follows from the working set."""
+    reads = [*FACTS, *VALUES, DUALS, CANDIDATES]
+    fit.state.add("admit", problem.block_jobs(_report, reads, [DUALS, EXCERPT, *RENEWED]))
+    recount(fit, problem)
 
 
-def _put_working_set(
-    state: TaskState, place: Place, block: Block, duals: Csr, slab: Slab, plan: Plan, box: float
-) -> None:
-    put_duals(state, place, block, duals, slab, box)
-    if not plan.keeps_slabs:
-        renew_excerpt(state, place, block, slab)
+def _report(state: TaskState, block: Block, problem: Problem) -> None:
+    for place in problem.slabs:
+        pairs = WorkingSet(state, Meeting(state, place, block, whole=True), problem, True)
+        for run in runs_within(block, PAIR_ENTRIES * pairs.sizes, problem.plan.run_entries):
+            pairs.put(pairs.take(run))
+        pairs.close(has_grown=True)
+        del pairs  # before the next slab is read

@@ -1,0 +1,95 @@
+"""However a fit is cut up, it has one optimum, and can go on under any other plan."""
+
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+import psutil
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+
+import xcdask
+from tests.problems import awkward, tagged, text_like, weights
+from tests.reference import assert_optimal
+from xcdask._planning import plan, planner
+
+# Sizes in bytes and entries, small enough for 45 rows to outgrow.
+IN_RUNS = {(plan, "_LONGEST_RUN"): 40}
+IN_SLABS = IN_RUNS | {(planner, "_LARGEST_SLAB"): 1200, (planner, "_SMALLEST_BLOCK"): 1200}
+LAYOUTS = {
+    "stored": {},
+    "rebuilt": IN_RUNS | {(plan.Plan, "stores_weights"): False},
+    "slabs": IN_SLABS,
+    "teams": IN_SLABS | {(planner, "_FAIR"): 0.12},
+}
+PROBLEMS = {
+    "weston-watkins": (xcdask.WestonWatkinsSVC, awkward()),
+    "proximal": (partial(xcdask.CrammerSingerSVC, C=30), awkward()),
+    "lp-4": (xcdask.LpNormSVC, awkward()),
+    "ranks": (xcdask.WestonWatkinsSVC, tagged()),
+}
+
+
+def fit_in(layout, model, X, y):
+    with pytest.MonkeyPatch.context() as patch:
+        for (place, name), value in LAYOUTS[layout].items():
+            patch.setattr(place, name, value)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return model.fit(X, y)
+
+
+@pytest.mark.parametrize("layout", ["rebuilt", "slabs", "teams"])
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_the_optimum_is_the_same(name, layout):
+    make, (X, y) = PROBLEMS[name]
+    model = fit_in(layout, make(random_state=0, tol=0.02), X, y)
+    assert_optimal(model, X, y)
+    teams = model.plan_.teams
+    assert (sum(team.n_slabs for team in teams) > 2) == (layout != "rebuilt")
+    assert (len(teams) > 2) == (layout == "teams" and name != "ranks")
+
+
+@pytest.mark.parametrize("first, second", [("rebuilt", "teams"), ("slabs", "rebuilt")])
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_a_checkpoint_goes_on_under_another_plan(name, first, second, tmp_path):
+    (make, (X, y)), passes = PROBLEMS[name], []
+    make = partial(make, random_state=0, tol=0.02, checkpoint=tmp_path)
+    before = fit_in(first, make(n_blocks=3, max_iter=3), X, y)
+    moved = fit_in(second, make(n_blocks=2, max_iter=3), X, y)
+    assert moved.plan_.teams != before.plan_.teams and moved.plan_.blocks != before.plan_.blocks
+    np.testing.assert_allclose(weights(moved), weights(before), atol=2e-4)
+    assert moved.dual_objective_ == pytest.approx(before.dual_objective_, 1e-4)
+    assert_optimal(fit_in(second, make(n_blocks=2, callbacks=[passes.append]), X, y), X, y)
+    assert passes[0]["pass"] == 4
+
+
+def test_a_warm_start_goes_on_under_another_plan():
+    X, y = awkward()
+    model = fit_in("rebuilt", xcdask.WestonWatkinsSVC(random_state=0, warm_start=True), X, y)
+    n_cold = model.n_iter_
+    assert fit_in("teams", model, X, y).n_iter_ < n_cold / 2
+
+
+def test_a_checkpoint_holds_duals_and_no_weights(tmp_path):
+    model = xcdask.WestonWatkinsSVC(checkpoint=tmp_path).fit(*text_like(length=100))
+    assert not model.plan_.stores_weights and "built from the duals" in str(model.plan_)
+    saved = sum(path.stat().st_size for path in tmp_path.rglob("c.0"))
+    assert saved < 8 * model.coef_.nnz / 4
+
+
+def test_weights_are_stored_where_the_rows_are_larger():
+    found = xcdask.WestonWatkinsSVC().plan(*text_like(5000, 10, 300))
+    assert found.stores_weights and "stored in memory, as the rows are larger" in str(found)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts bytes through /proc")
+def test_a_limit_that_the_weights_outgrow_moves_little_more_than_the_model():
+    X, y = text_like(2500, 500, 60_000, length=200)
+    make = partial(xcdask.WestonWatkinsSVC, random_state=0, n_blocks=2)
+    make(max_iter=9).fit(*text_like(300, 20))  # loads the kernels
+    before = psutil.Process().io_counters()
+    model = make(memory_limit="75MB").fit(X, y)
+    after = psutil.Process().io_counters()
+    moved = after.read_chars + after.write_chars - before.read_chars - before.write_chars
+    assert (model_bytes := 8 * model.coef_.nnz) > 75e6 and moved < 3 * model_bytes

@@ -1,1 +1,0 @@
-"""The tournament for several labels a row, with the pairwise rank loss."""
