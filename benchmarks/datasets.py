@@ -70,7 +70,7 @@ def load_table(folder: Path) -> Split:
 
 def store(source: Path, folder: Path) -> Path:
     """Write a set as train.zarr and test.zarr in a folder, and return that."""
-    split = load(source)
+    split = load_table(source) if (source / "train.csv").exists() else load(source)
     xcdask.to_zarr(split.X, split.y, folder / "train.zarr")
     xcdask.to_zarr(split.X_test, split.y_test, folder / "test.zarr")
     return folder

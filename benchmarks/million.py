@@ -24,7 +24,7 @@ def main() -> None:
     searches = 1 + sum("gap" in record or "sampled_gap" in record for record in run.history)
     passes = f"{len(run.history)} ({searches})"
     figures = (
-        f"{run.added_bytes / 1e6:,.0f}",
+        f"{run.scoring_bytes / 1e6:,.0f}",
         len(run.plan.blocks),
         f"{run.cpu_seconds:,.0f}",
         passes,

@@ -43,7 +43,7 @@ def _on_workers(counts: list[int], scheduler: str | None, shared: str | None) ->
 
 
 def _line(title: str, run: Run) -> list[Any]:
-    figures = f"{run.seconds:.1f}", f"{run.added_bytes / 1e6:,.0f}", len(run.history)
+    figures = f"{run.seconds:.1f}", f"{run.scoring_bytes / 1e6:,.0f}", len(run.history)
     return [
         title,
         f"{run.n_rows:,}",
@@ -57,7 +57,9 @@ def _plot(by_classes: dict[int, Run], by_workers: dict[int, Run]) -> None:
     figure = Figure(figsize=(10, 3), layout="constrained")
     time, memory, speed = figure.subplots(1, 3)
     time.loglog(list(by_classes), [run.seconds for run in by_classes.values()], "o-")
-    memory.semilogx(list(by_classes), [run.added_bytes / 1e6 for run in by_classes.values()], "o-")
+    memory.semilogx(
+        list(by_classes), [run.scoring_bytes / 1e6 for run in by_classes.values()], "o-"
+    )
     time.set(xlabel="classes", ylabel="seconds")
     memory.set(xlabel="classes", ylabel="added MB", ylim=0)
     counts, first = list(by_workers), by_workers[min(by_workers)].seconds

@@ -13,7 +13,7 @@ from distributed import Client
 import xcdask
 
 from .datasets import warm_up
-from .measure import measured, reset_peak, status
+from .measure import reset_peak, status
 
 
 class Run(NamedTuple):
@@ -22,17 +22,13 @@ class Run(NamedTuple):
     n_rows: int
     plan: Any
     seconds: float
-    cpu_seconds: float  # of `fit` and `score`, in this process
-    added_bytes: int  # by `fit` and `score`, to the process that they add most to
+    cpu_seconds: float  # in this process
+    added_bytes: int  # by `fit`, to the process that it adds most to
+    scoring_bytes: int  # the same, by `fit` and `score`
+    model_bytes: int
     history: list[dict[str, Any]]
     accuracy: float
-    traffic: tuple[int, int]  # bytes of the fit: over loopback, and to and from the workers' files
-
-    def median(self, reviewed: bool) -> float:
-        """The seconds of a pass that ends in a review, or of a sweep. The first is left out."""
-        seconds = np.diff([record["seconds"] for record in self.history])
-        kinds = [bool({"gap", "sampled_gap"} & record.keys()) for record in self.history[1:]]
-        return np.median(seconds[np.equal(kinds, reviewed)])
+    traffic: tuple[int, int]  # bytes of the fit: over loopback, and to and from files
 
 
 def fit(folder: Path, threads: int = 2, cluster: int | str = 0, **parameters: Any) -> Run:
@@ -51,24 +47,27 @@ def fit(folder: Path, threads: int = 2, cluster: int | str = 0, **parameters: An
         warm_up(model)
         if cluster:
             client.run(_warm_up_here, model)
-        before = client.run(reset_peak) if cluster else {}
         X, y = xcdask.from_zarr(folder / "train.zarr")
-        test = xcdask.from_zarr(folder / "test.zarr")
 
-        def traffic() -> np.ndarray:
-            files = sum(client.run(_file_bytes).values()) if cluster else 0
-            return np.array([psutil.net_io_counters(pernic=True)["lo"].bytes_recv, files])
+        def everywhere(function: Any, *arguments: Any) -> np.ndarray:
+            on_workers = sorted(client.run(function, *arguments).items()) if cluster else []
+            return np.array([function(*arguments), *(value for _, value in on_workers)])
 
-        def train_and_score() -> tuple[float, np.ndarray, float]:
-            earlier, began = traffic(), time.perf_counter()
-            model.fit(X, y)
-            return time.perf_counter() - began, traffic() - earlier, model.score(*test)
+        def counts() -> np.ndarray:
+            network = psutil.net_io_counters(pernic=True)["lo"].bytes_recv
+            files = everywhere(_file_bytes).sum()
+            return np.array([time.perf_counter(), time.process_time(), network, files])
 
-        (seconds, moved, accuracy), cost = measured(train_and_score)
-        peaks = client.run(status, "VmHWM") if cluster else {}
-    added = max(cost.added_bytes, *(peaks[worker] - before[worker] for worker in before), 0)
-    times = seconds, cost.cpu_seconds
-    return Run(X.shape[0], model.plan_, *times, added, model.history_, accuracy, tuple(moved))
+        before, earlier = everywhere(reset_peak), counts()
+        model.fit(X, y)
+        seconds, cpu, *traffic = (counts() - earlier).tolist()
+        added = max(everywhere(status, "VmHWM") - before)
+        accuracy = model.score(*xcdask.from_zarr(folder / "test.zarr"))
+        scoring = max(everywhere(status, "VmHWM") - before)
+    sizes = added, scoring, sum(block.nbytes for block in model._fitted.weights.blocks)
+    return Run(
+        X.shape[0], model.plan_, seconds, cpu, *sizes, model.history_, accuracy, tuple(traffic)
+    )
 
 
 def _file_bytes() -> int:

@@ -59,9 +59,9 @@ class PackedScreen(NamedTuple):
     @classmethod
     def of(cls, screen: Screen) -> "PackedScreen":
         """The same screen."""
-        used = np.flatnonzero(screen.columns["count"])
+        used = np.flatnonzero(screen.columns["count"] > 0).astype("u4")
         screen, n_columns = screen._replace(columns=screen.columns.view("u8")[used]), len(screen[1])
-        return cls(*screen, np.append(used, n_columns).astype("u4"))
+        return cls(*screen, np.append(used, np.uint32(n_columns)))
 
     def unpacked(self) -> Screen:
         """With a table of all the columns."""

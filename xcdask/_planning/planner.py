@@ -18,7 +18,8 @@ _SMALLEST_BLOCK = 10**6
 _TASK_SLABS, _TASK_BLOCKS = 2, 3.5
 # Tasks take this share of the memory, or so much each over their floor. The rest keeps state.
 _TASKS_SHARE, _AMPLE_TASK = 0.3, 120 * 10**6
-_KEPT_SHARE = 0.4  # the most that they take of what rows in memory leave
+# Of what rows in memory leave, a task takes this much, but between these shares.
+_FAIR_TASK, _KEPT_SHARES = 100 * 10**6, np.array([0.4, 0.7])
 _SLAB_SHARE = 0.35  # the most of a task's memory that one slab may take
 _SMALLEST_SLAB = 2**18  # entries: any fewer would not repay a read
 _SMALLEST_TASK = 5 * 10**4  # entries of a block's own rows: fewer would not repay a task
@@ -27,7 +28,8 @@ _TEAMS, _MOST_TEAMS = 2, 32
 _MOST_BLOCKS = 10_000  # that may be asked for
 _MOST_INDEPENDENT = 1024  # classes in a task
 _STRIP_BYTES = 16  # a strip's task holds ten float32 copies, and has over three blocks' room
-_DENSE_FILL = 0.7  # of a block's room: dense weights are held whole
+_DENSE_FILL = 0.7  # of a block's room
+_COST_POWER = 0.75  # a class's pairs grow as about this power of its rows
 _DUALS_ROOM = 8  # in entries
 _DEALT, _FAIR = (
     0.95,
@@ -146,7 +148,7 @@ def _cut(shape: Shape, needs: Needs, workers: Workers, n_blocks: int, keeps_slab
     kept = keeps_slabs * slabs_room(_rows_bytes(shape), needs, workers.shared_memory)
     share = (workers.memory_limit - _process_bytes(least) - kept) // _at_once(least, workers)[0]
     ample = max(_TASKS_SHARE * share, _AMPLE_TASK + _task_bytes(least))
-    free = min((_KEPT_SHARE if keeps_slabs else 0.97) * share, ample)
+    free = min(np.clip(_FAIR_TASK, *share * _KEPT_SHARES) if keeps_slabs else 0.97 * share, ample)
     free = max(free, _task_bytes(least)) - _scratch_bytes(least)
 
     slabs = _own_slabs(shape, needs) if keeps_slabs else _TASK_SLABS
@@ -163,7 +165,7 @@ def _cut(shape: Shape, needs: Needs, workers: Workers, n_blocks: int, keeps_slab
         fitting = block_bytes // dense_bytes if needs.dense_height else n_vectors
         blocks = _whole_packs(n_vectors, n_blocks, max(min(fitting, _MOST_INDEPENDENT), 1))
     else:
-        blocks = _blocks(teams, weights, n_blocks, block_bytes if needs.dense_height else None)
+        blocks = _blocks(teams, shape, n_blocks, block_bytes if needs.dense_height else None)
     plan = Plan(teams, blocks, n_classes, shape.n_columns, block_bytes, slab_bytes, needs)
     return replace(plan, strip_width=strip_width(plan, 2 * n_blocks))
 
@@ -182,24 +184,25 @@ def _teams(
         n_teams = max(n_teams, min(needed, _MOST_TEAMS))
     team_runs = fair_teams(entries, n_teams)
     worthwhile = max(total(entries if needs.one_team else weights, runs) for runs in team_runs)
-    slab = min(max(_SMALLEST_SLAB, worthwhile), _DEALT * room)
+    slab = min(max(_SMALLEST_SLAB, worthwhile) if n_teams <= _TEAMS else room, _DEALT * room)
     return tuple(
         Team(runs, max(int(np.ceil(total(entries, runs) / slab)), 1)) for runs in team_runs
     )
 
 
 def _blocks(
-    teams: tuple[Team, ...], weights: np.ndarray, n_blocks: int, size: int | None
+    teams: tuple[Team, ...], shape: Shape, n_blocks: int, dense_bytes: int | None
 ) -> tuple[Block, ...]:
-    """The teams' runs as so many blocks; or more, if each must fit in this size."""
+    """The teams' runs as so many blocks. Dense ones are held whole, and so may have to be more."""
     runs = sorted(run for team in teams for run in team.runs)
-    sizes, most = np.array([(weights[run.classes].sum(), run.n_classes) for run in runs]).T
-    counts = np.ones_like(most)
-    if size:
-        counts = np.minimum(ENTRY_BYTES * sizes // int(_DENSE_FILL * size) + 1, most)
+    costs = (shape.class_rows + 1.0) ** (0 if dense_bytes else _COST_POWER)
+    sizes = np.array([costs[run.classes].sum() for run in runs])
+    counts, most = np.ones(len(runs), int), np.array([run.n_classes for run in runs])
+    if dense_bytes:
+        whole = ENTRY_BYTES * shape.n_columns * most
+        counts = np.minimum(whole // int(_DENSE_FILL * dense_bytes) + 1, most)
     for _ in range(min(n_blocks, most.sum()) - counts.sum()):
         counts[np.argmax(np.where(counts < most, sizes / counts, -1))] += 1
-    costs = weights + weights.mean()  # steps follow the weights, and scans the classes
     return tuple(
         b for run, n in zip(runs, counts.tolist(), strict=True) for b in divided(run, costs, n)
     )

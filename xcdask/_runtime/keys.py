@@ -1,7 +1,8 @@
 """The names of a fit's state: each kind has one type, and knows how that is stored."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from functools import partial
+from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
@@ -10,7 +11,10 @@ from .._io.parcels import Arrays
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+_KINDS: dict[tuple[Any, ...], Any] = {}
+
+
+@dataclass(frozen=True, eq=False)
 class Kind(Generic[T]):
     """One kind of state, such as the weights of a block. Call it with numbers to name one."""
 
@@ -19,13 +23,18 @@ class Kind(Generic[T]):
     numbers: tuple[str, ...] = ()  # what tells one from another, if there can be several
     travels: bool = False  # on a cluster, other workers than its maker get copies
 
-    def __hash__(self) -> int:
-        return hash(self.name)
+    def __new__(cls, *fields: Any, **_: bool) -> Self:
+        """There is one of each in a process, so that keys compare quickly, by identity."""
+        return _KINDS.setdefault((cls, *fields), super().__new__(cls))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        fields = self.name, self.type, *([self.numbers] if self.numbers else [])
+        return partial(type(self), travels=self.travels), fields
 
     def __call__(self, *numbers: int) -> "Key[T]":
         if len(numbers) != len(self.numbers):
             raise TypeError(f"{self.name} is numbered by {self.numbers}, not by {numbers}")
-        return Key(self, numbers)
+        return tuple.__new__(Key, (self, numbers))
 
     def encode(self, value: T) -> Arrays:
         """The arrays that are stored."""

@@ -85,10 +85,9 @@ class TaskState:
         """Replace a value."""
         if self._writes is not None and key not in self._writes:
             raise UndeclaredKeyError(f"A job wrote {key}, which it had not declared")
-        kept = set(map(id, pages))
-        dropped = [page for page in self.changes.get(key, ()) if id(page) not in kept]
-        if any(isinstance(page, Stored) for page in dropped):
-            discard(self._room.folder, dropped)
+        if earlier := self.changes.get(key):
+            kept = set(map(id, pages))
+            discard(self._room.folder, [page for page in earlier if id(page) not in kept])
         self.changes[key] = tuple(pages)
 
     def spill(self, keys: Collection[Key[Any]]) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from ..._planning.plan import Needs
 from ..fit import RowFacts
 
+_COLUMN_BYTES = 12  # a class is built while a screen or a panel is laid out
 _LABEL_ENTRIES = 16  # what a slab's task holds for each label of a row
 
 
@@ -34,7 +35,7 @@ class AllRivals:
     def needs(self, needs: Needs, n_classes: int) -> Needs:
         """What the plan must allow for, besides the regulariser's."""
         n_worst = self.n_worst(n_classes)  # a table of them, and as hinges
-        return needs._replace(row_entries=2 * n_worst * (n_worst > 1))
+        return needs._replace(column_bytes=_COLUMN_BYTES, row_entries=2 * n_worst * (n_worst > 1))
 
     def at_zero(self, rows: RowFacts, n_classes: int) -> tuple[float, float]:
         """The loss at W = 0: of all the rows, and of those without values, which always pay it."""
@@ -71,8 +72,10 @@ class RankedRivals(AllRivals):
     several_labels = True
 
     def needs(self, needs: Needs, n_classes: int) -> Needs:
-        return needs._replace(
-            label_sets=True, row_entries=round(_LABEL_ENTRIES * self.labels_a_row)
+        return (
+            super()
+            .needs(needs, n_classes)
+            ._replace(label_sets=True, row_entries=round(_LABEL_ENTRIES * self.labels_a_row))
         )
 
     def at_zero(self, rows: RowFacts, n_classes: int) -> tuple[float, float]:

@@ -16,7 +16,7 @@ from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
 from ..fit import Fit
 from . import targets
-from .slabs import FACTS, load_facts
+from .slabs import FACTS, load_facts, n_rows_of
 from .state import (
     BY_SLAB,
     BY_SLAB_AND_BLOCK,
@@ -131,7 +131,7 @@ def _recount(state: TaskState, place: Place, problem: Problem) -> None:
 
 def _counted(state: TaskState, place: Place, problem: Problem, teams: Sequence[Team]) -> np.ndarray:
     """Put the sums of some teams' reports. Returns a copy of the rows' state, with their totals."""
-    rows, n_rows = copy_records(state[ROWS(*place)]), len(load_facts(state, place).squares)
+    rows, n_rows = copy_records(state[ROWS(*place)]), n_rows_of(state, place)
     for team in teams:
         # Away from home, the row's own block is among the other team's, and touches it too.
         sums, touching = np.zeros(n_rows, TEAM_SUMS), np.full(n_rows, team.first != place[0], "i4")

@@ -23,7 +23,7 @@ from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
 from ..fit import Fit
 from ..state import VECTORS
-from .slabs import load_facts
+from .slabs import n_rows_of
 from .state import ROWS, Place, Problem
 from .weights import PARTIAL, SOURCES, Shares, put_weights, summed
 
@@ -62,7 +62,7 @@ def store_weights(fit: Fit, problem: Problem, step: float) -> None:
 def _follow(state: TaskState, block: Block, problem: Problem, step: float) -> None:
     def shares(place: Place) -> Shares:
         own = state[ROWS(*place)]["own"]
-        return Shares(step * own, np.full(len(load_facts(state, place).squares), step))
+        return Shares(step * own, np.full(n_rows_of(state, place), step))
 
     put_weights(
         state, VECTORS(block.first), problem, summed(state, block, problem, 1 - step, shares)

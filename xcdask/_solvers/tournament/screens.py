@@ -1,6 +1,6 @@
 """Build the screens that a search takes rows through, and score each row's own classes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -18,7 +18,7 @@ from ..._kernels.screens import (
     screens,
 )
 from ..._planning.plan import Plan
-from ..._planning.teams import Block
+from ..._planning.teams import Block, Run
 from ..._runtime.fit_state import Job
 from ..._runtime.keys import Key, Kind
 from ..._runtime.task_state import Parcel, TaskState
@@ -94,25 +94,44 @@ def _outline(
     length: float,
 ) -> np.ndarray:
     traits, squares = state[_TRAITS()], np.empty(block.n_classes)
-    builder, w = _Builder(state, block, problem.plan), np.zeros(len(traits), "f4")
-    for turn, slabs in enumerate(in_twos(problem.slabs if problem.rebuilds else own)):
-        held = [Meeting(state, place, block) for place in slabs]
-        scores: dict[Meeting, list[np.ndarray]] = {each: [] for each in held if each.place in own}
-        for run, weights in block_weights(state, block, problem, held):
-            at = run.within(block)
-            for meeting, found in scores.items():
-                pulls = meeting.pulls(run, meeting.facts.sets.places)
-                found.append(pair_scores(weights, scales[at], meeting.rows, pulls, w))
-            if turn == 0:
-                squares[at] = class_squares(Weights.of(weights))
-                least = share * np.minimum(scales[at] * np.sqrt(squares[at]), _MOST_NORM / length)
-                builder.add(outline(weights, scales[at], traits, least.astype("f4")))
-            del weights  # before the next ones are built
-        for meeting, found in scores.items():
-            state.put(OWN_SCORES(*meeting.place, block.first), np.concatenate(found))
-        held = meeting = scores = None  # type: ignore[assignment]  # before the next are read
+    builder = _Builder(state, block, problem.plan)
+
+    def outlined(run: Run, weights: Csr) -> None:
+        at = run.within(block)
+        squares[at] = class_squares(Weights.of(weights))
+        least = share * np.minimum(scales[at] * np.sqrt(squares[at]), _MOST_NORM / length)
+        builder.add(outline(weights, scales[at], traits, least.astype("f4")))
+
+    first, *others = in_twos(problem.slabs if problem.rebuilds else own)
+    for slabs in [first, *others]:
+        _score_own(state, block, problem, slabs, own, scales, outlined if slabs is first else None)
     builder.close()
     return squares
+
+
+def _score_own(
+    state: TaskState,
+    block: Block,
+    problem: Problem,
+    slabs: list[Place],
+    own: list[Place],
+    scales: np.ndarray,
+    also: Callable[[Run, Csr], None] | None,
+) -> None:
+    held, w = (
+        [Meeting(state, place, block) for place in slabs],
+        np.zeros(problem.plan.n_columns, "f4"),
+    )
+    scores: dict[Meeting, list[np.ndarray]] = {each: [] for each in held if each.place in own}
+    for run, weights in block_weights(state, block, problem, held):
+        for meeting, found in scores.items():
+            pulls = meeting.pulls(run, meeting.facts.sets.places)
+            found.append(pair_scores(weights, scales[run.within(block)], meeting.rows, pulls, w))
+        if also:
+            also(run, weights)
+        del weights  # before the next ones are built
+    for meeting, found in scores.items():
+        state.put(OWN_SCORES(*meeting.place, block.first), np.concatenate(found))
 
 
 class _Builder:
@@ -120,44 +139,48 @@ class _Builder:
 
     def __init__(self, state: TaskState, block: Block, plan: Plan) -> None:
         self._state, self._block, self._plan = state, block, plan
-        self._parts, self._pages, self._first = list[Csr](), list[Parcel](), block.first
-        self._n_classes = -(-block.n_classes // -(-block.n_classes // SCREEN_CLASSES))
+        n_classes = -(-block.n_classes // -(-block.n_classes // SCREEN_CLASSES))
+        self._lines = Csr.empty(n_classes, min(plan.block_entries, n_classes * plan.n_columns))
+        self._first, self._count, self._pages = block.first, 0, list[Parcel]()
 
     def add(self, part: Csr) -> None:
-        if sum(len(each.data) for each in [*self._parts, part]) > self._plan.block_entries:
-            self._build()
-        while (room := self._n_classes - self._n_waiting) < (size := len(part.indptr) - 1):
-            self._parts.append(part.between(0, room))
-            part = part.between(room, size)
-            self._build()
-        self._parts.append(part)
+        while size := len(part.indptr) - 1:
+            indptr, indices, data = self._lines
+            at, free = indptr[self._count], len(indptr) - 1 - self._count
+            count = min(int(np.searchsorted(part.indptr, len(data) - at, side="right")) - 1, free)
+            taken, part = part.between(0, count), part.between(count, size)
+            indptr[self._count :][: count + 1] = at + taken.indptr
+            end, self._count = at + len(taken.data), self._count + count
+            indices[at:end], data[at:end] = taken.indices, taken.data
+            if count < size:
+                self._build()
 
     def close(self) -> None:
-        is_small = 2 * self._block.n_classes <= SCREEN_CLASSES and not self._pages
-        if is_small and 2 * sum(len(p.data) for p in self._parts) <= self._plan.block_entries:
-            self._state.put(_OUTLINE(self._first), Csr.stacked(self._parts))
+        kept = self._lines.between(0, self._count)
+        is_small = (
+            2 * self._count <= SCREEN_CLASSES and 2 * len(kept.data) <= self._plan.block_entries
+        )
+        if is_small and not self._pages:
+            self._state.put(_OUTLINE(self._first), Csr(*(array.copy() for array in kept)))
         else:
             self._build()
         self._state.put_pages(SCREENS(self._block.first), self._pages)
 
-    @property
-    def _n_waiting(self) -> int:
-        return sum(len(part.indptr) - 1 for part in self._parts)
-
     def _build(self) -> None:
-        if n_classes := self._n_waiting:
-            kept, self._parts = Csr.stacked(self._parts), []
-            key = SCREENS(self._block.first)
-            self._pages += _screens(self._state, key, kept, self._first, self._plan)
-            self._first += n_classes
+        key, kept = SCREENS(self._block.first), self._lines.between(0, self._count)
+        self._pages += _screens(self._state, key, kept, self._first, self._plan)
+        self._first, self._count = self._first + self._count, 0
 
 
 def _neighbours(fit: Fit) -> Iterator[list[Block]]:
-    blocks, nbytes = list[Block](), 0
+    """One task builds each screen while the other workers wait, so many blocks make several."""
+    blocks, nbytes, n_blocks = list[Block](), 0, len(fit.plan.blocks)
+    most = n_blocks / max(round(n_blocks**0.5 / 2), 1)
     for block in (b for b in fit.plan.blocks if _OUTLINE(b.first) in fit.state):
         size = fit.state.nbytes(_OUTLINE(block.first))
         if blocks and (
-            block.first != blocks[-1].classes.stop
+            len(blocks) >= most
+            or block.first != blocks[-1].classes.stop
             or block.classes.stop - blocks[0].first > SCREEN_CLASSES
             or nbytes + size > fit.plan.block_bytes
         ):

@@ -60,6 +60,11 @@ def load_facts(state: TaskState, place: Place) -> SlabFacts:
     return SlabFacts(state.get(SETS(*place)) or SlabSets.single(labels), *others)
 
 
+def n_rows_of(state: TaskState, place: Place) -> int:
+    """How many rows a slab has."""
+    return len(state[_FACTS(*place)].labels)
+
+
 def load_rows(state: TaskState, place: Place, block: Block | None = None) -> Csr:
     """A slab's values. Given a block, the rows that it does not touch may be empty."""
     if (excerpt := block and state.get(EXCERPT(*place, block.first))) is None:

@@ -15,6 +15,7 @@ from ..._planning.schedule import rounds
 from ..._planning.teams import Block, Team
 from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
+from ..._utils.memory import release_memory
 from ..certificate import Certificate, best_multiple, relative_gap
 from ..fit import Fit, Relayout, Review, Turn
 from ..regularisers.squared_norm import SquaredNorm
@@ -209,6 +210,7 @@ class Tournament:
 
 def _put_model(state: TaskState, block: Block, problem: Problem) -> None:
     """Off this machine, the client could only get it through files anyway."""
+    release_memory()  # what the passes have freed is in pieces too small for the weights
     plan, slabs = problem.plan, problem.slabs if problem.rebuilds else []
     held = [Meeting(state, place, block) for place in slabs]
     for run, weights in block_weights(state, block, problem, held, room=plan.block_entries):

@@ -44,6 +44,7 @@ class Aim(NamedTuple):
 
 
 BY_SLAB, BY_SLAB_AND_BLOCK = ("team", "slab"), ("team", "slab", "block")
+_BY_SLAB_AND_TEAM = ("team", "slab", "rivals")
 ROWS = _RowsKind("state", np.ndarray, BY_SLAB, travels=True)  # ROW_STATE for each pull
 # The working set, paged, with a line for each class: the pairs that have duals, and the rest.
 DUALS = Kind("duals", Csr, BY_SLAB_AND_BLOCK)
@@ -53,8 +54,8 @@ CANDIDATES = Kind("candidates", Csr, BY_SLAB_AND_BLOCK)
 REPORT = Kind("report", Report, BY_SLAB_AND_BLOCK, travels=True)
 LAYERS = Kind("layers", Layers, BY_SLAB_AND_BLOCK, travels=True)  # only of label sets
 # For each row, against a team: its TEAM_SUMS; and m_i, as int32, when the two teams meet.
-SUMS = Kind("sums", np.ndarray, (*BY_SLAB, "rivals"))
-TOUCHING = Kind("touching", np.ndarray, (*BY_SLAB, "rivals"))
+SUMS = Kind("sums", np.ndarray, _BY_SLAB_AND_TEAM)
+TOUCHING = Kind("touching", np.ndarray, _BY_SLAB_AND_TEAM)
 
 
 @dataclass(frozen=True)
@@ -89,17 +90,18 @@ class Problem:
         blocks: Sequence[Block] | None = None,
     ) -> Keys:
         """Those of these kinds, for some slabs and blocks; by default, for all."""
-        numbers: dict[str, list[tuple[int, ...]]] = {
-            "slab": list(self.slabs if slabs is None else slabs),
-            "block": [each[:1] for each in (self.plan.blocks if blocks is None else blocks)],
-            "rivals": [(team.first,) for team in self.plan.teams],
-        }
+        slabs = self.slabs if slabs is None else slabs
+        firsts = [block.first for block in (self.plan.blocks if blocks is None else blocks)]
         keys: Keys = []
         for kind in kinds:
-            parts: list[tuple[int, ...]] = [()]
-            for name in filter(numbers.__contains__, kind.numbers):
-                parts = [part + more for part in parts for more in numbers[name]]
-            keys += [kind(*part) for part in parts]
+            if kind.numbers == BY_SLAB:
+                keys += [kind(*place) for place in slabs]
+            elif kind.numbers == BY_SLAB_AND_BLOCK:
+                keys += [kind(*place, first) for place in slabs for first in firsts]
+            elif kind.numbers == _BY_SLAB_AND_TEAM:
+                keys += [kind(*place, team.first) for place in slabs for team in self.plan.teams]
+            else:
+                keys += map(kind, firsts) if kind.numbers else [kind()]
         return keys
 
     def slab_job(self, task: Callable[..., Any], place: Place, reads: Kinds, writes: Kinds) -> Job:
