@@ -19,7 +19,8 @@ _TASK_SLABS, _TASK_BLOCKS = 2, 3.5
 # Tasks take this share of the memory, or so much each over their floor. The rest keeps state.
 _TASKS_SHARE, _AMPLE_TASK = 0.3, 120 * 10**6
 # Of what rows in memory leave, a task takes this much, but between these shares.
-_FAIR_TASK, _KEPT_SHARES = 100 * 10**6, np.array([0.4, 0.7])
+_FAIR_TASK, _KEPT_SHARES = 100 * 10**6, np.array([0.45, 0.7])
+_MOST_SHARE = 0.93  # and this share, if it reads its own rows
 _SLAB_SHARE = 0.35  # the most of a task's memory that one slab may take
 _SMALLEST_SLAB = 2**18  # entries: any fewer would not repay a read
 _SMALLEST_TASK = 5 * 10**4  # entries of a block's own rows: fewer would not repay a task
@@ -148,7 +149,9 @@ def _cut(shape: Shape, needs: Needs, workers: Workers, n_blocks: int, keeps_slab
     kept = keeps_slabs * slabs_room(_rows_bytes(shape), needs, workers.shared_memory)
     share = (workers.memory_limit - _process_bytes(least) - kept) // _at_once(least, workers)[0]
     ample = max(_TASKS_SHARE * share, _AMPLE_TASK + _task_bytes(least))
-    free = min(np.clip(_FAIR_TASK, *share * _KEPT_SHARES) if keeps_slabs else 0.97 * share, ample)
+    free = min(
+        np.clip(_FAIR_TASK, *share * _KEPT_SHARES) if keeps_slabs else _MOST_SHARE * share, ample
+    )
     free = max(free, _task_bytes(least)) - _scratch_bytes(least)
 
     slabs = _own_slabs(shape, needs) if keeps_slabs else _TASK_SLABS

@@ -130,7 +130,9 @@ class Scan:
             [Best(sizes[p.meeting][p.rows], p.tally.floors.rows["loss"][p.rows])] if sizes else []
             for p in self._pieces
         ]
-        kept = pruned(Weights.of(weights), np.zeros(run.n_classes, "f4"), self._used)
+        kept = Weights.of(weights)
+        if len(self._pieces) <= len(self._tallies):  # few rows use few of the columns
+            kept = pruned(kept, np.zeros(run.n_classes, "f4"), self._used)
         for panel in panels(kept, 0, self._plan.n_columns, self._plan.block_bytes):
             for piece, more in zip(self._pieces, best, strict=True):
                 rows = piece.meeting.rows.take(piece.rows)
@@ -185,7 +187,7 @@ def _scan_slabs(
     held, plan = [Meeting(state, place, block, whole=True) for place in slabs], problem.plan
     sets = {meeting: WorkingSet(state, meeting, problem, changes_duals=False) for meeting in held}
     scanning, n_pairs = Scan(state, held, problem), sum(each.sizes for each in sets.values())
-    for run, weights in block_weights(state, block, problem, held, n_pairs):
+    for run, weights in block_weights(state, block, problem, held, 2 * n_pairs):  # and lists
         fresh, sizes = max(NEW_RIVALS * run.n_classes // plan.n_classes, _LEAST_FRESH), {}
         for meeting, pairs in sets.items():
             n_listed = np.bincount(pairs.take(run).indices, minlength=len(meeting.facts.squares))

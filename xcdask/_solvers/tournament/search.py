@@ -122,7 +122,9 @@ def _divide(fit: Fit, problem: Problem, wanted: list[int]) -> _Parts:
     Each part reads all the screens, so they are as few as they can be if those are in files.
     """
     plan, wave = fit.plan, -(-fit.plan.threads // max(len(problem.slabs), 1))
-    room = 2 * (plan.block_entries if fit.state.has_files(SCREENS) else plan.run_entries)
+    room = 2 * plan.run_entries
+    if fit.state.has_files(SCREENS):  # a task that reads its slab has room for a second
+        room = 2 * plan.block_entries + plan.slab_entries * (not plan.keeps_slabs)
     counts = (wave * max(-(-each // (wave * room)), 1) for each in wanted)
     return dict(zip(problem.slabs, map(range, counts), strict=True))
 
