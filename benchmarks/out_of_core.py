@@ -30,7 +30,7 @@ def _megabytes(n_bytes: float) -> str:
 
 
 def _over_a_join(run: Run) -> str:
-    """In a pass, that moves 2 W + D ⌈2 W / M⌉ bytes. It is for when neither rows nor weights fit."""
+    """In a pass, that moves 2 W + D ⌈2 W / M⌉ bytes, where neither rows nor weights fit."""
     W, D, M = run.model_bytes, run.plan.rows_bytes, run.plan.memory_limit
     join = len(run.history) * (2 * W + D * math.ceil(2 * W / M))
     return "" if run.plan.keeps_slabs else f"{run.traffic[1] / join:.1f}"

@@ -13,6 +13,8 @@ import xcdask
 from tests.problems import awkward, tagged, text_like, weights
 from tests.reference import assert_optimal
 from xcdask._planning import plan, planner
+from xcdask._runtime import fit_state
+from xcdask._solvers.tournament.solver import Tournament
 
 # Sizes in bytes and entries, small enough for 45 rows to outgrow.
 IN_RUNS = {(plan, "_LONGEST_RUN"): 40}
@@ -43,7 +45,7 @@ def fit_in(layout, model, X, y):
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_the_optimum_is_the_same(name, layout):
     make, (X, y) = PROBLEMS[name]
-    model = fit_in(layout, make(random_state=0, tol=0.02), X, y)
+    model = fit_in(layout, make(random_state=0, tol=0.02, n_blocks=2), X, y)
     assert_optimal(model, X, y)
     teams = model.plan_.teams
     assert (sum(team.n_slabs for team in teams) > 2) == (layout != "rebuilt")
@@ -62,6 +64,26 @@ def test_a_checkpoint_goes_on_under_another_plan(name, first, second, tmp_path):
     assert moved.dual_objective_ == pytest.approx(before.dual_objective_, 1e-4)
     assert_optimal(fit_in(second, make(n_blocks=2, callbacks=[passes.append]), X, y), X, y)
     assert passes[0]["pass"] == 4
+
+
+def test_a_finished_checkpoint_is_certified_again_under_another_plan(tmp_path, monkeypatch):
+    (X, y), reviews, certify = awkward(), [], Tournament.certify
+    make = partial(xcdask.WestonWatkinsSVC, random_state=0, checkpoint=tmp_path)
+    before = fit_in("stored", make(n_blocks=2), X, y)
+    monkeypatch.setattr(Tournament, "certify", lambda *given: reviews.append(1) or certify(*given))
+    assert fit_in("stored", make(n_blocks=2), X, y).n_iter_ == before.n_iter_ and not reviews
+    assert fit_in("rebuilt", make(n_blocks=3), X, y).n_iter_ == before.n_iter_ and reviews
+
+
+def test_a_sweep_is_one_graph(monkeypatch):
+    graphs, counts = [], []
+    choose = fit_state.executor
+    monkeypatch.setattr(fit_state, "executor", lambda *given: graphs.append(1) or choose(*given))
+    model = xcdask.WestonWatkinsSVC(
+        random_state=0, callbacks=[lambda _: counts.append(len(graphs))]
+    )
+    model.fit(*text_like(1500, 20))  # classes this large have a stiffness to read
+    assert np.diff(counts).min() == 1
 
 
 def test_a_warm_start_goes_on_under_another_plan():

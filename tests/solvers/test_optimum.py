@@ -61,7 +61,7 @@ def test_many_blocks_at_once_take_few_more_passes_than_two():
 
 
 @pytest.mark.parametrize("n_teams", [3, 6])
-def test_more_teams_as_in_a_checkpoint_of_the_first_release(n_teams, monkeypatch):
+def test_more_teams(n_teams, monkeypatch):
     monkeypatch.setattr("xcdask._planning.planner._TEAMS", n_teams)
     X, y = awkward()
     model = xcdask.WestonWatkinsSVC(tol=1e-4, n_blocks=6, random_state=0).fit(X, y)
@@ -196,11 +196,12 @@ def test_schatten_settles_with_few_classes():
     assert xcdask.SchattenSVC(C=2, random_state=0).fit(*text_like(200, 5)).n_iter_ < 60
 
 
-def test_a_fit_whose_optimum_is_zero_gives_up_and_says_why():
+@pytest.mark.parametrize("n_blocks, kind", [(1, UserWarning), (2, ConvergenceWarning)])
+def test_a_fit_whose_optimum_is_zero_proves_it_or_gives_up_and_says_why(n_blocks, kind):
     rng = np.random.default_rng(0)
     X, y = normalize(rng.normal(size=(300, 2))), rng.integers(10, size=300)
-    with pytest.warns(ConvergenceWarning, match="No weights do better than none"):
-        model = xcdask.CrammerSingerSVC(random_state=0).fit(X, y)
+    with pytest.warns(kind, match="No weights do better than none"):
+        model = xcdask.CrammerSingerSVC(random_state=0, n_blocks=n_blocks).fit(X, y)
     assert model.n_iter_ < 1000 and not weights(model).any()
 
 

@@ -254,6 +254,8 @@ class BaseSVC(Predictor):
 
     def _warn_of_shortfall(self, solution: Solution) -> None:
         if self.duality_gap_ <= self.tol:
+            if solution.certificate.futile:  # it is the optimum, but of no use
+                warnings.warn(Message(*self._advice(solution)), stacklevel=3)
             return
         stopped = f"Stopped after {self.n_iter_} passes at a duality gap of {self.duality_gap_:.3g}"
         message = Message(stopped, ", short of ", Argument("tol", float(self.tol)), ". ")

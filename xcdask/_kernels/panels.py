@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._utils import interrupts
-from .._utils.sizes import ENTRY_BYTES, LANES, PANEL_CLASSES
+from .._utils.sizes import LANES, PANEL_CLASSES
 from .arrays import Weights
 from .jit import kernel
 from .open_class import span
@@ -30,12 +30,6 @@ class Panel(NamedTuple):
     tiles: np.ndarray  # float32 (tiles, dense columns * LANES)
     classes: np.ndarray  # uint16 (list entries,): counted from `first`
     values: np.ndarray  # float32 (list entries,)
-
-
-def panel_bytes(weights: Weights, n_columns: int) -> int:
-    """About what all of a block's panels take."""
-    n_panels = -(-len(weights.lines) // PANEL_CLASSES)
-    return 2 * ENTRY_BYTES * len(weights.data) + COLUMN.itemsize * n_columns * n_panels
 
 
 def panels(

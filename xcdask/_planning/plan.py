@@ -78,7 +78,8 @@ class Plan:
     n_columns: int
     block_bytes: int  # the most that a task holds of a block's weights
     slab_bytes: int
-    # The rest follows the workers, and has no effect on the result.
+    # The rest follows from the data and the workers. Those that follow the workers leave the
+    # result alone.
     needs: Needs = Needs()
     memory_limit: int = 0
     concurrency: int = 0  # tasks at once in a process

@@ -24,6 +24,7 @@ _MOST_SHARE = 0.93  # and this share, if it reads its own rows
 _SLAB_SHARE = 0.35  # the most of a task's memory that one slab may take
 _SMALLEST_SLAB = 2**18  # entries: any fewer would not repay a read
 _SMALLEST_TASK = 5 * 10**4  # entries of a block's own rows: fewer would not repay a task
+_SMALLEST_MATCH = 10**4  # entries in all: with fewer, a second round costs more than it saves
 # One team takes a third more passes. Each further one opens every class once more in a pass.
 _TEAMS, _MOST_TEAMS = 2, 32
 _MOST_BLOCKS = 10_000  # that may be asked for
@@ -125,7 +126,7 @@ def _count_blocks(shape: Shape, needs: Needs, workers: Workers, asked: int | Non
         return min(2 * workers.threads, -(-n_vectors // PACK))
     if asked is None:
         worthwhile = min(int(shape.class_entries.sum()) // _SMALLEST_TASK, n_vectors // 2)
-        n_teams = 1 if needs.one_team else _TEAMS
+        n_teams = 1 if needs.one_team or shape.class_entries.sum() < _SMALLEST_MATCH else _TEAMS
         return n_teams * max(-(-min(workers.threads, worthwhile) // n_teams), 1)
     if min(asked, n_vectors) > _MOST_BLOCKS:
         cause = (

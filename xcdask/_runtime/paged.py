@@ -21,7 +21,7 @@ class Reader:
 
     def __init__(self, pages: Sequence[Parcel], run: Run, first: int | None = None) -> None:
         last = Csr(*pages[-1].load()) if pages else Csr.empty(run.n_classes)
-        begin = 0 if first is None else run.first - first
+        begin = 0 if first is None or not pages else run.first - first
         self._pages, self._first = pages, run.first
         self._indptr = last.indptr[begin : begin + run.n_classes + 1].copy()
         self._begin = int(last.indptr[-1]) - len(last.indices)  # of the entries that are held

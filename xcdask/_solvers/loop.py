@@ -56,7 +56,7 @@ def run_passes(
             history[-1]["sampled_gap"] = found
             pacing.reviewed(found)
             return None
-        history[-1] |= {"primal": found.primal, "dual": found.dual, "gap": found.gap}
+        history[-1] |= _bounds(found)
         pacing.certified(found.gap)
         return found
 
@@ -87,6 +87,19 @@ def run_passes(
     outcome: Outcome = "stopped by a callback" if stop_asked else "stopped short of tol"
     listener.ended(history[-1], "converged" if certificate.gap <= stopping.tol else outcome)
     return certificate
+
+
+def certify_again(solver: Solver, fit: Fit, loop: LoopState) -> None:
+    """Replace the last pass's certificate, if it has one."""
+    if loop.certificate:
+        found = solver.certify(fit, Review(loop.pacing.passes, loop.pacing.estimate, math.inf))
+        assert isinstance(found, Certificate)
+        loop.certificate = found
+        loop.history[-1] |= _bounds(found)
+
+
+def _bounds(certificate: Certificate) -> Record:
+    return {"primal": certificate.primal, "dual": certificate.dual, "gap": certificate.gap}
 
 
 def _is_over(loop: LoopState, stopping: Stopping) -> bool:

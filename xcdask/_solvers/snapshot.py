@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from .._io.checkpoint import Checkpoint, Manifest, is_unfinished
 from .._io.folders import Folder
 from .._io.parcels import Stored, store_as_array
+from .._planning.plan import Plan
 from .._planning.teams import Block, Run, Team
 from .._runtime.fit_state import FitState, Job, Parcels
 from .._runtime.keys import Key, Kind
@@ -32,6 +33,15 @@ class Notes:
     fingerprint: int | list[int]  # before version 3, of each slab, and so only for the same cuts
     work_folder: str
     loop: LoopState
+
+    @property
+    def is_old(self) -> bool:
+        """Whether it is of version 1 or 2."""
+        return isinstance(self.fingerprint, list)
+
+    def has_cuts_of(self, plan: Plan) -> bool:
+        """Whether its state is in this plan's slabs and blocks."""
+        return (self.teams, self.blocks) == (plan.teams, plan.blocks)
 
     def to_json(self) -> dict[str, Any]:
         """With the loop's entries among the rest."""

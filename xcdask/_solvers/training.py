@@ -20,7 +20,7 @@ from . import snapshot
 from .certificate import Certificate
 from .events import Listener, Record
 from .fit import Fit, Solver
-from .loop import LoopState, Stopping, run_passes
+from .loop import LoopState, Stopping, certify_again, run_passes
 from .prepare.shuffle import shuffle
 from .prepare.survey import Source
 from .snapshot import Notes, Snapshot
@@ -133,6 +133,8 @@ class Training:
             )
         if not saved.notes.loop.finished:  # else a model may still be using its work files
             self._work.remove_sibling(saved.notes.work_folder)
+        if solver.relayout and (saved.notes.is_old or not saved.notes.has_cuts_of(fit.plan)):
+            certify_again(solver, fit, saved.notes.loop)  # its weights now round in another way
         return fit, saved.notes.loop
 
     def _started(self, solver: Solver, listener: Listener, warm: WarmStart | None) -> Fit:
@@ -169,30 +171,27 @@ class Training:
         notes = saved.notes
         if notes.outline != self.source.outline():
             return None
-        is_old = isinstance(notes.fingerprint, list)
-        plan = self.plan if solver.relayout and not is_old else self._with_cuts_of(solver, notes)
+        plan = self.plan if solver.relayout and not notes.is_old else self._with_cuts_of(notes)
         fit = self._shuffled(plan, notes.seed, listener)
-        fingerprint = fit.rows.checksums if is_old else fit.rows.fingerprint
+        fingerprint = fit.rows.checksums if notes.is_old else fit.rows.fingerprint
         if fingerprint != notes.fingerprint or not math.isclose(
             fit.rows.empty_mass, notes.empty_mass
         ):
             fit.state.keep_only()
             return None
-        if solver.relayout and (plan.teams, plan.blocks) != (notes.teams, notes.blocks):
+        if solver.relayout and not notes.has_cuts_of(plan):
             solver.relayout(fit, notes.blocks, saved.parcels)
         else:
             fit.state.restore(saved.parcels, fit.owner)
         solver.resume(fit)
         return fit
 
-    def _with_cuts_of(self, solver: Solver, notes: Notes) -> Plan:
+    def _with_cuts_of(self, notes: Notes) -> Plan:
         plan = replace(
             self.plan,
             teams=notes.teams,
             blocks=notes.blocks,
-            block_bytes=min(notes.block_bytes, self.plan.block_bytes)
-            if solver.relayout
-            else notes.block_bytes,
+            block_bytes=notes.block_bytes,
             slab_bytes=notes.slab_bytes,
         )
         n_strips = 2 * len(plan.blocks if plan.needs.independent else plan.teams)

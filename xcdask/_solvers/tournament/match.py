@@ -96,7 +96,8 @@ class _Leg:
 
     def play(self, outcome: Outcome, rng: np.random.Generator) -> None:
         """Step every class, and put what that changes."""
-        state, (problem, block), rules = self._state, self._context, self._match.rules
+        state, rules = self._state, self._match.rules
+        problem, block = self._match.problem, self._match.block
         step = (rank_steps if problem.loss.several_labels else steps).step_classes
         writer = Writer(state, VECTORS(block.first), problem.plan.page_entries)
         vector = OpenClass.allocate(problem.plan.n_columns)
@@ -124,13 +125,9 @@ class _Leg:
         if len(self._hosts.facts.squares):
             self._report()
 
-    @property
-    def _context(self) -> tuple[Problem, Block]:
-        return self._match.problem, self._match.block
-
     def _runs(self) -> Iterator[tuple[Run, Csr, Csr, int | None]]:
         """Runs that there is room for: their pairs, stored weights, and most weights to store."""
-        problem, block = self._context
+        problem, block = self._match.problem, self._match.block
         room, sizes = problem.plan.run_entries, self._stored.sizes
         sizes = sizes + sum(meeting.duals.sizes for meeting, _ in self._terms)
         sizes += PAIR_ENTRIES * self._pairs.sizes if self._pairs else 0

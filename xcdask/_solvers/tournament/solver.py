@@ -35,6 +35,15 @@ from .weights import SOURCES, Meeting, block_weights
 _FIRST_ROUNDS = 2
 
 
+class _Pass(NamedTuple):
+    """What the rounds of a pass have in common. It is read first, since reading ends a graph."""
+
+    number: int
+    rules: Rules
+    stiffness: float
+    scales: np.ndarray
+
+
 class _Round(NamedTuple):
     """The results of a round's layers, once they have run."""
 
@@ -75,9 +84,10 @@ class Tournament:
         self.regulariser.start(fit)
         put_facts(fit, problem := Problem.of(fit, self.loss))
         merging.start_rows(fit, problem)
-        problem, scales = self._prepare(fit), self.regulariser.scales(fit)
-        for number in range(_FIRST_ROUNDS):
-            self._add_round(fit, problem, [(t, t) for t in fit.plan.teams], scales, 0, number)
+        problem = self._prepare(fit)
+        terms = self._pass(fit, problem, 0)
+        for at in range(_FIRST_ROUNDS):
+            _add_round(fit, problem, terms, at, [(team, team) for team in fit.plan.teams])
         fit.state.compute()
 
     def resume(self, fit: Fit) -> None:
@@ -102,8 +112,9 @@ class Tournament:
 
         # 1. The small steps between passes: of the regulariser, the proximal term and the drift.
         self.regulariser.before_pass(fit, number)
-        scales, step = self.regulariser.scales(fit), self._rules(fit).proximal_step
-        problem = proximal.follow_duals(fit, Problem.of(fit, self.loss), step)
+        terms = self._pass(fit, problem := Problem.of(fit, self.loss), number)
+        scales, step = terms.scales, terms.rules.proximal_step
+        problem = proximal.follow_duals(fit, problem, step)
         recentring.recentre(fit, problem, step)
 
         # 2. Look for rivals, unless a review has just done so.
@@ -117,7 +128,7 @@ class Tournament:
         for at, matches in enumerate([*(away[r] for r in order), home]):
             if at and len(teams) > 2:  # the files that a graph replaces are deleted at its end
                 state.compute()
-            played.append(self._add_round(fit, problem, matches, scales, number, at))
+            played.append(_add_round(fit, problem, terms, at, matches))
         recentring.find_drift(fit, problem, scales)
         state.compute()
 
@@ -145,34 +156,6 @@ class Tournament:
         fit.state.run("weights", [job._replace(writes=None) for job in jobs])
         return fit.model(certificate.scale * self.regulariser.scales(fit))
 
-    def _add_round(
-        self,
-        fit: Fit,
-        problem: Problem,
-        matches: list[tuple[Team, Team]],
-        scales: np.ndarray,
-        number: int,
-        at: int,
-    ) -> _Round:
-        """Slabs set their rows' targets, blocks step towards them, and slabs add the changes up."""
-        state, rules, firmer = fit.state, self._rules(fit), stiffness(fit, problem)
-        sides = list(dict.fromkeys(side for a, b in matches for side in [(a, b), (b, a)]))
-        aim = partial(merging.before_match, problem, rules=rules, stiffness=firmer, number=number)
-        state.add("merge", [job for side in sides for job in aim(*side)])
-        blocks, jobs, seed = list[Block](), [], [fit.seed, number, at]
-        for hosts, visitors in sides:
-            slabs = problem.slabs_of(hosts), problem.slabs_of(visitors)
-            blocks += (own := fit.plan.blocks_of(hosts))
-            jobs += [Match(problem, b, *slabs, rules, scales[b.classes], seed).job() for b in own]
-        outcomes = state.add(
-            "pair-update", jobs, then=partial(fit.listener.block_played, number, at)
-        )
-        sums = state.add(
-            "merge", [j for side in sides for j in merging.after_match(problem, *side)]
-        )
-        state.forget(merging.AIM, merging.PENALTIES, merging.OWN_REPORT)
-        return _Round(blocks, outcomes, sums)
-
     def _bounds(
         self, fit: Fit, problem: Problem, tol: float, scales: np.ndarray, squares: np.ndarray
     ) -> Certificate | float:
@@ -185,10 +168,10 @@ class Tournament:
             primals = MULTIPLES**2 * values.regulariser + MULTIPLES * losses + constant
             return best_multiple(primals, MULTIPLES, values.dual + constant, baseline)
 
-        losses, is_cheap = primal.estimated_loss(fit, problem), proximal.KAPPA() not in fit.state
-        for find in [dual.estimated_values] * (is_cheap and self.regulariser.stores_V) + [
-            dual.exact_values
-        ]:
+        losses, finds = primal.estimated_loss(fit, problem), [dual.exact_values]
+        if self.regulariser.stores_V and proximal.KAPPA() not in fit.state:  # then W is V
+            finds.insert(0, dual.estimated_values)
+        for find in finds:
             values = find(fit, problem, self.regulariser, squares)
             if tol < (gap := relative_gap(*objectives(losses, values)[:3])) < math.inf:
                 return gap
@@ -204,8 +187,28 @@ class Tournament:
             proximal.store_weights(fit, problem, 1.0)
         return Problem.of(fit, self.loss)
 
-    def _rules(self, fit: Fit) -> Rules:
-        return Rules(*self.loss.bounds(fit.plan.n_classes), 1 / proximal.load_kappa(fit.state))
+    def _pass(self, fit: Fit, problem: Problem, number: int) -> _Pass:
+        rules = Rules(*self.loss.bounds(fit.plan.n_classes), 1 / proximal.load_kappa(fit.state))
+        return _Pass(number, rules, stiffness(fit, problem), self.regulariser.scales(fit))
+
+
+def _add_round(
+    fit: Fit, problem: Problem, terms: _Pass, at: int, matches: list[tuple[Team, Team]]
+) -> _Round:
+    """Slabs set their rows' targets, blocks step towards them, and slabs add the changes up."""
+    state, (number, rules, firmer, scales) = fit.state, terms
+    sides = list(dict.fromkeys(side for a, b in matches for side in [(a, b), (b, a)]))
+    aim = partial(merging.before_match, problem, rules=rules, stiffness=firmer, number=number)
+    state.add("merge", [job for side in sides for job in aim(*side)])
+    blocks, jobs, seed = list[Block](), [], [fit.seed, number, at]
+    for hosts, visitors in sides:
+        slabs = problem.slabs_of(hosts), problem.slabs_of(visitors)
+        blocks += (own := fit.plan.blocks_of(hosts))
+        jobs += [Match(problem, b, *slabs, rules, scales[b.classes], seed).job() for b in own]
+    outcomes = state.add("pair-update", jobs, then=partial(fit.listener.block_played, number, at))
+    sums = state.add("merge", [j for side in sides for j in merging.after_match(problem, *side)])
+    state.forget(merging.AIM, merging.PENALTIES, merging.OWN_REPORT)
+    return _Round(blocks, outcomes, sums)
 
 
 def _put_model(state: TaskState, block: Block, problem: Problem) -> None:
