@@ -14,12 +14,23 @@ from .messages import Argument, Message
 
 _AUTO_SHARE = 0.5  # of a process's memory: Dask's workers begin to spill and pause above this
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_M_MMAP_THRESHOLD, _HUGE_ARRAY = -3, 2**22  # as in malloc.h; and as NumPy has it
 
 
 def release_memory() -> None:
     """Have glibc return freed memory, which it otherwise keeps for the thread that freed it."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)
+
+
+def keep_heap_small() -> None:
+    """Have glibc map each large array by itself from now on, and so return it when it is freed.
+
+    Otherwise those of up to 32 MB leave holes between the parcels that stay. NumPy asks for huge
+    pages for them, with which the kernel fills the holes again, however often they are released.
+    """
+    if _GLIBC:
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, _HUGE_ARRAY)
 
 
 def parse_memory_limit(limit: Any) -> int | None:
