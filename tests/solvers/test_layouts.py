@@ -23,7 +23,7 @@ LAYOUTS = {
     "stored": {},
     "rebuilt": IN_RUNS | {(plan.Plan, "stores_weights"): False},
     "slabs": IN_SLABS,
-    "teams": IN_SLABS | {(planner, "_FAIR"): 0.12},
+    "teams": IN_SLABS | {(planner, "_FAIR"): 0.12, (plan.Plan, "keeps_slabs"): False},
 }
 PROBLEMS = {
     "weston-watkins": (xcdask.WestonWatkinsSVC, awkward()),

@@ -60,6 +60,7 @@ def test_several_slabs_leave_about_the_gap_of_one(most_teams, monkeypatch):
     with pytest.warns(ConvergenceWarning):
         whole = model.fit(X, y).duality_gap_
         monkeypatch.setattr("xcdask._planning.planner._SLAB_SHARE", 0)
+        monkeypatch.setattr("xcdask._planning.plan.Plan.keeps_slabs", False)
         model.fit(X, y)
     assert sum(team.n_slabs for team in model.plan_.teams) > 3
     assert (len(model.plan_.teams) > 2) == (most_teams > 2)

@@ -158,7 +158,7 @@ def _cut(shape: Shape, needs: Needs, workers: Workers, n_blocks: int, keeps_slab
     slabs = _own_slabs(shape, needs) if keeps_slabs else _TASK_SLABS
     room = min(_SLAB_SHARE * _TASK_SLABS * free, free - _TASK_BLOCKS * least_block) / slabs
     room = max(min(room, _LARGEST_SLAB), least_slab) / ENTRY_BYTES
-    teams = _teams(entries, weights, needs, n_blocks, room)
+    teams = _teams(entries, weights, needs, n_blocks, room, keeps_slabs)
     largest = max(total(entries, team.runs) / team.n_slabs for team in teams)
     slab_bytes = max(int(ENTRY_BYTES * largest / _DEALT), least_slab)
 
@@ -175,15 +175,16 @@ def _cut(shape: Shape, needs: Needs, workers: Workers, n_blocks: int, keeps_slab
 
 
 def _teams(
-    entries: np.ndarray, weights: np.ndarray, needs: Needs, n_blocks: int, room: float
+    entries: np.ndarray, weights: np.ndarray, needs: Needs, n_blocks: int, room: float, kept: bool
 ) -> tuple[Team, ...]:
     """With slabs of up to so many entries.
 
     A block's weights are gone through once for each slab that it meets, and again for each but the
-    last of its own. So where they are large, slabs are as large as they can be, and one to a team.
+    last of its own. So where they are large and memory is short, slabs are as large as they can be,
+    and one to a team.
     """
     n_teams = 1 if needs.one_team else min(n_blocks, _TEAMS)
-    if not (needs.one_team or needs.dense_height):
+    if not (kept or needs.one_team or needs.dense_height):
         needed = int(np.ceil(min(entries.sum(), weights.sum()) / (_FAIR * _DEALT * room)))
         n_teams = max(n_teams, min(needed, _MOST_TEAMS))
     team_runs = fair_teams(entries, n_teams)
