@@ -10,6 +10,7 @@ from .plan import ROW_ENTRIES, Needs, Plan, Shape, Workers, gram_cost, megabytes
 from .teams import Block, Team, divided, fair_teams, total
 
 _RESERVE = 20 * 10**6  # graphs, handles, Zarr's buffers and the allocator's slack
+_SLACK = 0.06  # of the limit is left unused, since sizes are estimates and a heap has holes
 _CHUNK_BYTES = 30 * 10**6  # to read, convert and shuffle or score one chunk of a data store
 _LARGEST_BLOCK, _LARGEST_SLAB = 512 * 10**6, 4 * 10**9
 _SMALLEST_BLOCK = 10**6
@@ -20,7 +21,7 @@ _TASK_SLABS, _TASK_BLOCKS = 2, 3.5
 _TASKS_SHARE, _AMPLE_TASK = 0.3, 120 * 10**6
 # Of what rows in memory leave, a task takes this much, but between these shares.
 _FAIR_TASK, _KEPT_SHARES = 100 * 10**6, np.array([0.45, 0.7])
-_MOST_SHARE = 0.93  # and this share, if it reads its own rows
+_MOST_SHARE = 0.88  # and this share, if it reads its own rows
 _SLAB_SHARE = 0.35  # the most of a task's memory that one slab may take
 _SMALLEST_SLAB = 2**18  # entries: any fewer would not repay a read
 _SMALLEST_TASK = 5 * 10**4  # entries of a block's own rows: fewer would not repay a task
@@ -86,7 +87,8 @@ def _at_once(plan: Plan, workers: Workers, slabs: float = _TASK_SLABS) -> tuple[
             )
         )
     concurrency = min(workers.threads_a_process, (workers.memory_limit - process) // task)
-    return concurrency, workers.memory_limit - process - concurrency * task
+    usable = int((1 - _SLACK) * workers.memory_limit)
+    return concurrency, max(usable - process - concurrency * task, 0)
 
 
 def reading_concurrency(workers: Workers) -> int:
