@@ -78,7 +78,7 @@ def store(source: Path, folder: Path) -> Path:
 
 def warm_up(model: object, label_sets: bool = False) -> None:
     """Have an estimator's kernels compiled and loaded, so that a timing leaves them out."""
-    small = clone(model).set_params(tol=0.9, memory_limit="auto", n_blocks=4)
+    small = clone(model).set_params(tol=0.9, memory_limit="auto", n_blocks=4, checkpoint=None)
     y = [[row, (row + 1) % 8] for row in range(8)] if label_sets else range(8)
     small.fit(np.eye(8), y).predict(np.eye(8))
 
