@@ -10,19 +10,12 @@ from .measure import alone
 from .report import publish, publish_hardware
 from .stored import fit
 
-REPEATS = 2  # the quickest counts
-
 
 def _speed_ups(folder: Path) -> Iterator[list[Any]]:
     places = {"1 thread": (1, 0), "2 threads": (2, 0), "2 worker processes": (1, 2)}
-    runs = [
-        {name: alone(fit, folder, *how) for name, how in places.items()} for _ in range(REPEATS)
-    ]
-    best = {
-        name: min((each[name] for each in runs), key=lambda run: run.seconds) for name in places
-    }
-    for name, run in best.items():
-        speed_up = best["1 thread"].seconds / run.seconds
+    runs = {name: alone(fit, folder, *how) for name, how in places.items()}
+    for name, run in runs.items():
+        speed_up = runs["1 thread"].seconds / run.seconds
         yield [
             name,
             f"{run.seconds:.1f}",
