@@ -94,12 +94,13 @@ def test_the_primal_of_1500_classes_in_slabs_and_spilled_is_numpy_s(
 ):
     for size in ("_LARGEST_BLOCK", "_LARGEST_SLAB"):
         monkeypatch.setattr(f"xcdask._planning.planner.{size}", 10**6)
+    monkeypatch.setattr("xcdask._planning.planner._MOST_TEAMS", 2)
     X, y = text_like(12_000, 1500, 3000, length=20)
     y = np.unique(y, return_inverse=True)[1]
     with pytest.warns(ConvergenceWarning):
         model = tournament(memory_limit="59MB", n_blocks=2, work_dir=tmp_path, max_iter=3)
         model.fit(X, y)
-    assert sum(team.n_slabs for team in model.plan_.teams) > 2
+    assert min(team.n_slabs for team in model.plan_.teams) > 1
     assert list(tmp_path.glob("*/weights-*")) and model.coef_.nnz
     assert model.primal_objective_ == pytest.approx(primal(model, X, y), rel=1e-5)
 

@@ -63,6 +63,7 @@ def test_several_slabs_leave_about_the_gap_of_one(most_teams, monkeypatch):
         monkeypatch.setattr("xcdask._planning.plan.Plan.keeps_slabs", False)
         model.fit(X, y)
     assert sum(team.n_slabs for team in model.plan_.teams) > 3
+    assert most_teams > 2 or min(team.n_slabs for team in model.plan_.teams) > 1
     assert (len(model.plan_.teams) > 2) == (most_teams > 2)
     assert model.duality_gap_ < 1.5 * whole
 
