@@ -11,6 +11,7 @@ if __name__ == "__main__":
         ("compare", data),
         ("scan", data),
         ("stalls", data),
+        ("ablation", data),
         ("cores", data),
         ("workers", data),
         ("startup",),

@@ -27,7 +27,7 @@ RUNS = [
     *(("wordnet", "OneVsRestSVC", cores) for cores in (1, 32)),
 ]
 SWEEP_TASKS = "pair-update", "merge", "recentre"
-SEARCH_TASKS = "outline", "screens", "search", "admit"
+SEARCH_TASKS = "outline", "screens", "search", "admit", "score"
 PREDICTED_ROWS = 30_000
 Result = dict[str, Any]
 

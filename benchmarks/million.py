@@ -21,7 +21,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         RECIPE.write(Path(folder), N_ROWS)
         run = alone(fit, Path(folder), 1, memory_limit=LIMIT, callbacks=[_show])
-    searches = 1 + sum("gap" in record or "sampled_gap" in record for record in run.history)
+    searches = 1 + sum(record["scan"] for record in run.history)
     passes = f"{len(run.history)} ({searches})"
     figures = (
         f"{run.scoring_bytes / 1e6:,.0f}",

@@ -2,6 +2,9 @@
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.preprocessing import normalize
+
+import xcdask
 
 # Above every label that the tests use: three roots, of which one is a class; a class above other
 # classes; an only child; and a branch with no class in it.
@@ -41,6 +44,38 @@ def text_like(n_rows=1500, n_classes=120, n_columns=4000, length=20, seed=0, gia
     rows = np.repeat(np.arange(n_rows), columns.shape[1])
     X = sp.csr_array((np.ones(len(rows)), (rows, columns.ravel())), shape=(n_rows, n_columns))
     return sp.csr_array(X / np.sqrt(X.power(2).sum(axis=1))[:, None], dtype="f4"), y
+
+
+def dense(n_rows, offset=0.0):
+    """Rows of length 1 in eight classes that overlap. The larger `offset`, the more alike."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(8, size=n_rows)
+    return normalize(offset + rng.normal(size=(8, 10))[y] + rng.normal(size=(n_rows, 10))), y
+
+
+def with_a_shared_row():
+    """`text_like`, with one row that 80 classes have."""
+    X, y = text_like(1500, 300)
+    return sp.vstack([X, X[[0] * 80]], format="csr"), np.append(y, range(80))
+
+
+def with_several_topics():
+    """Each row is the sum of four of `text_like`, and has their labels."""
+    (X, y), rows = text_like(2000, 60, 1000), np.arange(2000) // 4
+    sums = sp.csr_array((np.ones(2000, "f4"), (rows, np.arange(2000))))
+    return normalize(sums @ X), sp.csr_array(sums @ np.eye(60)[y] > 0, dtype="i1")
+
+
+# Each gives an estimator, and rows on which it needs one of the tournament's special cases.
+HARD = {
+    "a shared row": lambda: (xcdask.WestonWatkinsSVC(), *with_a_shared_row()),
+    "alike rows": lambda: (xcdask.CrammerSingerSVC(), *dense(6000, offset=3)),
+    "many classes": lambda: (xcdask.WestonWatkinsSVC(), *text_like(4000, 2000, 30_000)),
+    "small C": lambda: (xcdask.WestonWatkinsSVC(C=1e-3), *text_like(1500, 300)),
+    "tiny C": lambda: (xcdask.WestonWatkinsSVC(C=1e-4), *text_like(600, 30)),
+    "label sets": lambda: (xcdask.WestonWatkinsSVC(), *with_several_topics()),
+    "label sets at large C": lambda: (xcdask.WestonWatkinsSVC(C=30, tol=0.01), *tagged()),
+}
 
 
 def weights(model):

@@ -13,12 +13,12 @@ from xcdask._kernels.pairs import (
     separated,
 )
 from xcdask._kernels.selection import NO_CLASS
-from xcdask._kernels.slab_sets import SlabFacts, SlabSets
+from xcdask._kernels.slab_sets import SlabSets
 
 
 @pytest.fixture
 def duals():
-    """Six classes by 40 rows, with stored zeros and duals at the bound of 2."""
+    """Six classes by 40 rows, with stored zeros."""
     rng = np.random.default_rng(0)
     duals = Csr.of(sp.random_array((6, 40), density=0.15, format="csr", dtype="f4", rng=rng))
     return duals._replace(data=rng.integers(3, size=len(duals.data)).astype("f4"))
@@ -51,16 +51,13 @@ def test_duals_are_kept_apart_from_zeros_and_only_dropped_pairs_go(duals):
 
 
 def test_a_report_has_every_row_that_is_touched(duals):
-    facts = SlabFacts(SlabSets.single(np.zeros(40, "i4")), *np.ones((2, 40), "f4"))
-    added = RowSums(facts, 2.0, np.arange(30, 40))
+    added = RowSums(40, np.arange(30, 40))
     for lines in (duals.between(0, 2), duals.between(2, 6)):
         added.add(lines)
     rows, sums = added.result()
     assert rows.tolist() == sorted({*duals.indices.tolist(), *range(30, 40)})
     table = duals.matrix(40).toarray()[:, rows]
-    assert sums.tolist() == list(
-        zip(table.sum(0), (table > 0).sum(0), (table == 2).sum(0), strict=True)
-    )
+    assert sums.tolist() == list(zip(table.sum(0), (table > 0).sum(0), strict=True))
 
 
 def test_random_rivals_are_even_and_never_a_row_s_own_labels():

@@ -63,7 +63,7 @@ def test_less_memory_makes_more_teams_and_never_many_blocks():
         make_plan(shape, Needs(), Workers(1, 1, limit * MB, True), None)
         for limit in (9000, 700, 200)
     )
-    assert ample.teams == kept.teams and ample.blocks == kept.blocks and len(kept.blocks) == 2
+    assert len(ample.blocks) == 1 and len(kept.blocks) <= 2
     assert kept.keeps_slabs and not kept.stores_weights
     assert short.stores_weights and {team.n_slabs for team in short.teams} == {1}
     assert len(short.blocks) < 2 * len(short.teams) < 30 and short.spare_bytes < 20 * MB

@@ -16,9 +16,10 @@ from xcdask._solvers.independent.one_vs_rest import OneVsRestSolver
 from xcdask._solvers.independent.solver import Independent
 from xcdask._solvers.independent.state import OFFSETS
 from xcdask._solvers.tournament import search
-from xcdask._solvers.tournament.primal import estimated_loss, exact_loss
+from xcdask._solvers.tournament.primal import estimated_loss, exact_loss, score_listed
 from xcdask._solvers.tournament.solver import Tournament
-from xcdask._solvers.tournament.state import DUALS, Problem
+from xcdask._solvers.tournament.state import DUALS
+from xcdask._solvers.tuning import TUNING
 
 
 def test_a_model_no_better_than_the_baseline_does_not_pass():
@@ -106,9 +107,10 @@ def test_the_primal_of_1500_classes_in_slabs_and_spilled_is_numpy_s(
 
 
 def test_a_search_that_finds_no_rivals_cannot_pass_for_convergence(tournament, monkeypatch):
-    monkeypatch.setattr(search, "_NEAR", -np.inf)  # no rival is worth a step
-    monkeypatch.setattr("xcdask._solvers.tournament.primal.NEW_RIVALS", 0)  # nor is any scanned in
-    monkeypatch.setattr("xcdask._solvers.tournament.primal._LEAST_FRESH", 0)
+    def nothing(pairs):
+        return [Csr.empty(len(pairs.indptr) - 1)] * 2
+
+    monkeypatch.setattr("xcdask._solvers.tournament.working_set.separated", nothing)
     X, y = text_like(300, 20)
     with pytest.warns(ConvergenceWarning):
         model = tournament(max_iter=30).fit(X, y)
@@ -118,7 +120,7 @@ def test_a_search_that_finds_no_rivals_cannot_pass_for_convergence(tournament, m
 @pytest.mark.parametrize("signed", [False, True])
 @pytest.mark.parametrize("negligible", [0, 0.024, 10])
 def test_the_primal_is_exact_however_rough_the_screens(negligible, signed, monkeypatch):
-    monkeypatch.setattr("xcdask._solvers.tournament.screens._NEGLIGIBLE", negligible)
+    monkeypatch.setattr(TUNING, "negligible", negligible)
     X, y = text_like(900, 200)
     X.data *= np.random.default_rng(0).choice([1, 1, 1 - 2 * signed], X.nnz)
     y = np.unique(y, return_inverse=True)[1]
@@ -132,16 +134,17 @@ def test_the_sampled_loss_has_no_bias(monkeypatch):
     estimates, exact = [], []
 
     def compared(self, fit, review):
-        problem, scales = Problem.of(fit, self.loss), self.regulariser.scales(fit)
+        problem, scales = self._problem(fit), self.regulariser.scales(fit)
         for seed in range(60):
             search.search(fit, problem, review.gap, scales, [seed])
+            score_listed(fit, problem, scales, [seed])
             estimates.append(estimated_loss(fit, problem)[0])
         exact.append(exact_loss(fit, problem, scales)[0])
         return certify(self, fit, review)
 
     certify = Tournament.certify
-    monkeypatch.setattr(search, "NEW_RIVALS", 2)  # so that the lists leave much out
-    monkeypatch.setattr(search, "_NEAR", -np.inf)  # and do so every time
+    monkeypatch.setattr(TUNING, "new_rivals", 2)  # so that the lists leave much out
+    monkeypatch.setattr(TUNING, "near", -np.inf)  # and do so every time
     monkeypatch.setattr(Tournament, "certify", compared)
     with pytest.warns(ConvergenceWarning):
         xcdask.WestonWatkinsSVC(max_iter=1, random_state=0).fit(*text_like(2000, 300))
@@ -150,7 +153,8 @@ def test_the_sampled_loss_has_no_bias(monkeypatch):
     assert abs(np.mean(estimates) - exact[0]) < 3 * error
 
 
-def test_a_certificate_is_asked_for_about_once():
+def test_a_certificate_is_paid_for_once_however_many_reviews_there_are(monkeypatch):
+    monkeypatch.setattr(TUNING, "hopeful", np.inf)
     history = xcdask.WestonWatkinsSVC(random_state=0, tol=0.01).fit(*text_like(4000, 300)).history_
     assert ["gap" in record for record in history].count(True) == 1
     assert ["sampled_gap" in record for record in history].count(True) > 1

@@ -13,7 +13,8 @@ import xcdask
 from tests.problems import awkward, tagged, text_like, weights
 from tests.reference import assert_optimal
 from xcdask._planning import plan, planner
-from xcdask._runtime import fit_state
+from xcdask._runtime import fit_state, task_state
+from xcdask._solvers.tournament import match
 from xcdask._solvers.tournament.solver import Tournament
 
 # Sizes in bytes and entries, small enough for 45 rows to outgrow.
@@ -75,6 +76,31 @@ def test_a_finished_checkpoint_is_certified_again_under_another_plan(tmp_path, m
     assert fit_in("rebuilt", make(n_blocks=3), X, y).n_iter_ == before.n_iter_ and reviews
 
 
+def test_with_many_teams_a_match_reads_only_one_slab(monkeypatch):
+    n_slabs, play = [], match._Leg.play
+
+    def counted(leg, *arguments):
+        play(leg, *arguments)
+        read = [m for m in (leg._hosts, leg._visitors) if "rows" in vars(m) and len(m.rows.data)]
+        n_slabs.append(len({meeting.place for meeting in read}))
+
+    monkeypatch.setattr(match._Leg, "play", counted)
+    fit_in("teams", xcdask.WestonWatkinsSVC(max_iter=2, n_blocks=2), *awkward())
+    assert max(n_slabs) == 1
+
+
+def test_small_weights_stay_in_memory_while_the_rest_goes_to_files(tmp_path, monkeypatch):
+    stored, store = set(), task_state.store
+    monkeypatch.setattr(task_state, "store", lambda *a: stored.add(a[1].split("-")[0]) or store(*a))
+    monkeypatch.setattr(plan.Plan, "allowances", (100_000, 100_000))
+    monkeypatch.setattr(planner, "_LARGEST_SLAB", 10**6)
+    with pytest.warns(ConvergenceWarning):
+        model = xcdask.WestonWatkinsSVC(max_iter=2, n_blocks=2, work_dir=tmp_path)
+        model.fit(*text_like(20_000, 10, 200))
+    assert model.plan_.teams[0].n_slabs > 1
+    assert "duals" in stored and "vectors" not in stored
+
+
 def test_a_sweep_is_one_graph(monkeypatch):
     graphs, counts = [], []
     choose = fit_state.executor
@@ -82,7 +108,7 @@ def test_a_sweep_is_one_graph(monkeypatch):
     model = xcdask.WestonWatkinsSVC(
         random_state=0, callbacks=[lambda _: counts.append(len(graphs))]
     )
-    model.fit(*text_like(1500, 20))  # classes this large have a stiffness to read
+    model.fit(*text_like(1500, 20))
     assert np.diff(counts).min() == 1
 
 

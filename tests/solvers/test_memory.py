@@ -104,7 +104,7 @@ def test_blocks_that_step_their_own_copies_of_rows_give_the_same_weights(C, monk
         make = partial(xcdask.CrammerSingerSVC, C=C, n_blocks=24, random_state=0, max_iter=8)
         held, copies = make().fit(X, y), []
         monkeypatch.setattr("xcdask._planning.plan.Plan.resident_bytes", 0)
-        monkeypatch.setattr("xcdask._solvers.tournament.slabs._MOST_SHARE", 0.9)
+        monkeypatch.setattr("xcdask._solvers.tournament.working_set._MOST_SHARE", 0.9)
         count = [lambda _: copies.extend(tmp_path.glob("*/excerpt-*"))]
         assert same_weights(make(work_dir=tmp_path, callbacks=count).fit(X, y), held)
     assert copies

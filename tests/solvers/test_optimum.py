@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 import xcdask
-from tests.problems import FOREST, awkward, same_weights, text_like, weights
+from tests.problems import FOREST, awkward, dense, same_weights, text_like, weights
 from tests.reference import assert_optimal, top_down_problems
 
 
@@ -153,20 +153,10 @@ def test_top_down_is_liblinear_s_at_each_node():
         np.testing.assert_allclose(ours, theirs, atol=5e-3)
 
 
-def test_dense_rows_with_much_in_common_take_few_passes():
-    """Hundreds, if a class's own rows all come last, or the multipliers are not recentred."""
-    rng = np.random.default_rng(0)
-    y = rng.integers(8, size=6000)
-    X = normalize(3 + rng.normal(size=(8, 10))[y] + rng.normal(size=(6000, 10)))
-    assert xcdask.CrammerSingerSVC(random_state=0, n_blocks=2).fit(X, y).n_iter_ < 40
-
-
 @pytest.mark.parametrize("estimator", [xcdask.WestonWatkinsSVC, xcdask.HierarchicalSVC])
 def test_overlapping_classes_at_large_C_take_few_passes(estimator, tmp_path):
     """Hundreds, without the proximal term or with a penalty that ignores C."""
-    rng = np.random.default_rng(0)
-    y = rng.integers(8, size=2000)
-    X = normalize(rng.normal(size=(8, 10))[y] + rng.normal(size=(2000, 10)))
+    X, y = dense(2000)
     own = {"hierarchy": FOREST} if estimator is xcdask.HierarchicalSVC else {}
     model = estimator(**own, C=100, random_state=0, n_blocks=2).fit(X, y)
     assert model.n_iter_ < 150

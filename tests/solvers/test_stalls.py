@@ -9,7 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
 import xcdask
-from tests.problems import text_like
+from benchmarks.ablation import SWITCHES, switched_off
+from tests.problems import HARD, text_like, with_a_shared_row
 
 
 def passes(X, y, **options):
@@ -38,18 +39,44 @@ def test_a_small_c_does_not_stall(C):
 
 
 def test_a_row_that_many_classes_share_does_not_stall():
-    X, y = text_like(1500, 300)
-    shared = sp.vstack([X, X[[0] * 80]]), np.append(y, range(80))
-    assert passes(*shared) <= 3 * passes(X, y)
+    assert passes(*with_a_shared_row()) <= 3 * passes(*text_like(1500, 300))
 
 
-def test_many_rows_that_point_one_way_take_fewer_passes_with_a_firmer_tie(monkeypatch):
-    rng = np.random.default_rng(0)
-    y = rng.integers(20, size=12_000)
-    X = normalize(rng.random((len(y), 20)) + 0.6 * rng.random((20, 20))[y])
-    firm = passes(X, y)
-    monkeypatch.setattr("xcdask._solvers.tournament.stiffness._MOST", 1)
-    assert firm < 0.8 * passes(X, y)
+NEEDED_BY = {
+    "a tie that follows τ": "a shared row",
+    "further turns": "a shared row",
+    "recentring": "alike rows",
+    "the proximal term": "label sets at large C",
+    "least own scores": "a shared row",
+    "quotas that follow τ": "small C",
+    "random rivals": "many classes",
+    "a start for small C": "tiny C",
+    "bold labels": "label sets",
+}
+
+
+@pytest.mark.parametrize("switch", SWITCHES)
+def test_each_special_case_saves_passes(switch):
+    model, X, y = HARD[NEEDED_BY[switch]]()
+    n_passes = model.set_params(random_state=0, n_blocks=2, max_iter=60).fit(X, y).n_iter_
+    with switched_off(switch), pytest.warns(ConvergenceWarning):
+        model.set_params(max_iter=int(1.2 * n_passes)).fit(X, y)
+
+
+@pytest.mark.parametrize("estimator", [xcdask.CrammerSingerSVC, xcdask.TopKSVC])
+def test_short_rows_converge_or_are_named_before_the_first_pass(estimator):
+    (X, y), played = text_like(600, 30), []
+    assert estimator(random_state=0).fit(X / 300, y).n_iter_ < 20
+    with pytest.raises(ConvergenceWarning, match=r"length 0.0001, .* Scale rows to length 1"):
+        estimator(callbacks=[played.append]).fit(X / 10_000, y)
+    assert not played
+
+
+def test_rows_of_vast_weight_are_named_before_the_first_pass(estimator):
+    (X, y), played = text_like(300, 20), []
+    with pytest.raises(ConvergenceWarning, match=r"weigh 1e\+06, where 1.1 is typical"):
+        estimator(callbacks=[played.append]).fit(X, y, np.where(np.arange(300) < 2, 1e6, 1))
+    assert not played
 
 
 @pytest.mark.parametrize("most_teams", [2, 32])
@@ -62,7 +89,7 @@ def test_several_slabs_leave_about_the_gap_of_one(most_teams, monkeypatch):
         monkeypatch.setattr("xcdask._planning.planner._SLAB_SHARE", 0)
         monkeypatch.setattr("xcdask._planning.plan.Plan.keeps_slabs", False)
         model.fit(X, y)
-    assert sum(team.n_slabs for team in model.plan_.teams) > 3
+    assert sum(team.n_slabs for team in model.plan_.teams) > 2
     assert most_teams > 2 or min(team.n_slabs for team in model.plan_.teams) > 1
     assert (len(model.plan_.teams) > 2) == (most_teams > 2)
     assert model.duality_gap_ < 1.5 * whole

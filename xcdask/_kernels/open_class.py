@@ -158,6 +158,16 @@ def close_class(vector: OpenClass, n_fresh: int, recipe: Recipe, c: int, new: Cs
     return int(np.int64(_move_out(vector.w, vector.fresh[:n_fresh], new, stop)))
 
 
+@inner
+def discard_class(vector: OpenClass, n_fresh: int) -> float:
+    """Make w zero again, where all of it is fresh. Returns what its squared norm was."""
+    total = 0.0
+    for column in vector.fresh[:n_fresh]:
+        total += np.float64(vector.w[column]) ** 2
+        vector.w[column] = 0
+    return total
+
+
 def built(recipe: Recipe, vector: OpenClass, room: int) -> Iterator[Csr]:
     """The vectors in order, as many at a time as have no more than `room` entries, or one."""
     done, n_classes, n_columns = 0, len(recipe.stored.indptr) - 1, len(vector.w)

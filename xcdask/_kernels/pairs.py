@@ -13,13 +13,12 @@ from .jit import inlined, kernel
 from .open_class import span
 from .selection import NO_CLASS
 from .simd import prefetch
-from .slab_sets import SlabFacts, SlabSets, has_label
+from .slab_sets import SlabSets, has_label
 
 DROPPED = -1.0  # as a dual: the pair leaves the working set
-# A row's duals against some classes: their sum, and how many are above zero and at their bound.
-SUMS = np.dtype([("total", "f4"), ("active", "u2"), ("bound", "u2")])
-TEAM_SUMS = np.dtype([("total", "f8"), ("active", "u4"), ("bound", "u4")])
-_MOST_COUNTED = 2**16 - 2
+# A row's duals against some classes: their sum, and how many are above zero.
+SUMS = np.dtype([("total", "f4"), ("active", "u4")])
+TEAM_SUMS = np.dtype([("total", "f8"), ("active", "u4")])
 _NO_DATA = np.empty(0, "f4")
 
 
@@ -33,13 +32,13 @@ class Report(NamedTuple):
 class RowSums:
     """Adds up a block's duals for each row. It touches its `own` rows, with or without any."""
 
-    def __init__(self, facts: SlabFacts, box: float, own: np.ndarray) -> None:
-        self._facts, self._box, self._sums = facts, box, np.zeros(len(facts.squares), SUMS)
+    def __init__(self, n_rows: int, own: np.ndarray) -> None:
+        self._sums = np.zeros(n_rows, SUMS)
         self._sums["active"][own] = 1  # one more than the count, to mark a row as touched
 
     def add(self, pairs: Csr) -> None:
         """Those of some more classes."""
-        _add_pairs(pairs, self._facts, self._box, self._sums)
+        _add_pairs(pairs, self._sums)
 
     def result(self) -> Report:
         """So far."""
@@ -164,18 +163,15 @@ def _separate(pairs: Csr, duals: Csr, zeros: Csr) -> None:
 
 
 @kernel
-def _add_pairs(pairs: Csr, facts: SlabFacts, box: float, sums: np.ndarray) -> None:
+def _add_pairs(pairs: Csr, sums: np.ndarray) -> None:
     last = len(pairs.data) - 1
     for k in range(len(pairs.data)):
         i, alpha = pairs.indices[k], pairs.data[k]
         prefetch(sums, pairs.indices[min(k + 16, last)])
-        if alpha == DROPPED:
-            continue
-        row, n_labels = sums[i], facts.sets.indptr[i + 1] - facts.sets.indptr[i]
-        row.total += alpha
-        row.active = min(max(row.active, 1) + (alpha > 0), _MOST_COUNTED)
-        is_bound = n_labels * alpha >= 0.999 * box * facts.sample_weights[i]
-        row.bound = min(row.bound + is_bound, _MOST_COUNTED)
+        if alpha != DROPPED:
+            row = sums[i]
+            row.total += alpha
+            row.active = max(row.active, 1) + (alpha > 0)
 
 
 @kernel
@@ -185,5 +181,4 @@ def add_report(report: Report, sums: np.ndarray, touching: np.ndarray) -> None:
         row, part = sums[report.rows[k]], report.sums[k]
         row.total += part.total
         row.active += part.active
-        row.bound += part.bound
         touching[report.rows[k]] += 1

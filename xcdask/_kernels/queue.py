@@ -8,21 +8,20 @@ import numpy as np
 from .._utils import interrupts
 from .arrays import Csr
 from .jit import inlined, inner, kernel
-from .open_class import OpenClass, Recipe, close_class, squared_norm
-from .rows import interleaved
+from .open_class import OpenClass, Recipe, close_class, discard_class, squared_norm
 from .slab_sets import SlabFacts
 
-CLEAR = 0.04  # a pair whose dual is zero is dropped once its margin is clear by this much
-_MOST_TURNS = 1024
 _VALUES_AT_ONCE = 2**24  # of rows and weights, between two looks for an interrupt
 
 
 class Rules(NamedTuple):
-    """The problem's bounds for a row of weight 1, and how fast the weights move."""
+    """The problem's bounds for a row of weight 1, and how the steps are taken."""
 
     box: float
     budget: float
     proximal_step: float  # 1 / κ: the share of a dual's change that the weights take at once
+    near: float  # a pair whose dual is zero is dropped once its margin is clear by this much
+    most_turns: int  # see `Work.shuffled`
 
 
 class Side(NamedTuple):
@@ -45,16 +44,16 @@ class Leg(NamedTuple):
 
 
 class Work(NamedTuple):
-    """The steps to take, class by class, and what they leave."""
+    """The steps to take, class by class, and what they leave.
+
+    The classes keep their order, so that between two steps of a τ each of its duals has had one.
+    """
 
     vector: OpenClass
-    classes: np.ndarray  # the order in which to take them
-    queue: (
-        np.ndarray
-    )  # int32: the steps in order. That of α is its pair's place; of τ, ~ its pull's
+    queue: np.ndarray  # int32: the steps in order, as a pair's place for α, or ~ a pull's for τ
     ends: np.ndarray  # (classes,): where each one's steps end
     stores: bool  # whether the stepped weights are wanted
-    new: Csr  # then they go here, in the order of `classes`. If not, each overwrites the last
+    new: Csr  # then they go here
     squares: np.ndarray  # float64 (classes,): their squared norms
     residual: np.ndarray  # float64 (1,): about the pairs' share of the gap, before their step
 
@@ -74,16 +73,15 @@ class Work(NamedTuple):
         """
         rows = leg.facts.sets.rows[leg.starts[0] : leg.starts[-1]]
         sizes = rules.proximal_step * leg.pulls["own"].astype("f8") * leg.facts.squares[rows]
-        more, n_pairs = np.fmin(sizes * (1 + sizes), _MOST_TURNS), len(leg.pairs.data)
+        more, n_pairs = np.fmin(sizes * (1 + sizes), rules.most_turns), len(leg.pairs.data)
         turns = 1 + (more * min(n_pairs / max(np.floor(more).sum(), 1), 1)).astype("i4")
         n_classes, at_home = len(leg.scales), leg.visitors is leg.hosts
         work = cls(
             vector,
-            rng.permutation(n_classes),
             np.empty(n_pairs + turns.sum() + at_home * len(turns), "i4"),
             np.empty(n_classes, "i8"),
             n_weights is not None,
-            Csr.empty(n_classes, (n_weights or len(vector.w)) + 1),
+            Csr.empty(n_classes, (n_weights or 0) + 1),
             np.empty(n_classes),
             np.zeros(1),
         )
@@ -93,23 +91,22 @@ class Work(NamedTuple):
     def run(self, step: Callable[..., None], leg: Leg, rules: Rules, recipe: Recipe) -> None:
         """Call a kernel such as `steps.step_classes` for a few classes at a time."""
         length = max(len(side.rows.data) // len(side.rows.indptr) for side in leg[:2])
-        n_classes, n_values = len(self.classes), len(recipe.stored.data) + length * len(self.queue)
+        n_classes, n_values = len(self.ends), len(recipe.stored.data) + length * len(self.queue)
         at_once = max(n_classes * _VALUES_AT_ONCE // (n_values + 1), 1)
         for begin in range(0, n_classes, at_once):
             interrupts.check()
             step(leg, rules, recipe, self, begin, min(begin + at_once, n_classes))
 
-    def weights(self) -> Csr:
-        """Those that it has stored, in order of class."""
-        return interleaved([self.new], np.diff(self.new.indptr), np.argsort(self.classes))
-
 
 @inner
-def close_line(work: Work, n_fresh: int, recipe: Recipe, line: int) -> None:
+def close_line(work: Work, n_fresh: int, recipe: Recipe, c: int) -> None:
     """Close the class that has had its steps."""
-    c, begin = work.classes[line], work.new.indptr[line] * work.stores
-    end = work.new.indptr[line + 1] = close_class(work.vector, n_fresh, recipe, c, work.new, begin)
-    work.squares[c] = squared_norm(work.new.data[begin:end])
+    if work.stores:
+        begin = work.new.indptr[c]
+        end = work.new.indptr[c + 1] = close_class(work.vector, n_fresh, recipe, c, work.new, begin)
+        work.squares[c] = squared_norm(work.new.data[begin:end])
+    else:
+        work.squares[c] = discard_class(work.vector, n_fresh)
 
 
 @kernel
@@ -126,8 +123,8 @@ def _fill_queue(
 ) -> None:
     """Shuffle each class's steps of α and τ together. At home, each τ then has a last one."""
     end = 0
-    for line in range(len(work.classes)):
-        c, queue, count = work.classes[line], work.queue[end:], 0
+    for c in range(len(work.ends)):
+        queue, count = work.queue[end:], 0
         for pair in range(duals.indptr[c], duals.indptr[c + 1]):
             seed = _insert(queue, count, pair, seed)
             count += 1
@@ -139,7 +136,7 @@ def _fill_queue(
         for k in range((starts[c + 1] - starts[c]) * at_home):
             seed = _insert(again, k, ~(starts[c] + k), seed)
             count += 1
-        end = work.ends[line] = end + count
+        end = work.ends[c] = end + count
 
 
 @inlined

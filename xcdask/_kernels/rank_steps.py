@@ -12,7 +12,7 @@ import numpy as np
 from .jit import inlined, kernel
 from .open_class import Recipe, add, clear_residue, dot, fetch, open_class
 from .pairs import DROPPED
-from .queue import CLEAR, Leg, Rules, Work, close_line
+from .queue import Leg, Rules, Work, close_line
 from .simd import prefetch
 
 # A label's target ζ, how fast that moves with τ, and τ with its least score and its bound.
@@ -26,9 +26,9 @@ _EDGE = 1e-4  # of a layer: a dual that is this near to its edge is on it
 def step_classes(leg: Leg, rules: Rules, recipe: Recipe, work: Work, begin: int, end: int) -> None:
     """Step some of the work's classes. The leg is at home, and its targets are PUSH."""
     rows, sets = leg.hosts.rows, leg.facts.sets
-    for line in range(begin, end):
-        n_fresh = open_class(work.vector, recipe, work.classes[line])
-        for k in range(work.ends[line - 1] if line else 0, work.ends[line]):
+    for c in range(begin, end):
+        n_fresh = open_class(work.vector, recipe, c)
+        for k in range(work.ends[c - 1] if c else 0, work.ends[c]):
             far = _row(leg, work.queue[min(k + 8, len(work.queue) - 1)])
             prefetch(rows.indptr, far)
             prefetch(sets.indptr, far)
@@ -47,7 +47,7 @@ def step_classes(leg: Leg, rules: Rules, recipe: Recipe, work: Work, begin: int,
                 n_fresh = add(work.vector, n_fresh, change, rows, i)
                 if after == 0 and work.stores:
                     clear_residue(work.vector.w, change, rows, i)
-        close_line(work, n_fresh, recipe, line)
+        close_line(work, n_fresh, recipe, c)
 
 
 @inlined
@@ -96,6 +96,6 @@ def _push(
         dual, layer = dual - step, pool.begin - 1 if step == room else -1
         pool.target -= pool.slope * step
     after = np.float32(dual)
-    is_clear = after == 0 and 1 + score - pushes[first].target < -CLEAR
+    is_clear = after == 0 and 1 + score - pushes[first].target < -rules.near
     leg.pairs.data[pair] = DROPPED if is_clear else after
     return -before, -after

@@ -22,12 +22,11 @@ A class steps its α and its τ in one random order. Similar rows then largely c
 of one before all of the other would take several times as many passes.
 
 Where many classes have almost the same row, its duals must climb far, and do so only as τ and α
-take turns. So the larger τ_i q_i is, the more often τ_i is stepped, and the smaller is ρ_i.
+take turns. So the larger τ_i q_i is, the more often τ_i is stepped.
 
-A row knows only its active rivals. If its own score sank below 1 plus the scores of the others,
-thousands of margins would be violated at once, and a few such rows would spoil the certificate.
-So each scan leaves a bound, `least`, that is slack at the optimum, and τ_i is raised to meet it.
-For the same reason a class ends its home match, the last of a pass, by stepping its τ again.
+A row whose own score has been knocked down violates many margins at once. So τ_i is also raised to
+keep that score at its `least` (see `tournament.floors`), and a class ends its home match, the last
+of a pass, by stepping its τ again.
 
 A regulariser may have v_c = w_c / β_c stored, for a *scale* β_c. The curvature is (β_c + ρ) q_i.
 Under a proximal term (`tournament.proximal`), a step sees q_i / κ, and w_c takes 1 / κ of it.
@@ -38,7 +37,7 @@ import numpy as np
 from .jit import inlined, kernel
 from .open_class import Recipe, add, clear_residue, dot, fetch, open_class
 from .pairs import DROPPED
-from .queue import CLEAR, Leg, Rules, Side, Work, close_line
+from .queue import Leg, Rules, Side, Work, close_line
 from .simd import prefetch
 
 # A block's private copy of what it needs of a row: ζ_i, m_i ρ_i q_i, q_i and s_i.
@@ -49,17 +48,16 @@ PULL = np.dtype([("own", "f4"), ("least", "f4")])  # τ_i, and the least own sco
 @kernel
 def step_classes(leg: Leg, rules: Rules, recipe: Recipe, work: Work, begin: int, end: int) -> None:
     """Step some of the work's classes against their pairs, and their own rows."""
-    for line in range(begin, end):
-        c = work.classes[line]
+    for c in range(begin, end):
         n_fresh = open_class(work.vector, recipe, c)
-        for k in range(work.ends[line - 1] if line else 0, work.ends[line]):
+        for k in range(work.ends[c - 1] if c else 0, work.ends[c]):
             _look_ahead(work.queue, k, leg)
             item = work.queue[k]
             if item >= 0:
                 n_fresh = _step_rival(item, leg, leg.scales[c], rules, work, n_fresh)
             else:
                 n_fresh = _step_own(~item, leg, leg.scales[c], rules, work, n_fresh)
-        close_line(work, n_fresh, recipe, line)
+        close_line(work, n_fresh, recipe, c)
 
 
 @inlined
@@ -78,7 +76,7 @@ def _step_rival(pair: int, leg: Leg, scale: float, rules: Rules, work: Work, n_f
         target.value += target.slope * (stepped - alpha)
         if stepped == 0 and work.stores:
             clear_residue(work.vector.w, change, rows, i)
-    leg.pairs.data[pair] = DROPPED if stepped == 0 and gradient < -CLEAR else stepped
+    leg.pairs.data[pair] = DROPPED if stepped == 0 and gradient < -rules.near else stepped
     return n_fresh
 
 

@@ -13,6 +13,7 @@ ROW_ENTRIES = 12  # what a row takes besides its values (state, shortlist, ...),
 _LONGEST_RUN = 2**22  # entries: a task is no quicker for holding more at once
 _PAGES_A_RUN, _LONGEST_PAGE = 8, 2**18
 _CLASSES_A_COLUMN = 10
+_VERSIONS = 3  # of stored weights in a match: as it found them, and as two slabs in turn leave them
 _TINY = 10**6  # bytes of rows and weights
 
 
@@ -116,6 +117,11 @@ class Plan:
         return is_smaller or not holds_all or bool(self.needs.dense_height)
 
     @property
+    def slabs_at_once(self) -> int:
+        """How many a task holds. With one, a block's own rows stream past with its weights."""
+        return 1 if len(self.teams) > 2 else 2
+
+    @property
     def slab_entries(self) -> int:
         """The most that a slab should hold."""
         return self.slab_bytes // ENTRY_BYTES
@@ -132,6 +138,16 @@ class Plan:
         """
         free = self.resident_bytes - self.rows_bytes * self.keeps_slabs
         return (free // 2, free // (2 * self.processes)) if self.processes else (free, free)
+
+    @property
+    def favoured_bytes(self) -> int:
+        """How much of the first allowance is set aside for stored weights, if they are small.
+
+        A task goes through them once for each slab, and through any other state just once.
+        """
+        is_streamed_past = any(team.n_slabs > 1 for team in self.teams)
+        wanted = _VERSIONS * self.weights_bytes * (is_streamed_past and not self.needs.independent)
+        return wanted if 2 * wanted <= self.allowances[0] else 0
 
     @property
     def threads(self) -> int:

@@ -17,12 +17,13 @@ _SMALLEST_BLOCK = 10**6
 # A task holds two slabs; a block and its new version or a panel; and a third block's worth of
 # duals and shortlists.
 _TASK_SLABS, _TASK_BLOCKS = 2, 3.5
+_LONE_SLAB = 1.3  # or one, with the facts and targets of a second
 # Tasks take this share of the memory, or so much each over their floor. The rest keeps state.
 _TASKS_SHARE, _AMPLE_TASK = 0.3, 120 * 10**6
 # Of what rows in memory leave, a task takes this much, but between these shares.
 _FAIR_TASK, _KEPT_SHARES = 100 * 10**6, np.array([0.45, 0.7])
 _MOST_SHARE = 0.88  # and this share, if it reads its own rows
-_SLAB_SHARE = 0.35  # the most of a task's memory that one slab may take
+_SLAB_SHARE = 0.38  # the most of a task's memory that one slab may take
 _SMALLEST_SLAB = 2**18  # entries: any fewer would not repay a read
 _SMALLEST_TASK = 5 * 10**4  # entries of a block's own rows: fewer would not repay a task
 _SMALLEST_MATCH = 10**4  # entries in all: with fewer, a second round costs more than it saves
@@ -34,10 +35,7 @@ _STRIP_BYTES = 16  # a strip's task holds ten float32 copies, and has over three
 _DENSE_FILL = 0.7  # of a block's room
 _COST_POWER = 0.75  # a class's pairs grow as about this power of its rows
 _DUALS_ROOM = 8  # in entries
-_DEALT, _FAIR = (
-    0.95,
-    0.95,
-)  # room to spare, as rows are dealt at random and teams are not quite equal
+_DEALT = _FAIR = 0.95  # room to spare, as rows are dealt at random and teams are not quite equal
 
 
 def _weight_counts(shape: Shape, needs: Needs) -> np.ndarray:
@@ -68,6 +66,11 @@ def _own_slabs(shape: Shape, needs: Needs) -> float:
     """What a task takes beside slabs that are in memory anyway, in slabs."""
     beside = (ROW_ENTRIES + _TASK_SLABS * needs.row_entries) * shape.class_rows.sum()
     return float(beside / (shape.class_entries + needs.row_entries * shape.class_rows).sum())
+
+
+def _held_slabs(teams: tuple[Team, ...]) -> float:
+    """What a task takes if it reads its slabs, in slabs. See `Plan.slabs_at_once`."""
+    return _LONE_SLAB if len(teams) > 2 else _TASK_SLABS
 
 
 def _at_once(plan: Plan, workers: Workers, slabs: float = _TASK_SLABS) -> tuple[int, int]:
@@ -103,17 +106,27 @@ def scoring_concurrency(workers: Workers, n_columns: int, block_bytes: int) -> t
 
 def make_plan(shape: Shape, needs: Needs, workers: Workers, n_blocks: int | None) -> Plan:
     """Cut a fit into `n_blocks`, or enough for the workers; into more where memory demands it."""
-    n_blocks = _count_blocks(shape, needs, workers, n_blocks)
-    plan = _cut(shape, needs, workers, n_blocks, keeps_slabs=True)
-    if not (shared := _with_room(plan, shape, workers, _own_slabs(shape, needs))).keeps_slabs:
-        return for_workers(_cut(shape, needs, workers, n_blocks, keeps_slabs=False), shape, workers)
-    return shared
+    count = _count_blocks(shape, needs, workers, n_blocks)
+
+    def kept(count: int) -> Plan:
+        plan = _cut(shape, needs, workers, count, keeps_slabs=True)
+        return _with_room(plan, shape, workers, _own_slabs(shape, needs))
+
+    if not (plan := kept(count)).keeps_slabs:
+        return for_workers(_cut(shape, needs, workers, count, keeps_slabs=False), shape, workers)
+    if n_blocks is None and workers.threads == 1 and not needs.independent:
+        single = kept(1)  # which builds each class once in a pass, and not once for each team
+        if single.keeps_slabs and not single.stores_weights:
+            return single if single.run_entries >= plan.run_entries else plan
+    return plan
 
 
 def for_workers(plan: Plan, shape: Shape, workers: Workers) -> Plan:
     """The same cuts, with as much running at once, and staying in memory, as the limit allows."""
     shared = _with_room(plan, shape, workers, _own_slabs(shape, plan.needs))
-    return shared if shared.keeps_slabs else _with_room(plan, shape, workers, _TASK_SLABS)
+    return (
+        shared if shared.keeps_slabs else _with_room(plan, shape, workers, _held_slabs(plan.teams))
+    )
 
 
 def strip_width(plan: Plan, n_tasks: int) -> int:
@@ -164,6 +177,7 @@ def _cut(shape: Shape, needs: Needs, workers: Workers, n_blocks: int, keeps_slab
     largest = max(total(entries, team.runs) / team.n_slabs for team in teams)
     slab_bytes = max(int(ENTRY_BYTES * largest / _DEALT), least_slab)
 
+    slabs = slabs if keeps_slabs else _held_slabs(teams)
     affordable = min((free - slabs * slab_bytes) / _TASK_BLOCKS, (free - _CHUNK_BYTES) / 2)
     block_bytes = int(max(min(affordable, _largest_block(shape)), least_block))
     if needs.independent:
@@ -187,8 +201,13 @@ def _teams(
     """
     n_teams = 1 if needs.one_team else min(n_blocks, _TEAMS)
     if not (kept or needs.one_team or needs.dense_height):
-        needed = int(np.ceil(min(entries.sum(), weights.sum()) / (_FAIR * _DEALT * room)))
-        n_teams = max(n_teams, min(needed, _MOST_TEAMS))
+        needed = min(entries.sum(), weights.sum()) / (_FAIR * _DEALT * room)
+        if min(needed, _MOST_TEAMS) > 2:
+            needed, room = (
+                max(needed * _LONE_SLAB / _TASK_SLABS, 3),
+                room * _TASK_SLABS / _LONE_SLAB,
+            )
+        n_teams = max(n_teams, min(int(np.ceil(needed)), _MOST_TEAMS))
     team_runs = fair_teams(entries, n_teams)
     worthwhile = max(total(entries if needs.one_team else weights, runs) for runs in team_runs)
     slab = min(max(_SMALLEST_SLAB, worthwhile) if n_teams <= _TEAMS else room, _DEALT * room)

@@ -46,15 +46,20 @@ class Job(NamedTuple):
     writes: Collection[Key[Any]] | None = None
     owner: Hashable = None
 
+    def also_reading(self, keys: Iterable[Key[Any]]) -> "Job":
+        """The same job, with more keys that it may read."""
+        return self._replace(reads=[*self.reads, *keys])
+
 
 class FitState:
     """Which owner has each value, and where each owner's bundle is."""
 
     def __init__(self, folder: Folder, plan: Plan) -> None:
         staying, travelling = plan.allowances
-        first = Allowance(f"{folder.url} {id(self)}", staying)
+        whole = Allowance(f"{folder.url} {id(self)}", staying)
+        first = whole._replace(nbytes=staying - plan.favoured_bytes)
         second = first if plan.shared_memory else Allowance(f"{first.name} shared", travelling)
-        self.folder, self._plan, self._room = folder, plan, Room(folder, first, second)
+        self.folder, self._plan, self._room = folder, plan, Room(folder, first, second, whole)
         self._owners: dict[Key[Any], Hashable] = {}  # with what waiting jobs will write
         self._owned: dict[Hashable, set[Key[Any]]] = defaultdict(set)
         self._versions: dict[Hashable, Version] = {}

@@ -22,6 +22,7 @@ class Kind(Generic[T]):
     type: type[T]  # a float, a 1-D array, or a named tuple of those arrays
     numbers: tuple[str, ...] = ()  # what tells one from another, if there can be several
     travels: bool = False  # on a cluster, other workers than its maker get copies
+    favoured: bool = False  # it may use the memory that the plan sets aside
 
     def __new__(cls, *fields: Any, **_: bool) -> Self:
         """There is one of each in a process, so that keys compare quickly, by identity."""
@@ -29,7 +30,7 @@ class Kind(Generic[T]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = self.name, self.type, *([self.numbers] if self.numbers else [])
-        return partial(type(self), travels=self.travels), fields
+        return partial(type(self), travels=self.travels, favoured=self.favoured), fields
 
     def __call__(self, *numbers: int) -> "Key[T]":
         if len(numbers) != len(self.numbers):

@@ -26,6 +26,7 @@ class Room(NamedTuple):
     folder: Folder
     staying: Allowance
     travelling: Allowance
+    favoured: Allowance
 
 
 class TaskState:
@@ -78,7 +79,8 @@ class TaskState:
         arrays, room = key.kind.encode(value), self._room
         held = Resident(arrays) if in_memory else None
         if in_memory is None:
-            held = (room.travelling if key.kind.travels else room.staying).hold(arrays)
+            allowance = room.travelling if key.kind.travels else room.staying
+            held = (room.favoured if key.kind.favoured else allowance).hold(arrays)
         return held or store(room.folder, str(key), arrays)
 
     def put_pages(self, key: Key[Any], pages: Sequence[Parcel]) -> None:

@@ -5,14 +5,9 @@ It all follows from counted quantities, never from the clock, so a fit can be re
 
 from dataclasses import dataclass
 
+from .tuning import TUNING
+
 _UNKNOWN = 1e30  # not infinity, which JSON cannot hold
-_SETTLED = 0.35  # scan again once sweeps have cut the residual to this share
-_MOST_SWEEPS = 16
-_DECAY = 0.6  # about what one sweep leaves of the residual
-_NEXT_FIND = 0.3  # and what a scan finds, as a share of what the one before found
-_NEXT_GAP = 0.2  # the rivals that a review misses leave about this share of its gap
-_SURE = 0.8  # of `tol`: a few more sweeps cost less than a certificate that just fails
-_LONGEST_WAIT = 24
 
 
 @dataclass
@@ -42,34 +37,40 @@ class Pacing:
     @property
     def certificate_overdue(self) -> bool:
         """Now and then one is made anyway, in case the estimates are far out."""
-        return self.passes - self.certified_at >= max(_LONGEST_WAIT, self.certified_at // 2)
+        return self.passes - self.certified_at >= max(TUNING.longest_wait, self.certified_at // 2)
 
     def scan_due(self, tol: float) -> bool:
         """Whether the next pass should look for new rivals."""
         if self.passes == 0:
             return True
-        settled = self.residual <= _SETTLED * self.fresh_residual
-        most = min(self.scans + 1, _MOST_SWEEPS)
-        after_a_sweep = self.gap_a_residual * (_DECAY * self.residual + self.unseen)
-        if after_a_sweep <= _SURE * tol and self.sweeps <= most:  # then a certificate will be due
+        settled = self.residual <= TUNING.settled * self.fresh_residual
+        most = min(self.scans, TUNING.most_sweeps)
+        after_a_sweep = self.gap_a_residual * (TUNING.decay * self.residual + self.unseen)
+        if (
+            after_a_sweep <= TUNING.sure * tol and self.sweeps <= most
+        ):  # then a certificate will be due
             return False
         return settled or self.sweeps >= most
 
+    def is_hopeful(self, tol: float) -> bool:
+        """Whether the gap may be small enough, if the estimate is out."""
+        return self.estimate <= TUNING.hopeful * tol
+
     def certificate_due(self, tol: float) -> bool:
         """Whether it is likely to pass."""
-        likely = self.estimate <= tol * (1 if self.scan_due(tol) else _SURE)
+        likely = self.estimate <= tol * (1 if self.scan_due(tol) else TUNING.sure)
         wait = max(2 * bool(self.reviewed_at), self.certified_at // 16)
         return likely and self.passes - self.reviewed_at >= wait
 
     def played(self, scanned: bool, residual: float, objective: float) -> None:
         """Take note of a pass."""
-        left = _DECAY * self.residual if self.passes else 0
+        left = TUNING.decay * self.residual if self.passes else 0
         known = self.just_reviewed and self.residual < _UNKNOWN
-        missed = _NEXT_GAP * (self.residual + self.unseen) * known
+        missed = TUNING.next_gap * (self.residual + self.unseen) * known
         self.residual = residual / objective if objective > 0 else _UNKNOWN if residual else 0.0
         if scanned:
             self.fresh_residual = self.residual
-            self.unseen = max(_NEXT_FIND * (self.residual - left), missed)
+            self.unseen = max(TUNING.next_find * (self.residual - left), missed)
         self.passes += 1
         self.scans += scanned
         self.sweeps = 0 if scanned else self.sweeps + 1

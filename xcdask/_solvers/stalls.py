@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._kernels.arrays import Slab
 from .._kernels.rows import add_column_squares
 from .._runtime.fit_state import Job
 from .._runtime.keys import Key, Keys, Kind
 from .._runtime.task_state import TaskState
-from .._utils.messages import Either, Message
+from .._utils.messages import Argument, Either, Message
 from .fit import Fit
 from .state import SLAB
 
@@ -18,6 +19,8 @@ _MOST_NAMED = 8  # more columns than this are the bulk of the rows
 # A column's mean square over that of all the smaller ones together: enough alone, and enough if C
 # times that mean square is large too.
 _DWARFING, _DOMINANT, _LARGE = 1000, 25, 100
+_UNEVEN, _HEAVY = 1000, 10_000  # a row's weight over the typical one; and C s q
+_FAINT = 3e-6  # C s q, for a typical row
 
 _SQUARES = Kind("column squares", np.ndarray, ("part",), travels=True)
 
@@ -28,7 +31,50 @@ def warn_of_stall(cause: Message) -> None:
     warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
 
-def dominant_columns(fit: Fit, C: float) -> Message | None:
+def likely_stall(fit: Fit, C: float) -> Message | None:
+    """The cause, if the rows have one that would hold up any solver."""
+    return _dominant_columns(fit, C) or _heavy_rows(fit, C)
+
+
+def faint_margins(fit: Fit, C: float) -> Message | None:
+    """If a row pays only for its worst rivals, float32 must tell their hinges apart."""
+    if (
+        not 0
+        < (score := C * fit.rows.mean_square * fit.rows.mass / fit.shape.class_rows.sum())
+        < _FAINT
+    ):
+        return None
+    return Message(
+        f"Rows have length {fit.rows.mean_square**0.5:.2g}, so with ",
+        Argument("C", C),
+        f" the scores are about {score:.1g}, too small to rank beside a margin of 1. Scale rows to "
+        "length 1, or raise ",
+        Argument("C"),
+        ".",
+    )
+
+
+def _heavy_rows(fit: Fit, C: float) -> Message | None:
+    """Where such rows contradict each other, their duals must climb as high, in steps of 1."""
+    jobs = [Job(partial(_weigh, slab=key), [key], ()) for key in fit.state.keys(SLAB)]
+    if not (found := fit.state.run("start", jobs)):
+        return None
+    heaviest, logs, counts = np.transpose(found)
+    most, typical = heaviest.max(), np.exp(logs.sum() / counts.sum())
+    if most < _UNEVEN * typical or C * most * fit.rows.mean_square < _HEAVY:
+        return None
+    return Message(
+        f"Some rows weigh {most:.2g}, where {typical:.2g} is typical. Cap the sample and class "
+        f"weights at about {_UNEVEN // 10} times the typical one."
+    )
+
+
+def _weigh(state: TaskState, slab: Key[Slab]) -> tuple[float, float, int]:
+    weights = state[slab].sample_weights
+    return float(weights.max()), float(np.log(weights).sum(dtype="f8")), len(weights)
+
+
+def _dominant_columns(fit: Fit, C: float) -> Message | None:
     """A step's length is set by the row's, so a few large columns leave the rest untrained."""
     slabs, n_columns = fit.state.keys(SLAB), fit.plan.n_columns
     parts = [_SQUARES(part) for part in range(min(len(slabs), fit.plan.threads))]

@@ -20,6 +20,6 @@ SLAB = Kind("slab", Slab, ("team", "slab"))  # absent if it has no rows
 # With several labels a row, a slab has these beside it, and its `labels` are the sizes of the sets.
 SETS = Kind("sets", SlabSets, ("team", "slab"))
 NUMBERS = Kind("numbers", Numbers, ("team", "slab"))  # only in a tournament
-VECTORS = Kind("vectors", Csr, ("block",))  # paged: a tournament's weights, where it stores them
+VECTORS = Kind("vectors", Csr, ("block",), favoured=True)  # paged: a tournament's stored weights
 WEIGHTS = Kind("weights", Weights, ("block",))  # of the model, in as many parts as memory demands
 SHARED = Kind("shared", np.ndarray, travels=True)  # added to every class's vector, if there is one

@@ -24,7 +24,7 @@ from .loop import LoopState, Stopping, certify_again, run_passes
 from .prepare.shuffle import shuffle
 from .prepare.survey import Source
 from .snapshot import Notes, Snapshot
-from .stalls import dominant_columns, warn_of_stall
+from .stalls import likely_stall, warn_of_stall
 from .state import WEIGHTS
 
 _NEGLIGIBLE = 1e-12  # of the objective
@@ -91,7 +91,7 @@ class Training:
         resumed = checkpoint and self._from_checkpoint(solver, listener, checkpoint)
         fit, loop = resumed or (self._started(solver, listener, warm), LoopState())
         _check_faint_rows(solver, fit)
-        if stall := None if loop.finished else dominant_columns(fit, solver.C):
+        if stall := None if loop.finished else likely_stall(fit, solver.C):
             warn_of_stall(stall)
 
         def save() -> None:

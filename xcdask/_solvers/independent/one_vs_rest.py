@@ -45,7 +45,7 @@ class OneVsRestSolver(Independent):
 
     tol: float
 
-    certificate_scans = True
+    certificate_scans, scans_alone = True, False
 
     @property
     def kinds(self) -> tuple[Kind[Any], ...]:

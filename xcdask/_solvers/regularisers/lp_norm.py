@@ -38,6 +38,7 @@ class LpNorm(SquaredNorm):
     p: float
 
     kinds = (_GAINS,)
+    favours_centring = False
 
     def start(self, fit: Fit) -> None:
         fit.state.put(_GAINS(), _Gains(*np.ones((2, fit.plan.n_classes), "f4")))

@@ -21,6 +21,7 @@ class SquaredNorm:
 
     kinds: ClassVar[tuple[Kind[Any], ...]] = ()  # the state that it keeps between passes
     stores_V: ClassVar[bool] = True  # the blocks hold V alone, unless a proximal term delays it
+    favours_centring: ClassVar[bool] = True  # taking their mean from all the v_c never raises R*
 
     def needs(self, shape: Shape) -> Needs:
         """What the plan must allow for."""

@@ -17,7 +17,7 @@ from ..._runtime.paged import Reader, Writer
 from ..._runtime.task_state import TaskState
 from ..state import VECTORS
 from .merging import AIM, OWN_REPORT, OwnReport
-from .slabs import FACTS, VALUES
+from .slabs import FACTS, OWN_ROWS, VALUES, OwnRows
 from .state import CANDIDATES, DUALS, Place, Problem, copy_records
 from .weights import PAIR_ENTRIES, Meeting, Shares, recipe
 from .working_set import RENEWED, WorkingSet
@@ -47,7 +47,7 @@ class Match:
         problem, playing, block = self.problem, [*self.hosts, *self.visitors], [self.block]
         held = problem.slabs if problem.rebuilds else playing
         reads = problem.keys([*FACTS, *VALUES, DUALS, VECTORS], held, block)
-        reads += problem.keys([AIM, CANDIDATES], playing, block)
+        reads += problem.keys([AIM, CANDIDATES, OWN_ROWS], playing, block)
         writes = problem.keys([DUALS, *RENEWED], self.visitors, block)
         writes += problem.keys([OWN_REPORT], self.hosts, block)
         writes += [] if problem.rebuilds else [VECTORS(self.block.first)]
@@ -77,16 +77,22 @@ class _Leg:
         held = {place: Meeting(state, place, block) for place in places}
         self._hosts = held[hosts] if hosts else Meeting(state, None, block)
         self._visitors = held[visitors] if visitors else Meeting(state, None, block)
-        self._pairs = WorkingSet(state, self._visitors, problem, True) if visitors else None
+        self._pairs = (
+            WorkingSet(state, self._visitors, problem, changes_duals=True) if visitors else None
+        )
         self._stored = Reader(state.pages(VECTORS(block.first)), block)
 
         # The block's own copies of the targets, and of its pulls.
         own, (targets, pulls) = self._hosts.own, _aim(state, hosts)
         self._pulls, self._own = copy_records(pulls[own]), pulls["own"]
+        self._own_rows = None
+        if hosts and hosts != visitors and problem.plan.slabs_at_once == 1:
+            self._own_rows = OwnRows(state, hosts, block, self._hosts.facts)
         if hosts == visitors:
             self._hosting = self._visiting = Side(self._hosts.rows, copy_records(targets))
         else:
-            self._hosting = Side(self._hosts.rows, np.empty_like(targets))
+            rows = Csr.empty(0) if self._own_rows else self._hosts.rows
+            self._hosting = Side(rows, np.empty_like(targets))
             self._hosting.targets[own] = targets[own]
             self._visiting = Side(self._visitors.rows, copy_records(_aim(state, visitors)[0]))
         if hosts and not visitors and match.hosts == match.visitors:  # go on from its first leg
@@ -110,7 +116,7 @@ class _Leg:
             work = Work.shuffled(leg, rules, vector, n_weights, rng)
             work.run(step, leg, rules, recipe(run, stored, self._terms))
             if work.stores:
-                writer.write(work.weights())
+                writer.write(work.new.between(0, run.n_classes))
             outcome.squares[run.within(block)] = work.squares
             outcome.sums[0] += work.residual[0]
             del work, leg, stored  # before the next ones are read
@@ -131,7 +137,10 @@ class _Leg:
         room, sizes = problem.plan.run_entries, self._stored.sizes
         sizes = sizes + sum(meeting.duals.sizes for meeting, _ in self._terms)
         sizes += PAIR_ENTRIES * self._pairs.sizes if self._pairs else 0
+        sizes += self._own_rows.sizes if self._own_rows else 0
         for run in runs_within(block, sizes, room):
+            if self._own_rows:
+                self._hosting = self._hosting._replace(rows=self._own_rows.take(run))
             pairs = self._pairs.take(run) if self._pairs else Csr.empty(run.n_classes)
             stored = self._stored.take(run)
             if problem.rebuilds:
@@ -139,7 +148,7 @@ class _Leg:
                 continue
             most = np.diff(stored.indptr)
             count_values(self._visitors.rows, pairs, most)
-            count_values(self._hosts.rows, self._hosts.pulls(run, self._own), most)
+            count_values(self._hosting.rows, self._hosts.pulls(run, self._own), most)
             most = np.minimum(most, problem.plan.n_columns)
             for part in runs_within(run, most, room):
                 at = part.within(run)

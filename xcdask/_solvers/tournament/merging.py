@@ -15,6 +15,7 @@ from ..._runtime.fit_state import Job
 from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
 from ..fit import Fit
+from ..tuning import TUNING
 from . import targets
 from .slabs import FACTS, load_facts, n_rows_of
 from .state import (
@@ -30,8 +31,6 @@ from .state import (
     Problem,
     copy_records,
 )
-
-_PACE = 1.4  # multiplier steps in a pass of two rounds or more. At one a round, they can oscillate
 
 
 class OwnReport(NamedTuple):
@@ -52,10 +51,10 @@ def start_rows(fit: Fit, problem: Problem) -> None:
 
 
 def before_match(
-    problem: Problem, team: Team, rivals: Team, rules: Rules, stiffness: float, number: int
+    problem: Problem, team: Team, rivals: Team, rules: Rules, number: int
 ) -> list[Job]:
     """For each of a team's slabs, in the pass of this number."""
-    aim = partial(_aim, rivals=rivals.first, rules=rules, stiffness=stiffness, number=number)
+    aim = partial(_aim, rivals=rivals.first, rules=rules, number=number)
     reads = [*FACTS, ROWS, TOUCHING, *[LAYERS] * problem.loss.several_labels]
     return [problem.slab_job(aim, p, reads, [AIM, PENALTIES]) for p in problem.slabs_of(team)]
 
@@ -86,7 +85,7 @@ def _start(state: TaskState, place: Place, problem: Problem) -> None:
         # At small C that is out of reach, and every dual belongs at its bound: a multiplier
         # between 0 and 1 puts it there at once.
         reach = problem.loss.bounds(n_classes)[1] * facts.label_weights * facts.squares
-        rows["multiplier"] = np.clip(reach, 0.5, 1)[facts.sets.rows]
+        rows["multiplier"] = np.clip(reach, TUNING.least_start, 1)[facts.sets.rows]
     state.put(ROWS(*place), rows)
 
 
@@ -96,16 +95,15 @@ def _aim(
     problem: Problem,
     rivals: int,
     rules: Rules,
-    stiffness: float,
     number: int,
 ) -> None:
     rows, facts = state[ROWS(*place)], load_facts(state, place)
     if problem.loss.several_labels:
         layers = _layers(state, place, problem, len(rows))
-        aim, penalties = targets.for_label_sets(rows, facts, layers, rules, stiffness, number)
+        aim, penalties = targets.for_label_sets(rows, facts, layers, rules, number)
     else:
         touching = state[TOUCHING(*place, rivals)]
-        aim, penalties = targets.for_one_label(rows, facts, touching, rules, stiffness)
+        aim, penalties = targets.for_one_label(rows, facts, touching, rules)
     state.put(AIM(*place), aim)
     state.put(PENALTIES(*place), penalties)
 
@@ -118,9 +116,8 @@ def _merge(state: TaskState, place: Place, problem: Problem, team: Team, rivals:
     if problem.loss.several_labels:
         sets, (layers, _) = load_facts(state, place).sets, _layers(state, place, problem, len(rows))
         rows["total"] = targets.handed(rows, layers, penalties, sets).point[sets.places]
-    pace = _PACE / max(len(problem.plan.teams), 2)
-    moved = rows["multiplier"] + pace * penalties * (rows["total"] - rows["own"])
-    rows["multiplier"] = np.maximum(moved, rows["least"])
+    pace = min(TUNING.pace / len(problem.plan.teams), 1)
+    rows["multiplier"] = targets.moved_multipliers(rows, pace * penalties)
     state.put(ROWS(*place), rows)
     return float(rows["own"].sum(dtype="f8"))
 

@@ -1,11 +1,12 @@
 """The loss of the weights, exactly or by an unbiased estimate, from what a search has left.
 
-The search scores each row's listed rivals exactly, and bounds all the others. That *settles* most
-rows: no unlisted rival can count. A sample of the rest is scanned against every class as the search
-ends, for the estimate. All of them are scanned for a certificate.
+Each row's listed rivals are scored exactly, and the search has bounded all the others. That
+*settles* most rows: no unlisted rival can count. A sample of the rest is scanned against every
+class, for the estimate. All of them are scanned for a certificate.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -16,23 +17,25 @@ from ..._kernels.hinges import Hinges, list_hinges
 from ..._kernels.open_class import pruned
 from ..._kernels.pairs import by_class
 from ..._kernels.panels import panels
+from ..._kernels.rescoring import pair_scores, sift
 from ..._kernels.scan import Scores
 from ..._kernels.slab_sets import SlabFacts, hide_labels
 from ..._model.scan import Best, Scorer, scan
 from ..._planning.plan import ROW_ENTRIES
 from ..._planning.teams import Block, Run
-from ..._runtime.keys import Kind
+from ..._runtime.keys import Keys, Kind
 from ..._runtime.task_state import TaskState
 from ..._utils.sizes import PANEL_CLASSES
 from ..fit import Fit
+from ..tuning import TUNING
+from .floors import CEILINGS, FLOORS
 from .merging import recount
 from .slabs import EXCERPT, FACTS, load_facts
-from .state import BY_SLAB, BY_SLAB_AND_BLOCK, CANDIDATES, Place, Problem
-from .tallies import SHIFTS, Floors, Tally, Violations
-from .weights import SOURCES, Meeting, block_weights, in_twos
+from .state import BY_SLAB, BY_SLAB_AND_BLOCK, CANDIDATES, FOUND, Place, Problem
+from .tallies import SHIFTS, Tally, Violations
+from .weights import SOURCES, Meeting, block_weights
 from .working_set import RENEWED, WorkingSet
 
-NEW_RIVALS = 24  # a row may gain this many in a pass, and twice as many again as it has
 _LEAST_FRESH = 2  # and this many from any run of classes that is scanned
 _LEAST_SAMPLE, _SAMPLED_SHARE = 128, 1 / 2048  # of all the rows
 _ESTIMATE, _EXACT = 0, 1  # the two sums of a Tally
@@ -46,12 +49,25 @@ class _Scanned(NamedTuple):
     chances: np.ndarray  # of being among them
 
 
-FLOORS = Kind("floors", Floors, BY_SLAB, travels=True)
-CEILINGS = Kind("ceilings", np.ndarray, BY_SLAB, travels=True)  # of the unlisted rivals
 SCANNED = Kind("scanned", _Scanned, BY_SLAB, travels=True)
 LISTED = Kind("listed", Violations, BY_SLAB_AND_BLOCK, travels=True)
 SCAN = Kind("scan", Violations, BY_SLAB_AND_BLOCK, travels=True)
 FINDINGS: tuple[Kind[Any], ...] = FLOORS, CEILINGS, SCANNED, LISTED, SCAN
+
+
+def score_listed(fit: Fit, problem: Problem, scales: np.ndarray, seed: list[int]) -> None:
+    """After a search, add the jobs that leave the FINDINGS, and keep the pairs worth a step."""
+    state, found = fit.state, fit.state.keys(FOUND)
+    size = _LEAST_SAMPLE + _SAMPLED_SHARE * int(fit.shape.class_rows.sum())
+    sample = partial(_put_sample, size=size / max(len(problem.slabs), 1), seed=seed)
+    state.add("merge", problem.slab_jobs(sample, [*FACTS, FLOORS, CEILINGS], [SCANNED]))
+    reads = [*SOURCES, CANDIDATES, FLOORS, CEILINGS, SCANNED]
+    jobs = problem.block_jobs(
+        partial(_score, found=found), reads, [*RENEWED, EXCERPT, LISTED, SCAN], scales
+    )
+    state.add("score", [job.also_reading(found) for job in jobs])
+    state.forget(FOUND)
+    recount(fit, problem)
 
 
 def estimated_loss(fit: Fit, problem: Problem) -> np.ndarray:
@@ -73,16 +89,11 @@ def exact_loss(fit: Fit, problem: Problem, scales: np.ndarray) -> np.ndarray:
     return problem.box * sum(sums, np.zeros(len(SHIFTS)))
 
 
-def sample_size(fit: Fit) -> float:
-    """For an estimate, over all the slabs."""
-    return _LEAST_SAMPLE + _SAMPLED_SHARE * int(fit.shape.class_rows.sum())
-
-
-def put_sample(
-    state: TaskState, place: Place, facts: SlabFacts, size: float, seed: list[int]
+def _put_sample(
+    state: TaskState, place: Place, problem: Problem, size: float, seed: list[int]
 ) -> None:
     """A few of the unsettled rows can hold most of the loss, so doubt raises a row's chance."""
-    doubts = _doubts(state, place)
+    doubts, facts = _doubts(state, place), load_facts(state, place)
     rows = np.flatnonzero(~(doubts <= 0)).astype("u4")
     chances = np.ones(len(rows))
     if len(rows) > size:
@@ -92,7 +103,7 @@ def put_sample(
     state.put(SCANNED(*place), _Scanned(rows[chosen], chances[chosen]))
 
 
-def listed_tally(state: TaskState, place: Place, facts: SlabFacts, problem: Problem) -> Tally:
+def _listed_tally(state: TaskState, place: Place, facts: SlabFacts, problem: Problem) -> Tally:
     """For the listed pairs. A sample stands only for what the lists lack."""
     factors, (rows, chances) = np.empty((len(facts.squares), 2), "f4"), state[SCANNED(*place)]
     weights = factors[:, _ESTIMATE] = facts.label_weights
@@ -176,8 +187,43 @@ def _pieces(entries: np.ndarray, room: int) -> Iterator[slice]:
     return (slice(*ends) for ends in pairwise([*starts, len(entries)]))
 
 
+def _score(
+    state: TaskState, block: Block, problem: Problem, found: Keys, scales: np.ndarray
+) -> None:
+    for slabs in problem.in_turns(problem.slabs):
+        _score_slabs(state, block, problem, slabs, found, scales)
+
+
+def _score_slabs(
+    state: TaskState,
+    block: Block,
+    problem: Problem,
+    slabs: list[Place],
+    found: Keys,
+    scales: np.ndarray,
+) -> None:
+    held = [Meeting(state, place, block, whole=True) for place in slabs]
+    sets = [WorkingSet(state, meeting, problem, found=found) for meeting in held]
+    tallies = [_listed_tally(state, m.place, m.facts, problem) for m in held]
+    scanning, w = Scan(state, held, problem), np.zeros(problem.plan.n_columns, "f4")
+    for run, weights in block_weights(state, block, problem, held, sum(s.sizes for s in sets)):
+        factors = scales[run.within(block)]
+        for pairs, tally in zip(sets, tallies, strict=True):
+            taken = pairs.take(run)
+            scores = pair_scores(weights, factors, pairs.meeting.rows, taken, w)
+            tally.add(sift(taken, scores, tally.floors.rows))
+            pairs.put(taken)
+            del taken, scores
+        scanning.take(run, weights, factors)
+        del weights  # before the next ones are built
+    for pairs, tally in zip(sets, tallies, strict=True):
+        pairs.close(has_grown=True)
+        state.put(LISTED(*pairs.meeting.place, block.first), tally.result())
+    scanning.close()
+
+
 def _scan(state: TaskState, block: Block, problem: Problem, scales: np.ndarray) -> None:
-    for slabs in in_twos(problem.slabs):
+    for slabs in problem.in_turns(problem.slabs):
         _scan_slabs(state, block, problem, slabs, scales)
 
 
@@ -185,10 +231,13 @@ def _scan_slabs(
     state: TaskState, block: Block, problem: Problem, slabs: list[Place], scales: np.ndarray
 ) -> None:
     held, plan = [Meeting(state, place, block, whole=True) for place in slabs], problem.plan
-    sets = {meeting: WorkingSet(state, meeting, problem, changes_duals=False) for meeting in held}
+    sets = {meeting: WorkingSet(state, meeting, problem) for meeting in held}
     scanning, n_pairs = Scan(state, held, problem), sum(each.sizes for each in sets.values())
     for run, weights in block_weights(state, block, problem, held, 2 * n_pairs):  # and lists
-        fresh, sizes = max(NEW_RIVALS * run.n_classes // plan.n_classes, _LEAST_FRESH), {}
+        fresh, sizes = (
+            max(TUNING.new_rivals * run.n_classes // plan.n_classes, _LEAST_FRESH),
+            {},
+        )
         for meeting, pairs in sets.items():
             n_listed = np.bincount(pairs.take(run).indices, minlength=len(meeting.facts.squares))
             sizes[meeting] = np.minimum(3 * n_listed + fresh, run.n_classes)
@@ -219,7 +268,7 @@ def _scan_tally(state: TaskState, place: Place, facts: SlabFacts, problem: Probl
 
 
 def _listed(state: TaskState, place: Place, problem: Problem) -> Tally:
-    tally = listed_tally(state, place, load_facts(state, place), problem)
+    tally = _listed_tally(state, place, load_facts(state, place), problem)
     return tally.merge(state[key] for key in problem.keys([LISTED], [place]))
 
 

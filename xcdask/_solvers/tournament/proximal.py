@@ -23,14 +23,12 @@ from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
 from ..fit import Fit
 from ..state import VECTORS
+from ..tuning import TUNING
 from .slabs import n_rows_of
 from .state import ROWS, Place, Problem
 from .weights import PARTIAL, SOURCES, Shares, put_weights, summed
 
 KAPPA = Kind("inertia", float)  # absent until it has been over 1
-
-_SQUARE_A_SIZE = 3  # κ² over the duals' mean size. The passes change little from 2 to 4
-_WORTHWHILE = 2  # a smaller κ does not repay building V in every pass
 
 
 def load_kappa(state: FitState) -> float:
@@ -40,8 +38,8 @@ def load_kappa(state: FitState) -> float:
 
 def renew_kappa(state: FitState, total: float, n_duals: float) -> None:
     """Set κ from a pass's Σ α_ic q_i. Once W has lagged, it must go on following, even at 1."""
-    kappa = max(float(np.sqrt(_SQUARE_A_SIZE * total / max(n_duals, 1))), 1.0)
-    if kappa >= _WORTHWHILE or KAPPA() in state:
+    kappa = max(float(np.sqrt(TUNING.proximal * total / max(n_duals, 1))), 1.0)
+    if kappa >= TUNING.least_kappa or KAPPA() in state:
         state.put(KAPPA(), kappa)
 
 

@@ -21,10 +21,9 @@ from ..._runtime.keys import Key, Kind
 from ..._runtime.task_state import TaskState
 from ..fit import Fit
 from ..state import SLAB
+from ..tuning import TUNING
 from .slabs import FACTS, load_facts, load_rows
 from .state import ROWS, Place, Problem, copy_records
-
-_SHARE = 0.6  # the weights follow the multipliers with a lag, so three times a full step diverges
 
 DRIFT = Kind("drift", np.ndarray, travels=True)
 _MISMATCH = Kind("mismatch", np.ndarray, ("part",), travels=True)  # Σ (A_i − τ_i) x_i, in part
@@ -48,7 +47,9 @@ def find_drift(fit: Fit, problem: Problem, scales: np.ndarray) -> None:
 def recentre(fit: Fit, problem: Problem, proximal_step: float) -> None:
     """Add the jobs that move the multipliers by the last pass's drift."""
     if DRIFT() in fit.state:
-        move = partial(_move, share=_SHARE * proximal_step, intercept=fit.columns.intercept)
+        move = partial(
+            _move, share=TUNING.recentring * proximal_step, intercept=fit.columns.intercept
+        )
         fit.state.add("recentre", problem.slab_jobs(move, [DRIFT, SLAB, *FACTS, ROWS], [ROWS]))
 
 

@@ -19,7 +19,6 @@ from ..._runtime.paged import Reader, Writer
 from ..._runtime.task_state import TaskState
 from ..fit import Fit
 from ..state import NUMBERS, VECTORS
-from .losses import AllRivals
 from .state import BY_SLAB, CANDIDATES, DUALS, ROWS, Place, Problem
 from .weights import PAIR_ENTRIES, put_weights
 
@@ -27,9 +26,9 @@ from .weights import PAIR_ENTRIES, put_weights
 _MOVES = Kind("moves", np.ndarray, BY_SLAB, travels=True)
 
 
-def relayout(fit: Fit, blocks: Sequence[Block], saved: Parcels, loss: AllRivals) -> None:
+def relayout(fit: Fit, problem: Problem, blocks: Sequence[Block], saved: Parcels) -> None:
     """Put in the state what a fit of the same rows in these blocks has saved."""
-    state, problem = fit.state, Problem.of(fit, loss)
+    state = fit.state
     places = [(key.numbers[0], key.numbers[1]) for key in saved if key.kind == ROWS]
     state.restore({key: pages for key, pages in saved.items() if not key.numbers}, fit.owner)
     of_rows = {key: pages for key, pages in saved.items() if key.kind in (ROWS, NUMBERS)}

@@ -25,13 +25,14 @@ from ..._runtime.task_state import Parcel, TaskState
 from ..._utils.sizes import SCREEN_CLASSES
 from ..fit import Fit
 from ..state import SLAB
+from ..tuning import TUNING
 from .slabs import FACTS, load_facts, load_rows
 from .state import BY_SLAB_AND_BLOCK, Place, Problem
-from .weights import SOURCES, Meeting, block_weights, in_twos
+from .weights import SOURCES, Meeting, block_weights
 
-# A weight that can only lower scores is left out if it is under this share of its class's norm; for
+# A weight that can only lower scores is left out if it is negligible beside its class's norm; for
 # rows of length 1, a norm counts as 3 at most. Fewer are left out as the gap falls below the rough.
-_NEGLIGIBLE, _MOST_NORM, _ROUGH_GAP = 0.024, 3, 0.05
+_MOST_NORM, _ROUGH_GAP = 3, 0.05
 _COMMON = 1 / 16  # a column is common if this share of the classes have a value in it
 
 # A page for each screen. Small blocks share one, which goes by the first of them.
@@ -62,14 +63,13 @@ def add_outlines(fit: Fit, problem: Problem, gap: float, scales: np.ndarray) -> 
     Once they have run, the list has the squared norms of each block's vectors.
     """
     length = float(np.float32(fit.rows.mean_square)) ** 0.5 or 1  # its last bits follow the chunks
-    share, jobs = _NEGLIGIBLE * min(gap / _ROUGH_GAP, 1), []
+    share, jobs = TUNING.negligible * min(gap / _ROUGH_GAP, 1), []
     teams = {block: team for team in fit.plan.teams for block in fit.plan.blocks_of(team)}
     for block in fit.plan.blocks:
         own = problem.slabs_of(teams[block])
         call = partial(_outline, own=own, scales=scales[block.classes], share=share, length=length)
-        job = problem.block_job(call, block, [*SOURCES, _TRAITS], [])
         jobs.append(
-            job._replace(writes=problem.keys([SCREENS, _OUTLINE, OWN_SCORES], own, [block]))
+            problem.block_job(call, block, [*SOURCES, _TRAITS], [SCREENS, _OUTLINE, OWN_SCORES])
         )
     return fit.state.add("outline", jobs)
 
@@ -102,7 +102,7 @@ def _outline(
         least = share * np.minimum(scales[at] * np.sqrt(squares[at]), _MOST_NORM / length)
         builder.add(outline(weights, scales[at], traits, least.astype("f4")))
 
-    first, *others = in_twos(problem.slabs if problem.rebuilds else own)
+    first, *others = problem.in_turns(problem.slabs if problem.rebuilds else own)
     for slabs in [first, *others]:
         _score_own(state, block, problem, slabs, own, scales, outlined if slabs is first else None)
     builder.close()
@@ -118,10 +118,8 @@ def _score_own(
     scales: np.ndarray,
     also: Callable[[Run, Csr], None] | None,
 ) -> None:
-    held, w = (
-        [Meeting(state, place, block) for place in slabs],
-        np.zeros(problem.plan.n_columns, "f4"),
-    )
+    held = [Meeting(state, place, block) for place in slabs]
+    w = np.zeros(problem.plan.n_columns, "f4")
     scores: dict[Meeting, list[np.ndarray]] = {each: [] for each in held if each.place in own}
     for run, weights in block_weights(state, block, problem, held):
         for meeting, found in scores.items():

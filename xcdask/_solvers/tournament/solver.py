@@ -1,6 +1,7 @@
 """The solver for losses that set a row's class against its rivals: a tournament of teams."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,26 +14,27 @@ from ..._model.linear import Model
 from ..._planning.plan import Needs, Shape
 from ..._planning.schedule import rounds
 from ..._planning.teams import Block, Team
+from ..._runtime.fit_state import Parcels
 from ..._runtime.keys import Kind
 from ..._runtime.task_state import TaskState
 from ..._utils.memory import release_memory
 from ..certificate import Certificate, best_multiple, relative_gap
 from ..fit import Fit, Relayout, Review, Turn
 from ..regularisers.squared_norm import SquaredNorm
-from ..state import NUMBERS, VECTORS, WEIGHTS
+from ..stalls import faint_margins, warn_of_stall
+from ..state import NUMBERS, SLAB, VECTORS, WEIGHTS
+from ..tuning import TUNING
 from . import dual, merging, migration, primal, proximal, recentring, working_set
+from .floors import CEILINGS, FLOORS
 from .losses import AllRivals
 from .match import Match, Outcome
 from .relayout import relayout
 from .screens import find_traits
 from .search import search
-from .slabs import put_facts
+from .slabs import put_facts, put_own_rows
 from .state import CANDIDATES, DUALS, ROWS, Kinds, Problem, copy_records
-from .stiffness import stiffness
 from .tallies import MULTIPLES
 from .weights import SOURCES, Meeting, block_weights
-
-_FIRST_ROUNDS = 2
 
 
 class _Pass(NamedTuple):
@@ -40,7 +42,6 @@ class _Pass(NamedTuple):
 
     number: int
     rules: Rules
-    stiffness: float
     scales: np.ndarray
 
 
@@ -60,6 +61,7 @@ class Tournament:
     regulariser: SquaredNorm = SquaredNorm()
 
     certificate_scans = True
+    scans_alone = True
     boldness = 1.0
     former_kinds = migration.KINDS
 
@@ -74,24 +76,24 @@ class Tournament:
 
     @property
     def relayout(self) -> Relayout | None:
-        return partial(relayout, loss=self.loss) if self.regulariser.stores_V else None
+        return self._relayout if self.regulariser.stores_V else None
 
     def needs(self, shape: Shape) -> Needs:
         return self.loss.needs(self.regulariser.needs(shape), len(shape.class_rows))
 
     def start(self, fit: Fit) -> None:
         """Step each class towards its own rows, so that the first search can tell rivals apart."""
+        if self.loss.n_worst(fit.plan.n_classes) and (cause := faint_margins(fit, self.C)):
+            warn_of_stall(cause)
         self.regulariser.start(fit)
-        put_facts(fit, problem := Problem.of(fit, self.loss))
+        put_facts(fit, problem := self._problem(fit))
         merging.start_rows(fit, problem)
         problem = self._prepare(fit)
-        terms = self._pass(fit, problem, 0)
-        for at in range(_FIRST_ROUNDS):
-            _add_round(fit, problem, terms, at, [(team, team) for team in fit.plan.teams])
+        _add_round(fit, problem, self._pass(fit, 0), 0, [(team, team) for team in fit.plan.teams])
         fit.state.compute()
 
     def resume(self, fit: Fit) -> None:
-        put_facts(fit, problem := Problem.of(fit, self.loss))
+        put_facts(fit, problem := self._problem(fit))
         migration.migrate(fit, problem)
         self._prepare(fit)
         fit.state.compute()
@@ -104,7 +106,7 @@ class Tournament:
                 fit.state.change("start", kind, partial(Csr.scaled, factor=factor))
             fit.state.change("start", ROWS, partial(_scaled_rows, factor=factor))
             self.regulariser.shrink(fit, factor)
-        working_set.report_all(fit, Problem.of(fit, self.loss))
+        working_set.admit(fit, self._problem(fit))
 
     def play_pass(self, fit: Fit, turn: Turn) -> tuple[float, float]:
         """Returns the residual, and what the gap is divided by, as estimates."""
@@ -112,7 +114,7 @@ class Tournament:
 
         # 1. The small steps between passes: of the regulariser, the proximal term and the drift.
         self.regulariser.before_pass(fit, number)
-        terms = self._pass(fit, problem := Problem.of(fit, self.loss), number)
+        terms, problem = self._pass(fit, number), self._problem(fit)
         scales, step = terms.scales, terms.rules.proximal_step
         problem = proximal.follow_duals(fit, problem, step)
         recentring.recentre(fit, problem, step)
@@ -120,7 +122,8 @@ class Tournament:
         # 2. Look for rivals, unless a review has just done so.
         if turn.scans:
             search(fit, problem, turn.gap, scales, [fit.seed, number - 1])
-            state.forget(*primal.FINDINGS)
+            state.forget(FLOORS, CEILINGS)
+            working_set.admit(fit, problem)
 
         # 3. Every team meets every other, in a random order of rounds, and then plays at home.
         *away, home = ([(teams[a], teams[b]) for a, b in each] for each in rounds(len(teams)))
@@ -144,16 +147,17 @@ class Tournament:
 
     def certify(self, fit: Fit, review: Review) -> Certificate | float:
         """Most of the work is a search, so a certificate that fails is not wasted."""
-        problem, scales = Problem.of(fit, self.loss), self.regulariser.scales(fit)
+        problem, scales = self._problem(fit), self.regulariser.scales(fit)
         squares = search(fit, problem, review.gap, scales, [fit.seed, review.number])
+        primal.score_listed(fit, problem, scales, [fit.seed, review.number])
         found = self._bounds(fit, problem, review.tol, scales, squares)
         fit.state.forget(*primal.FINDINGS)
         fit.state.compute()
         return found
 
     def model(self, fit: Fit, certificate: Certificate) -> Model:
-        jobs = Problem.of(fit, self.loss).block_jobs(_put_model, SOURCES, [])
-        fit.state.run("weights", [job._replace(writes=None) for job in jobs])
+        jobs = self._problem(fit).block_jobs(_put_model, SOURCES, None)
+        fit.state.run("weights", jobs)
         return fit.model(certificate.scale * self.regulariser.scales(fit))
 
     def _bounds(
@@ -177,28 +181,39 @@ class Tournament:
                 return gap
         return Certificate(*objectives(primal.exact_loss(fit, problem, scales), values))
 
+    def _problem(self, fit: Fit) -> Problem:
+        """As the fit stands."""
+        slabs = [(key.numbers[0], key.numbers[1]) for key in fit.state.keys(SLAB)]
+        spreads = self.regulariser.favours_centring and not self.loss.several_labels
+        return Problem(self.loss, spreads, fit.plan, slabs, VECTORS(0) not in fit.state)
+
+    def _relayout(self, fit: Fit, blocks: Sequence[Block], saved: Parcels) -> None:
+        relayout(fit, self._problem(fit), blocks, saved)
+
     def _prepare(self, fit: Fit) -> Problem:
         """Add the jobs that make whatever follows from the slabs and the state of its `kinds`."""
-        find_traits(fit, problem := Problem.of(fit, self.loss))
-        working_set.report_all(fit, problem)
+        find_traits(fit, problem := self._problem(fit))
+        put_own_rows(fit, problem)
+        working_set.admit(fit, problem)
         if not (fit.plan.stores_weights or proximal.KAPPA() in fit.state):
             fit.state.forget(VECTORS)
         elif problem.rebuilds and fit.plan.stores_weights:
             proximal.store_weights(fit, problem, 1.0)
-        return Problem.of(fit, self.loss)
+        return self._problem(fit)
 
-    def _pass(self, fit: Fit, problem: Problem, number: int) -> _Pass:
-        rules = Rules(*self.loss.bounds(fit.plan.n_classes), 1 / proximal.load_kappa(fit.state))
-        return _Pass(number, rules, stiffness(fit, problem), self.regulariser.scales(fit))
+    def _pass(self, fit: Fit, number: int) -> _Pass:
+        bounds, step = self.loss.bounds(fit.plan.n_classes), 1 / proximal.load_kappa(fit.state)
+        rules = Rules(*bounds, step, TUNING.near, TUNING.most_turns)
+        return _Pass(number, rules, self.regulariser.scales(fit))
 
 
 def _add_round(
     fit: Fit, problem: Problem, terms: _Pass, at: int, matches: list[tuple[Team, Team]]
 ) -> _Round:
     """Slabs set their rows' targets, blocks step towards them, and slabs add the changes up."""
-    state, (number, rules, firmer, scales) = fit.state, terms
+    state, (number, rules, scales) = fit.state, terms
     sides = list(dict.fromkeys(side for a, b in matches for side in [(a, b), (b, a)]))
-    aim = partial(merging.before_match, problem, rules=rules, stiffness=firmer, number=number)
+    aim = partial(merging.before_match, problem, rules=rules, number=number)
     state.add("merge", [job for side in sides for job in aim(*side)])
     blocks, jobs, seed = list[Block](), [], [fit.seed, number, at]
     for hosts, visitors in sides:

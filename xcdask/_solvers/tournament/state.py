@@ -18,8 +18,6 @@ from ..._planning.plan import Plan
 from ..._planning.teams import Block, Team
 from ..._runtime.fit_state import Job
 from ..._runtime.keys import Keys, Kind
-from ..fit import Fit
-from ..state import SLAB, VECTORS
 from .losses import AllRivals
 
 Place = tuple[int, int]  # of a slab: its team, and its number
@@ -49,6 +47,8 @@ ROWS = _RowsKind("state", np.ndarray, BY_SLAB, travels=True)  # ROW_STATE for ea
 # The working set, paged, with a line for each class: the pairs that have duals, and the rest.
 DUALS = Kind("duals", Csr, BY_SLAB_AND_BLOCK)
 CANDIDATES = Kind("candidates", Csr, BY_SLAB_AND_BLOCK)
+# What a search has found for it, in a part of a slab: a paged pattern, of all the classes.
+FOUND = Kind("found", Csr, (*BY_SLAB, "part"), travels=True)
 
 # These follow from the working set, and so no snapshot holds them.
 REPORT = Kind("report", Report, BY_SLAB_AND_BLOCK, travels=True)
@@ -63,16 +63,10 @@ class Problem:
     """What all of a fit's tasks have in common."""
 
     loss: AllRivals
+    spreads: bool  # a row's τ may exceed the sum of its duals: see `dual`
     plan: Plan
     slabs: list[Place]  # those that have rows
     rebuilds: bool  # no weights are stored
-
-    @classmethod
-    def of(cls, fit: Fit, loss: AllRivals) -> "Problem":
-        """As the fit stands."""
-        every = ((team.first, n) for team in fit.plan.teams for n in range(team.n_slabs))
-        slabs = [place for place in every if SLAB(*place) in fit.state]
-        return cls(loss, fit.plan, slabs, VECTORS(0) not in fit.state)
 
     @property
     def box(self) -> float:
@@ -82,6 +76,11 @@ class Problem:
     def slabs_of(self, team: Team) -> list[Place]:
         """Those with a team's rows."""
         return [place for place in self.slabs if place[0] == team.first]
+
+    def in_turns(self, slabs: list[Place]) -> list[list[Place]]:
+        """As many as a task holds at once. Even with none, there is one turn."""
+        size = self.plan.slabs_at_once
+        return [slabs[at : at + size] for at in range(0, len(slabs) or 1, size)]
 
     def keys(
         self,
@@ -109,10 +108,12 @@ class Problem:
         call, keys = partial(task, place=place, problem=self), partial(self.keys, slabs=[place])
         return Job(call, keys(reads), keys(writes), ROWS(*place))
 
-    def block_job(self, task: Callable[..., Any], block: Block, reads: Kinds, writes: Kinds) -> Job:
+    def block_job(
+        self, task: Callable[..., Any], block: Block, reads: Kinds, writes: Kinds | None
+    ) -> Job:
         """`task(state, block, problem)`, with what there is of these kinds for the block."""
         call, keys = partial(task, block=block, problem=self), partial(self.keys, blocks=[block])
-        return Job(call, keys(reads), keys(writes), block)
+        return Job(call, keys(reads), None if writes is None else keys(writes), block)
 
     def slab_jobs(self, task: Callable[..., Any], reads: Kinds, writes: Kinds) -> list[Job]:
         """One for each slab."""
@@ -122,7 +123,7 @@ class Problem:
         self,
         task: Callable[..., Any],
         reads: Kinds,
-        writes: Kinds,
+        writes: Kinds | None,
         scales: np.ndarray | None = None,
     ) -> list[Job]:
         """One for each block. Any `scales` are passed on, for the block's own classes."""

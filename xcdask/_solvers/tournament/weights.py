@@ -7,6 +7,7 @@ as much as to read and write them. Otherwise they are stored, as VECTORS: see `P
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ from .state import DUALS, ROWS, Place, Problem
 PAIR_ENTRIES = 2  # what a task holds for a pair while it works on it, in entries
 _FADED = 1e-30  # what dropped duals leave goes at this size, before it is subnormal and slow
 
-PARTIAL = Kind("partial", Csr, ("block",))  # a sum over some of the slabs, within a task
+PARTIAL = Kind("partial", Csr, ("block",), favoured=True)  # a sum over some of the slabs
 SOURCES: tuple[Kind[Any], ...] = *FACTS, *VALUES, ROWS, DUALS, VECTORS  # of `block_weights`
 
 Pieces = Iterator[tuple[Run, Csr]]  # a line for each class of a run
@@ -47,10 +48,15 @@ class Meeting:
         """Unless `whole`, it need only have the rows that the block touches. No place has none."""
         self.place, self.block = place or (-1, -1), block
         self.facts = load_facts(state, place) if place else SlabFacts.empty()
-        self.rows = load_rows(state, place, None if whole else block) if place else Csr.empty(0)
+        self._load = partial(load_rows, state, place, None if whole else block) if place else None
         self.duals = Reader(state.pages(DUALS(*place, block.first)) if place else (), block)
         self._starts = self.facts.sets.starts(*block)
         self.own = slice(*self._starts[[0, -1]].tolist())  # the block's pulls, among the slab's
+
+    @cached_property
+    def rows(self) -> Csr:
+        """Read when they are first needed."""
+        return self._load() if self._load else Csr.empty(0)
 
     def starts(self, run: Run) -> np.ndarray:
         """Where each class's pulls begin among the slab's, and where the last one's end."""
@@ -70,11 +76,6 @@ class Meeting:
                 data=(pushes.data * shares.rivals[pushes.indices]).astype("f4")
             )
         return Term(self.rows, self.pulls(run, shares.own), pushes)
-
-
-def in_twos(slabs: list[Place]) -> list[list[Place]]:
-    """As many as a task holds at once. Even with none, there is one turn."""
-    return [slabs[at : at + 2] for at in range(0, len(slabs) or 1, 2)]
 
 
 def recipe(run: Run, stored: Csr, shares: Iterable[tuple[Meeting, Shares]]) -> Recipe:
@@ -111,13 +112,13 @@ def summed(
         held = [(Meeting(state, place, block), shares(place)) for place in slabs]
         return _built(block, problem, Reader(pages, block), kept, held, 0, problem.plan.run_entries)
 
-    pages, partial = state.pages(VECTORS(block.first)) if kept else (), PARTIAL(block.first)
-    *earlier, last = in_twos(problem.slabs)
+    pages, key = state.pages(VECTORS(block.first)) if kept else (), PARTIAL(block.first)
+    *earlier, last = problem.in_turns(problem.slabs)
     for slabs in earlier:
-        put_weights(state, partial, problem, added(slabs))
-        pages, kept = state.pages(partial), 1.0
+        put_weights(state, key, problem, added(slabs))
+        pages, kept = state.pages(key), 1.0
     yield from added(last)
-    state.put(partial, None)
+    state.put(key, None)
 
 
 def put_weights(state: TaskState, key: Key[Csr], problem: Problem, pieces: Pieces) -> None:

@@ -1,0 +1,51 @@
+"""The tuned values of the tournament and of the outer loop, each with its reason.
+
+They change how soon a fit ends, and never what its certificate proves. `benchmarks/ablation.py`
+switches each special case off in turn. Scores are in margins, so a row should lead its rivals by 1.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Tuning:
+    """There is one, which tests and benchmarks change in place."""
+
+    # The penalty that ties a row's τ to the sum of its duals is ρ = tie / (m^sharing √(τ q + ε)).
+    tie: float = 0.25  # more suits dense rows, and less suits text
+    sharing: float = 0.75  # a power of 1 does as well on text, but worse on dense rows
+    least_size: float = 0.1  # ε: rows whose τ is smaller still are tied alike
+    tie_of_label_sets: float = 0.75  # many more of their duals are at a bound, and do not yield
+    bold_passes: int = 30  # for so long, a row's labels count on sharing each change
+    pace: float = 1.4  # multiplier steps in a pass. At one in each of two rounds, they oscillate
+    least_start: float = 0.5  # of a multiplier, where C is so small that every dual is at its bound
+    recentring: float = 0.6  # the weights follow with a lag, so three times a full step diverges
+    proximal: float = 3  # κ² over the duals' mean size. The passes change little from 2 to 4
+    least_kappa: float = 2  # a smaller κ does not repay building V in every pass
+    most_turns: int = 1024  # further steps of one large τ in a match
+
+    # A pair without a dual is stepped if it is this near to its margin. It is likely to count
+    # before the next search, and a step that finds it clear costs little.
+    near: float = 0.03
+    near_share: float = 0.35  # but no more of its score than this, since most classes score about 0
+    new_rivals: int = 20  # a search lists this many for any row
+    growth: float = 3  # and so many for each that has a dual
+    rivals_a_box: float = 12  # or so many for each dual at its bound that the row's τ would take
+    random_rivals: int = 40  # for a row whose unlisted rivals may score as much as its own class
+    negligible: float = 0.024  # of its class's norm: a screen omits a smaller negative weight
+
+    # Between searches, a row's own score stays above the rivals that it has not listed.
+    depth: int = 20  # it follows the score this many places below the rivals at their bound
+    caution: float = 0.3  # less this share of it, since scores shrink as training goes on
+
+    settled: float = 0.35  # search again once sweeps have cut the residual to this share
+    most_sweeps: int = 16  # or after this many
+    decay: float = 0.6  # about what one sweep leaves of the residual
+    next_find: float = 0.3  # what a search finds, as a share of what the one before found
+    next_gap: float = 0.2  # the rivals that a review misses leave about this share of its gap
+    hopeful: float = 2  # times `tol`: with a larger estimate, a search is not worth a review
+    sure: float = 0.8  # of `tol`: a few more sweeps cost less than a certificate that just fails
+    longest_wait: int = 24  # passes without a certificate, in case the estimates are far out
+
+
+TUNING = Tuning()
