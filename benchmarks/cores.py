@@ -46,7 +46,7 @@ def _simulated(folder: Path, estimator: str, cores: int) -> Result:
         "accuracy": accuracy,
         "gap": model.duality_gap_,
         "passes": len(history),
-        "searches": 1 + sum("gap" in record or "sampled_gap" in record for record in history),
+        "searches": 1 + sum(record["scan"] for record in history),
         "certificates": sum("gap" in record for record in history),
         "blocks": len(model.plan_.blocks),
         "rows": data.X.shape[0],

@@ -153,8 +153,7 @@ def test_the_sampled_loss_has_no_bias(monkeypatch):
     assert abs(np.mean(estimates) - exact[0]) < 3 * error
 
 
-def test_a_certificate_is_paid_for_once_however_many_reviews_there_are(monkeypatch):
-    monkeypatch.setattr(TUNING, "hopeful", np.inf)
+def test_a_certificate_is_asked_for_about_once():
     history = xcdask.WestonWatkinsSVC(random_state=0, tol=0.01).fit(*text_like(4000, 300)).history_
     assert ["gap" in record for record in history].count(True) == 1
     assert ["sampled_gap" in record for record in history].count(True) > 1

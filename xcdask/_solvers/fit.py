@@ -110,11 +110,7 @@ class Solver(Protocol):
 
     @property
     def certificate_scans(self) -> bool:
-        """Whether `certify` finds new duals. Then the next pass is not asked to."""
-
-    @property
-    def scans_alone(self) -> bool:
-        """Whether any pass can look for new duals. If not, only the first is asked to."""
+        """Whether `certify` finds new duals. Then only the first pass is asked to."""
 
     @property
     def boldness(self) -> float:

@@ -69,12 +69,9 @@ def run_passes(
         listener.pass_begun(turn.number, turn.scans, fit.plan)
         pacing.played(scans, *solver.play_pass(fit, turn))
         history.append({"pass": pacing.passes, "scan": scans, "estimated_gap": pacing.estimate})
-        scans_by_review = solver.certificate_scans and (
-            pacing.is_hopeful(aim) or not solver.scans_alone
-        )
         if pacing.certificate_overdue:
             loop.certificate = review(math.inf)
-        elif pacing.certificate_due(aim) or (scans_by_review and pacing.scan_due(aim)):
+        elif pacing.certificate_due(aim) or (solver.certificate_scans and pacing.scan_due(aim)):
             loop.certificate = review(stopping.tol)
         else:
             loop.certificate = None

@@ -52,10 +52,6 @@ class Pacing:
             return False
         return settled or self.sweeps >= most
 
-    def is_hopeful(self, tol: float) -> bool:
-        """Whether the gap may be small enough, if the estimate is out."""
-        return self.estimate <= TUNING.hopeful * tol
-
     def certificate_due(self, tol: float) -> bool:
         """Whether it is likely to pass."""
         likely = self.estimate <= tol * (1 if self.scan_due(tol) else TUNING.sure)

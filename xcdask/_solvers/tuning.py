@@ -38,12 +38,11 @@ class Tuning:
     depth: int = 20  # it follows the score this many places below the rivals at their bound
     caution: float = 0.3  # less this share of it, since scores shrink as training goes on
 
-    settled: float = 0.35  # search again once sweeps have cut the residual to this share
+    settled: float = 0.5  # search again once sweeps have cut the residual to this share
     most_sweeps: int = 16  # or after this many
     decay: float = 0.6  # about what one sweep leaves of the residual
     next_find: float = 0.3  # what a search finds, as a share of what the one before found
     next_gap: float = 0.2  # the rivals that a review misses leave about this share of its gap
-    hopeful: float = 2  # times `tol`: with a larger estimate, a search is not worth a review
     sure: float = 0.8  # of `tol`: a few more sweeps cost less than a certificate that just fails
     longest_wait: int = 24  # passes without a certificate, in case the estimates are far out
 

@@ -45,7 +45,7 @@ class OneVsRestSolver(Independent):
 
     tol: float
 
-    certificate_scans, scans_alone = True, False
+    certificate_scans = True
 
     @property
     def kinds(self) -> tuple[Kind[Any], ...]:

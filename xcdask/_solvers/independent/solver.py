@@ -34,7 +34,7 @@ class Independent:
     regulariser: Uncoupled = Uncoupled()
 
     former_kinds, relayout = (), None
-    certificate_scans, scans_alone = False, True
+    certificate_scans = False
     boldness = 2.0  # its estimates run high, and a certificate costs less than a pass that scans
 
     @property

@@ -61,7 +61,6 @@ class Tournament:
     regulariser: SquaredNorm = SquaredNorm()
 
     certificate_scans = True
-    scans_alone = True
     boldness = 1.0
     former_kinds = migration.KINDS
 
