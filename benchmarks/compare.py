@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import dask
@@ -12,7 +13,7 @@ from sklearn.svm import LinearSVC
 import xcdask
 
 from . import trees
-from .datasets import Split, load, parser, warm_up
+from .datasets import Split, load, load_table, parser, warm_up
 from .measure import Cost, alone, measured
 from .report import publish, publish_hardware, published
 
@@ -92,12 +93,12 @@ def _runs(name: str, pecos: str | None) -> Iterator[tuple[Any, ...]]:
         return title, ours, model
 
     yield our("Weston-Watkins", xcdask.WestonWatkinsSVC())
-    if name in LARGE:
+    if name in (*LARGE, "debfiles"):
         yield "Omikuji", label_trees, trees.omikuji
         yield "Omikuji, one tree", label_trees, partial(trees.omikuji, n_trees=1)
         if pecos:
             yield "PECOS XR-Linear", label_trees, partial(trees.xr_linear, python=pecos)
-    if name == "geonames":
+    if name in ("geonames", "debfiles"):
         return
     yield our("Crammer-Singer", xcdask.CrammerSingerSVC())
     if name in ("debdocs", "wordnet"):  # too many weights for LIBLINEAR's Crammer-Singer
@@ -142,12 +143,16 @@ def _headline() -> Iterator[list[str]]:
 def main() -> None:
     """Write a table for each set, and the README's."""
     arguments = parser(__doc__)
-    arguments.add_argument("--sets", nargs="+", default=SETS)
+    arguments.add_argument("--sets", nargs="*", default=SETS)
+    arguments.add_argument("--debfiles", type=Path, help="a folder with its train.csv and test.csv")
     arguments.add_argument("--pecos", help="the Python of an environment that has libpecos")
     options = arguments.parse_args()
-    for name in options.sets:
+    sets = {name: partial(load, options.data / name) for name in options.sets}
+    if options.debfiles:
+        sets["debfiles"] = partial(load_table, options.debfiles)
+    for name, data in sets.items():
         heading = f"`{name}`|seconds|peak MB|accuracy|notes"
-        publish("benchmarks", name, heading, _table(name, load(options.data / name), options.pecos))
+        publish("benchmarks", name, heading, _table(name, data(), options.pecos))
     publish_hardware("benchmarks", "compare")
     titles = (f"`{name}`, {n_classes:,} classes" for name, n_classes in LARGE.items())
     publish("../README", "headline", "|".join(["", *titles]), _headline())
