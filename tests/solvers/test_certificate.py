@@ -106,11 +106,24 @@ def test_the_primal_of_1500_classes_in_slabs_and_spilled_is_numpy_s(
     assert model.primal_objective_ == pytest.approx(primal(model, X, y), rel=1e-5)
 
 
-def test_a_search_that_finds_no_rivals_cannot_pass_for_convergence(tournament, monkeypatch):
+@pytest.fixture
+def no_rivals(monkeypatch):
     def nothing(pairs):
         return [Csr.empty(len(pairs.indptr) - 1)] * 2
 
     monkeypatch.setattr("xcdask._solvers.tournament.working_set.separated", nothing)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("max_iter", [1, 3, 30])
+def test_duals_that_are_only_spread_bound_a_known_optimum(tournament, max_iter, no_rivals):
+    """With K orthogonal rows, each in its own class, W is the centred identity."""
+    model = tournament(C=2, max_iter=max_iter, tol=1e-9).fit(np.eye(40), range(40))
+    assert model.dual_objective_ <= 39 / 2 <= model.primal_objective_
+    assert model.dual_objective_ > 10 or isinstance(model, xcdask.LpNormSVC)
+
+
+def test_a_search_that_finds_no_rivals_cannot_pass_for_convergence(tournament, no_rivals):
     X, y = text_like(300, 20)
     with pytest.warns(ConvergenceWarning):
         model = tournament(max_iter=30).fit(X, y)

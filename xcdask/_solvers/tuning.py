@@ -29,13 +29,23 @@ class Tuning:
     near: float = 0.03
     near_share: float = 0.35  # but no more of its score than this, since most classes score about 0
     new_rivals: int = 20  # a search lists this many for any row
-    growth: float = 3  # and so many for each that has a dual
+    least_new_rivals: int = 2  # and a scan this many, from any run of classes
+    growth: int = 3  # and so many for each that has a dual
     rivals_a_box: float = 12  # or so many for each dual at its bound that the row's τ would take
     random_rivals: int = 40  # for a row whose unlisted rivals may score as much as its own class
-    negligible: float = 0.024  # of its class's norm: a screen omits a smaller negative weight
+
+    # A screen omits a weight that can only lower scores, if it is negligible. That loosens the
+    # bounds, and so lengthens the lists, but there are far fewer weights to go through.
+    negligible: float = 0.024  # of its class's norm
+    most_norm: float = 3  # which counts as this at most, for rows of length 1
+    rough_gap: float = 0.05  # fewer are omitted as the gap falls below this
+    common: float = 1 / 16  # and in a column that this share of the classes have a value in
+    least_sample: int = 128  # rows that a review scans, for an estimate that seldom misleads
+    sampled_share: float = 1 / 2048  # and this share of all
 
     # Between searches, a row's own score stays above the rivals that it has not listed.
     depth: int = 20  # it follows the score this many places below the rivals at their bound
+    most_depth: float = 1 / 4  # of the classes: a score that so many reach says little of the rest
     caution: float = 0.3  # less this share of it, since scores shrink as training goes on
 
     settled: float = 0.5  # search again once sweeps have cut the residual to this share

@@ -77,10 +77,8 @@ def _estimate(state: TaskState, place: Place, problem: Problem) -> float:
 def _count(state: TaskState, block: Block, problem: Problem) -> None:
     """Check a block's duals, and cut them into layers."""
     for place in problem.slabs:
-        facts, duals = (
-            load_facts(state, place),
-            Reader(state.pages(DUALS(*place, block.first)), block),
-        )
+        facts = load_facts(state, place)
+        duals = Reader(state.pages(DUALS(*place, block.first)), block)
         layers, sizes = LayerSums(facts, problem.box), 2 * PAIR_ENTRIES * duals.sizes
         for run in runs_within(block, sizes, problem.plan.run_entries):
             pairs = duals.take(run)

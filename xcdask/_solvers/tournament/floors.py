@@ -19,7 +19,6 @@ from .state import BY_SLAB, ROWS, SUMS, Place, Problem, copy_records
 from .tallies import Floors
 
 _NO_FLOOR = 1e30  # of a row without labels, which has no rivals
-_MOST_DEPTH = 1 / 4  # of the classes: a score that so many reach says little of the others
 
 
 class Quotas(NamedTuple):
@@ -43,9 +42,9 @@ class Limits(NamedTuple):
         that lists too few to tell may sink by a share of its floor, as a crowd may lie just below.
         """
         n_classes, depths = problem.plan.n_classes, TUNING.depth + n_boxes
-        if problem.loss.n_worst(n_classes):  # then no crowd can add to a row's loss
+        if problem.n_worst:  # then no crowd can add to a row's loss
             return cls(found.ceilings, np.full(len(depths), -np.inf, "f4"))
-        known = depths <= np.minimum(np.diff(found.lists.indptr), _MOST_DEPTH * n_classes)
+        known = depths <= np.minimum(np.diff(found.lists.indptr), TUNING.most_depth * n_classes)
         reached = found.ceilings - found.slack
         least = np.where(known, 1 + reached - TUNING.caution * np.abs(reached), -np.inf)
         return cls(found.ceilings, least.astype("f4"))

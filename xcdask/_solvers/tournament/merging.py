@@ -81,7 +81,7 @@ def _start(state: TaskState, place: Place, problem: Problem) -> None:
     facts, n_classes = load_facts(state, place), problem.plan.n_classes
     rows = np.zeros(len(facts.sets.rows), ROW_STATE)
     rows["multiplier"], rows["least"] = 1, -np.inf  # 1 clears rivals of zero weights
-    if not problem.loss.n_worst(n_classes):
+    if not problem.n_worst:
         # At small C that is out of reach, and every dual belongs at its bound: a multiplier
         # between 0 and 1 puts it there at once.
         reach = problem.loss.bounds(n_classes)[1] * facts.label_weights * facts.squares

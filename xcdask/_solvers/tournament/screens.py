@@ -30,11 +30,6 @@ from .slabs import FACTS, load_facts, load_rows
 from .state import BY_SLAB_AND_BLOCK, Place, Problem
 from .weights import SOURCES, Meeting, block_weights
 
-# A weight that can only lower scores is left out if it is negligible beside its class's norm; for
-# rows of length 1, a norm counts as 3 at most. Fewer are left out as the gap falls below the rough.
-_MOST_NORM, _ROUGH_GAP = 3, 0.05
-_COMMON = 1 / 16  # a column is common if this share of the classes have a value in it
-
 # A page for each screen. Small blocks share one, which goes by the first of them.
 SCREENS = Kind("screens", PackedScreen, ("block",), travels=True)
 # Of a block's own pulls in a slab, which follow those of the blocks before.
@@ -63,7 +58,7 @@ def add_outlines(fit: Fit, problem: Problem, gap: float, scales: np.ndarray) -> 
     Once they have run, the list has the squared norms of each block's vectors.
     """
     length = float(np.float32(fit.rows.mean_square)) ** 0.5 or 1  # its last bits follow the chunks
-    share, jobs = TUNING.negligible * min(gap / _ROUGH_GAP, 1), []
+    share, jobs = TUNING.negligible * min(gap / TUNING.rough_gap, 1), []
     teams = {block: team for team in fit.plan.teams for block in fit.plan.blocks_of(team)}
     for block in fit.plan.blocks:
         own = problem.slabs_of(teams[block])
@@ -99,7 +94,7 @@ def _outline(
     def outlined(run: Run, weights: Csr) -> None:
         at = run.within(block)
         squares[at] = class_squares(Weights.of(weights))
-        least = share * np.minimum(scales[at] * np.sqrt(squares[at]), _MOST_NORM / length)
+        least = share * np.minimum(scales[at] * np.sqrt(squares[at]), TUNING.most_norm / length)
         builder.add(outline(weights, scales[at], traits, least.astype("f4")))
 
     first, *others = problem.in_turns(problem.slabs if problem.rebuilds else own)
@@ -213,5 +208,5 @@ def _put_traits(state: TaskState, parts: list[Key[np.ndarray]], plan: Plan) -> N
     for part in parts:
         counts += state[part].reshape(-1, 2)
     traits = (counts > 0) @ np.array([POSITIVE, NEGATIVE], "u1")
-    traits[counts.sum(axis=1) > _COMMON * plan.n_classes] |= COMMON
+    traits[counts.sum(axis=1) > TUNING.common * plan.n_classes] |= COMMON
     state.put(_TRAITS(), traits)

@@ -155,8 +155,7 @@ class Tournament:
         return found
 
     def model(self, fit: Fit, certificate: Certificate) -> Model:
-        jobs = self._problem(fit).block_jobs(_put_model, SOURCES, None)
-        fit.state.run("weights", jobs)
+        fit.state.run("weights", self._problem(fit).block_jobs(_put_model, SOURCES, None))
         return fit.model(certificate.scale * self.regulariser.scales(fit))
 
     def _bounds(

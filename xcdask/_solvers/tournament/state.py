@@ -73,6 +73,11 @@ class Problem:
         """The most that a dual of a row with s_i = 1 may be."""
         return self.loss.bounds(self.plan.n_classes)[0]
 
+    @property
+    def n_worst(self) -> int:
+        """How many of its rivals a row pays for, or 0 if it pays for them all."""
+        return self.loss.n_worst(self.plan.n_classes)
+
     def slabs_of(self, team: Team) -> list[Place]:
         """Those with a team's rows."""
         return [place for place in self.slabs if place[0] == team.first]

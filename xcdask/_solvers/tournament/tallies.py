@@ -38,10 +38,8 @@ class Tally:
 
     def __init__(self, sets: SlabSets, floors: Floors, factors: np.ndarray, n_worst: int) -> None:
         self.floors, self.factors, self._sets = floors, factors, sets
-        self._sums, self._worst = (
-            np.zeros((2, len(SHIFTS))),
-            np.zeros((len(factors), n_worst), "f4"),
-        )
+        self._sums = np.zeros((2, len(SHIFTS)))
+        self._worst = np.zeros((len(factors), n_worst), "f4")
 
     def add(self, hinges: Hinges) -> None:
         """Those against some more classes."""
