@@ -3,12 +3,16 @@
 `python -m tests.test_public` rewrites the record.
 """
 
+import ast
 import inspect
+from collections import Counter
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import typer
+from typer.testing import CliRunner
 
 import xcdask
 from xcdask._cli import app
@@ -57,6 +61,19 @@ def lines():
 
 def test_the_public_surface_changes_only_on_purpose():
     assert lines() == RECORD.read_text().splitlines()
+
+
+def test_the_package_the_command_and_a_saved_model_give_one_version(tmp_path):
+    xcdask.WestonWatkinsSVC().fit(np.eye(3), range(3)).save(tmp_path / "model")
+    assert xcdask.__version__ == metadata.version("xcdask")
+    for arguments in ["--version"], ["info", str(tmp_path / "model")]:
+        assert f"xcdask {xcdask.__version__}\n" in CliRunner().invoke(app, arguments).stdout
+
+
+def test_no_two_classes_that_modules_share_have_one_name():
+    modules = (ast.parse(path.read_bytes()) for path in Path(xcdask.__file__).parent.rglob("*.py"))
+    names = Counter(n.name for module in modules for n in module.body if type(n) is ast.ClassDef)
+    assert [name for name, count in names.items() if count > 1 and name[0] != "_"] == []
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import lazy_loader
 
 from . import _migrations
+from ._utils.version import __version__ as __version__
 
 _migrations.register()
 

@@ -27,3 +27,5 @@ from ._io.readers.hierarchy import read_hierarchy as read_hierarchy
 from ._io.readers.svmlight import read_svmlight as read_svmlight
 from ._io.tables.table import Table as Table
 from ._serving import ServingModel as ServingModel
+
+__version__: str

@@ -3,8 +3,9 @@
 from typing import Annotated
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
+from .._utils.version import __version__
 from . import options
 from .answering import evaluate, mislabelled, predict, prune
 from .fitting import convert, train
@@ -16,8 +17,14 @@ app = typer.Typer(
 
 
 @app.callback(invoke_without_command=True)
-def main(context: typer.Context) -> None:
+def main(
+    context: typer.Context,
+    version: Annotated[bool, Option("--version", help="Print the version, and end.")] = False,
+) -> None:
     """Exact linear multi-class SVMs for very many classes."""
+    if version:
+        typer.echo(f"xcdask {__version__}")
+        raise typer.Exit
     if context.invoked_subcommand is None:
         typer.echo(context.get_help(), err=True)
         raise typer.Exit(2)

@@ -25,6 +25,7 @@ def _describe_model(address: str) -> dict[str, Any]:
     return {
         "kind": "model",
         "estimator": contents["estimator"],
+        "written_by": contents.get("written_by", "xcdask 0.1.0"),
         "classes": contents["names"]["arrays"]["classes"]["shape"][0],
         "columns": contents["n_features"],
         "weights": sum(block["arrays"]["data"]["shape"][0] for block in contents["blocks"]),

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from .._kernels.arrays import Csr, Weights
 from .._utils.sizes import ENTRY_BYTES
+from .._utils.version import __version__
 from .folders import Address, DamagedStoreError, Folder, Options
 from .groups import Record, read_csr, read_group, write_csr, write_group
 from .stores import Store, already_there, check_writable, create_store, open_store, read_manifest
@@ -62,6 +63,7 @@ def write_model(
         address, KIND, VERSION, overwrite=overwrite, storage_options=options
     ) as store:
         store.contents.update(facts, names=write_group(store.folder, "names", names))
+        store.contents["written_by"] = f"xcdask {__version__}"
         store.contents["blocks"] = [write_csr(store.folder, "block", block) for block in blocks]
 
 

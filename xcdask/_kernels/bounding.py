@@ -43,7 +43,7 @@ class _Terms(NamedTuple):
     factors: np.ndarray  # integers (values,): by which to multiply their columns' levels
 
 
-class Batch(NamedTuple):
+class RowBatch(NamedTuple):
     """Some rows, as one screen sees them."""
 
     firsts: np.ndarray  # int64 (rows + 1,): each row's first group
@@ -55,7 +55,7 @@ class Batch(NamedTuple):
     totals: np.ndarray  # float32 (SCREEN_CLASSES,): of a row with several groups
 
     @classmethod
-    def allocate(cls, longest_row: int) -> "Batch":
+    def allocate(cls, longest_row: int) -> "RowBatch":
         """Room for any batch."""
         room = max(BATCH_VALUES // 2, longest_row) + 1
         n_groups = BATCH_ROWS + room // _GROUP + 1
@@ -76,7 +76,7 @@ class Batch(NamedTuple):
 
 
 @inner
-def read_batch(rows: Csr, begin: int, screen: Screen, batch: Batch) -> int:
+def read_batch(rows: Csr, begin: int, screen: Screen, batch: RowBatch) -> int:
     """Take as many rows from this one on as there is room for. Returns their count."""
     width, n_rows, g = line_width(screen), 0, 0
     while n_rows < min(BATCH_ROWS, len(rows.indptr) - 1 - begin):
@@ -104,7 +104,7 @@ def read_batch(rows: Csr, begin: int, screen: Screen, batch: Batch) -> int:
 
 
 @inner
-def bound_row(batch: Batch, r: int, screen: Screen) -> Scale:
+def bound_row(batch: RowBatch, r: int, screen: Screen) -> Scale:
     """Put the line of one of the batch's rows in `batch.line`."""
     first, end = batch.firsts[r], batch.firsts[r + 1]
     if end == first + 1:
@@ -134,7 +134,7 @@ def line_width(screen: Screen) -> int:
 
 
 @inlined
-def _sort_terms(rows: Csr, begin: int, end: int, screen: Screen, batch: Batch, g: int) -> None:
+def _sort_terms(rows: Csr, begin: int, end: int, screen: Screen, batch: RowBatch, g: int) -> None:
     dense, listed, last = batch.dense, batch.listed, np.uint64(len(rows.indices) - 1)
     n_dense, n_listed = np.uint64(dense.indptr[g]), np.uint64(listed.indptr[g])
     for k in range(np.uint64(begin), np.uint64(end)):
@@ -148,7 +148,7 @@ def _sort_terms(rows: Csr, begin: int, end: int, screen: Screen, batch: Batch, g
 
 
 @inlined
-def _set_factors(batch: Batch, g: int) -> None:
+def _set_factors(batch: RowBatch, g: int) -> None:
     """And the group's facts."""
     dense, listed, group = batch.dense, batch.listed, batch.groups[g]
     (in_dense, largest, against), (in_lists, _, opposed) = _sizes(dense, g), _sizes(listed, g)
@@ -182,12 +182,12 @@ def _round(terms: _Terms, g: int, scale: float) -> None:
 
 
 @inlined
-def _is_large(batch: Batch, g: int) -> bool:
+def _is_large(batch: RowBatch, g: int) -> bool:
     return batch.dense.indptr[g + 1] - batch.dense.indptr[g] >= _LARGE_GROUP
 
 
 @inner
-def _sum_large_groups(screen: Screen, n_lines: int, batch: Batch) -> None:
+def _sum_large_groups(screen: Screen, n_lines: int, batch: RowBatch) -> None:
     """One tile serves the whole batch while it is in the cache; the next is fetched meanwhile."""
     width, tile_size = line_width(screen), screen.strides[1]
     worthwhile = batch.dense.indptr[n_lines] >= max(
@@ -207,7 +207,7 @@ def _sum_large_groups(screen: Screen, n_lines: int, batch: Batch) -> None:
 
 
 @inner
-def _sum_group(batch: Batch, g: int, screen: Screen) -> None:
+def _sum_group(batch: RowBatch, g: int, screen: Screen) -> None:
     width, listed = line_width(screen), batch.listed
     line = batch.line[:width]
     if _is_large(batch, g) and (g + 1) * width <= len(batch.sums):

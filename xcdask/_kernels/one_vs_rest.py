@@ -12,7 +12,7 @@ import numpy as np
 from .._utils.sizes import LANES, PACK
 from .jit import kernel
 from .open_class import span
-from .packs import SQUARED_HINGE, Costs, Pack, Rows
+from .packs import SQUARED_HINGE, Costs, Pack, PackRows
 from .scan import Scores
 from .simd import above, load_line, lowest_bit, multiply_add, store_lanes
 
@@ -33,7 +33,7 @@ def drop_small(pack: Pack, dropped: np.ndarray, columns: np.ndarray, least: np.f
 def mend(
     pack: Pack,
     dropped: np.ndarray,
-    rows: Rows,
+    rows: PackRows,
     chosen: np.ndarray,
     offsets: np.ndarray,
     least: np.float32,

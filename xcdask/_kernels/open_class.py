@@ -47,7 +47,7 @@ class Term(NamedTuple):
         return cls(Csr.empty(0), *[Csr.empty(n_classes)] * 2)
 
 
-class Recipe(NamedTuple):
+class Summands(NamedTuple):
     """What the vectors of some consecutive classes are the sum of."""
 
     stored: Csr
@@ -113,12 +113,12 @@ def clear_residue(w: np.ndarray, factor: np.float32, rows: Lines, i: int) -> Non
 
 
 @inner
-def open_class(vector: OpenClass, recipe: Recipe, c: int) -> int:
+def open_class(vector: OpenClass, summands: Summands, c: int) -> int:
     """Make w the vector of class c. Returns the count of fresh columns."""
-    for k in range(*span(recipe.stored, c)):
-        vector.w[recipe.stored.indices[k]] = recipe.stored.data[k]
+    for k in range(*span(summands.stored, c)):
+        vector.w[summands.stored.indices[k]] = summands.stored.data[k]
     n_fresh: Any = np.int64(0)  # a plain 0 would compile the callees again, for that literal
-    for term in recipe.terms:
+    for term in summands.terms:
         n_fresh = _add_line(vector, n_fresh, term.rows, term.pulls, c, np.float32(1))
         n_fresh = _add_line(vector, n_fresh, term.rows, term.pushes, c, np.float32(-1))
     return n_fresh
@@ -151,10 +151,12 @@ def _move_out(w: np.ndarray, columns: np.ndarray, new: Csr, at: np.uint64) -> np
 
 
 @inner
-def close_class(vector: OpenClass, n_fresh: int, recipe: Recipe, c: int, new: Csr, at: int) -> int:
+def close_class(
+    vector: OpenClass, n_fresh: int, summands: Summands, c: int, new: Csr, at: int
+) -> int:
     """Write w to `new` from an entry on, and make it zero again. Returns where it ends."""
-    begin, end = span(recipe.stored, c)
-    stop = _move_out(vector.w, recipe.stored.indices[begin:end], new, np.uint64(at))
+    begin, end = span(summands.stored, c)
+    stop = _move_out(vector.w, summands.stored.indices[begin:end], new, np.uint64(at))
     return int(np.int64(_move_out(vector.w, vector.fresh[:n_fresh], new, stop)))
 
 
@@ -168,16 +170,16 @@ def discard_class(vector: OpenClass, n_fresh: int) -> float:
     return total
 
 
-def built(recipe: Recipe, vector: OpenClass, room: int) -> Iterator[Csr]:
+def built(summands: Summands, vector: OpenClass, room: int) -> Iterator[Csr]:
     """The vectors in order, as many at a time as have no more than `room` entries, or one."""
-    done, n_classes, n_columns = 0, len(recipe.stored.indptr) - 1, len(vector.w)
+    done, n_classes, n_columns = 0, len(summands.stored.indptr) - 1, len(vector.w)
     while done < n_classes:
         left = n_classes - done
         new, count, end = Csr.empty(left, min(room, left * n_columns) + n_columns + 1), 0, 0
         while count == end < left:
             interrupts.check()
             end = min(count + _CLASSES_AT_ONCE, left)
-            count = _build(recipe, vector, done, count, end, room, new)
+            count = _build(summands, vector, done, count, end, room, new)
         new, done = new._replace(indptr=new.indptr[: count + 1].copy()), done + count
         new.trim()
         yield new
@@ -186,12 +188,12 @@ def built(recipe: Recipe, vector: OpenClass, room: int) -> Iterator[Csr]:
 
 @kernel
 def _build(
-    recipe: Recipe, vector: OpenClass, first: int, begin: int, end: int, room: int, new: Csr
+    summands: Summands, vector: OpenClass, first: int, begin: int, end: int, room: int, new: Csr
 ) -> int:
     for line in range(begin, end):
         c, at = first + line, new.indptr[line]
         new.indptr[line + 1] = close_class(
-            vector, open_class(vector, recipe, c), recipe, c, new, at
+            vector, open_class(vector, summands, c), summands, c, new, at
         )
         if new.indptr[line + 1] > room:
             return max(line, 1)

@@ -57,7 +57,7 @@ class Pack(NamedTuple):
         return cls(0, 0, spans, d, touched, *buffers)
 
 
-class Rows(NamedTuple):
+class PackRows(NamedTuple):
     """A slab, with what all classes have in common on it."""
 
     slab: Slab
@@ -78,7 +78,7 @@ def _role(pack: Pack, lane: int, rank: int, marks: int) -> tuple[bool, bool]:
 
 
 @inner
-def _score(pack: Pack, rows: Rows, i: int) -> None:
+def _score(pack: Pack, rows: PackRows, i: int) -> None:
     for lane in range(PACK):
         pack.scores[lane] = rows.shared[i]
     total = load_line(pack.scores, 0)
@@ -104,7 +104,7 @@ def add_rows(pack: Pack, slab: Slab, chosen: np.ndarray, offsets: np.ndarray) ->
 
 
 @kernel
-def step_rows(pack: Pack, rows: Rows, costs: Costs, order: np.ndarray) -> tuple[int, float]:
+def step_rows(pack: Pack, rows: PackRows, costs: Costs, order: np.ndarray) -> tuple[int, float]:
     """Step these rows against every class, and move those that may step again to the front.
 
     Returns how many those are, and the pairs' share of the duality gap before their steps.
@@ -130,7 +130,7 @@ def step_rows(pack: Pack, rows: Rows, costs: Costs, order: np.ndarray) -> tuple[
 
 
 @inner
-def _step_row(pack: Pack, rows: Rows, costs: Costs, i: int) -> tuple[bool, bool, np.float32]:
+def _step_row(pack: Pack, rows: PackRows, costs: Costs, i: int) -> tuple[bool, bool, np.float32]:
     """Written without branches, so that the lanes become one vector."""
     offsets, usual, weight = rows.offsets[i], rows.usual[i], rows.slab.sample_weights[i]
     rank, square, squared = rows.ranks[i], rows.slab.squares[i], costs.form == SQUARED_HINGE
@@ -157,7 +157,7 @@ def _step_row(pack: Pack, rows: Rows, costs: Costs, i: int) -> tuple[bool, bool,
 
 
 @inner
-def _step_logistic(pack: Pack, rows: Rows, costs: Costs, i: int) -> np.float32:
+def _step_logistic(pack: Pack, rows: PackRows, costs: Costs, i: int) -> np.float32:
     """No dual ever rests at a bound, so there is no usual one: α_ic = t_ic δ_ic."""
     q, bound = (
         np.float64(rows.slab.squares[i]),
@@ -177,7 +177,7 @@ def _step_logistic(pack: Pack, rows: Rows, costs: Costs, i: int) -> np.float32:
 
 
 @kernel
-def sum_losses(pack: Pack, rows: Rows, costs: Costs, chosen: np.ndarray) -> float:
+def sum_losses(pack: Pack, rows: PackRows, costs: Costs, chosen: np.ndarray) -> float:
     """Σ_ic U_ic ℓ(t_ic w_c·x_i) over these rows."""
     total, squared = 0.0, costs.form == SQUARED_HINGE
     for i in chosen:
@@ -195,7 +195,7 @@ def sum_losses(pack: Pack, rows: Rows, costs: Costs, chosen: np.ndarray) -> floa
 
 @kernel
 def sum_duals(
-    pack: Pack, rows: Rows, costs: Costs, chosen: np.ndarray, offsets: np.ndarray
+    pack: Pack, rows: PackRows, costs: Costs, chosen: np.ndarray, offsets: np.ndarray
 ) -> float:
     """The dual objective besides the regulariser's part, if only these rows have offsets.
 
@@ -223,7 +223,7 @@ def sum_duals(
 
 @kernel
 def worst_excess(
-    pack: Pack, rows: Rows, costs: Costs, chosen: np.ndarray, offsets: np.ndarray
+    pack: Pack, rows: PackRows, costs: Costs, chosen: np.ndarray, offsets: np.ndarray
 ) -> float:
     """How far the worst α_ic lies outside its bounds, beside the size of those, if only these rows
     have offsets. A row that has none must not be any lane's own, unless its usual dual is zero.

@@ -8,7 +8,7 @@ import numpy as np
 from .._utils import interrupts
 from .arrays import Csr
 from .jit import inlined, inner, kernel
-from .open_class import OpenClass, Recipe, close_class, discard_class, squared_norm
+from .open_class import OpenClass, Summands, close_class, discard_class, squared_norm
 from .slab_sets import SlabFacts
 
 _VALUES_AT_ONCE = 2**24  # of rows and weights, between two looks for an interrupt
@@ -21,7 +21,7 @@ class Rules(NamedTuple):
     budget: float
     proximal_step: float  # 1 / κ: the share of a dual's change that the weights take at once
     near: float  # a pair whose dual is zero is dropped once its margin is clear by this much
-    most_turns: int  # see `Work.shuffled`
+    most_turns: int  # see `Steps.shuffled`
 
 
 class Side(NamedTuple):
@@ -43,7 +43,7 @@ class Leg(NamedTuple):
     scales: np.ndarray  # float32 (classes,)
 
 
-class Work(NamedTuple):
+class Steps(NamedTuple):
     """The steps to take, class by class, and what they leave.
 
     The classes keep their order, so that between two steps of a τ each of its duals has had one.
@@ -65,7 +65,7 @@ class Work(NamedTuple):
         vector: OpenClass,
         n_weights: int | None,
         rng: np.random.Generator,
-    ) -> "Work":
+    ) -> "Steps":
         """`n_weights` is the most that the classes may come to have, if they are to be stored.
 
         Each τ gets a turn, and more if it is of many plain steps, and so likely to have far to go.
@@ -88,22 +88,24 @@ class Work(NamedTuple):
         _fill_queue(leg.pairs, leg.starts, turns, at_home, rng.integers(2**63, dtype="u8"), work)
         return work
 
-    def run(self, step: Callable[..., None], leg: Leg, rules: Rules, recipe: Recipe) -> None:
+    def run(self, step: Callable[..., None], leg: Leg, rules: Rules, summands: Summands) -> None:
         """Call a kernel such as `steps.step_classes` for a few classes at a time."""
         length = max(len(side.rows.data) // len(side.rows.indptr) for side in leg[:2])
-        n_classes, n_values = len(self.ends), len(recipe.stored.data) + length * len(self.queue)
+        n_classes, n_values = len(self.ends), len(summands.stored.data) + length * len(self.queue)
         at_once = max(n_classes * _VALUES_AT_ONCE // (n_values + 1), 1)
         for begin in range(0, n_classes, at_once):
             interrupts.check()
-            step(leg, rules, recipe, self, begin, min(begin + at_once, n_classes))
+            step(leg, rules, summands, self, begin, min(begin + at_once, n_classes))
 
 
 @inner
-def close_line(work: Work, n_fresh: int, recipe: Recipe, c: int) -> None:
+def close_line(work: Steps, n_fresh: int, summands: Summands, c: int) -> None:
     """Close the class that has had its steps."""
     if work.stores:
         begin = work.new.indptr[c]
-        end = work.new.indptr[c + 1] = close_class(work.vector, n_fresh, recipe, c, work.new, begin)
+        end = work.new.indptr[c + 1] = close_class(
+            work.vector, n_fresh, summands, c, work.new, begin
+        )
         work.squares[c] = squared_norm(work.new.data[begin:end])
     else:
         work.squares[c] = discard_class(work.vector, n_fresh)
@@ -119,7 +121,7 @@ def count_values(rows: Csr, pairs: Csr, counts: np.ndarray) -> None:
 
 @kernel
 def _fill_queue(
-    duals: Csr, starts: np.ndarray, turns: np.ndarray, at_home: bool, seed: np.uint64, work: Work
+    duals: Csr, starts: np.ndarray, turns: np.ndarray, at_home: bool, seed: np.uint64, work: Steps
 ) -> None:
     """Shuffle each class's steps of α and τ together. At home, each τ then has a last one."""
     end = 0

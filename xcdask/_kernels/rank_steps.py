@@ -10,9 +10,9 @@ that target. A *push* a_ic passes through the row's targets, from the lowest up,
 import numpy as np
 
 from .jit import inlined, kernel
-from .open_class import Recipe, add, clear_residue, dot, fetch, open_class
+from .open_class import Summands, add, clear_residue, dot, fetch, open_class
 from .pairs import DROPPED
-from .queue import Leg, Rules, Work, close_line
+from .queue import Leg, Rules, Steps, close_line
 from .simd import prefetch
 
 # A label's target ζ, how fast that moves with τ, and τ with its least score and its bound.
@@ -23,11 +23,13 @@ _EDGE = 1e-4  # of a layer: a dual that is this near to its edge is on it
 
 
 @kernel
-def step_classes(leg: Leg, rules: Rules, recipe: Recipe, work: Work, begin: int, end: int) -> None:
+def step_classes(
+    leg: Leg, rules: Rules, summands: Summands, work: Steps, begin: int, end: int
+) -> None:
     """Step some of the work's classes. The leg is at home, and its targets are PUSH."""
     rows, sets = leg.hosts.rows, leg.facts.sets
     for c in range(begin, end):
-        n_fresh = open_class(work.vector, recipe, c)
+        n_fresh = open_class(work.vector, summands, c)
         for k in range(work.ends[c - 1] if c else 0, work.ends[c]):
             far = _row(leg, work.queue[min(k + 8, len(work.queue) - 1)])
             prefetch(rows.indptr, far)
@@ -47,7 +49,7 @@ def step_classes(leg: Leg, rules: Rules, recipe: Recipe, work: Work, begin: int,
                 n_fresh = add(work.vector, n_fresh, change, rows, i)
                 if after == 0 and work.stores:
                     clear_residue(work.vector.w, change, rows, i)
-        close_line(work, n_fresh, recipe, c)
+        close_line(work, n_fresh, summands, c)
 
 
 @inlined

@@ -8,7 +8,7 @@ import numpy as np
 from .._utils import interrupts
 from .._utils.sizes import BYTE_LANES, LANES, SCREEN_CLASSES
 from .arrays import Csr
-from .bounding import Batch, Scale, bound_row, line_width, read_batch
+from .bounding import RowBatch, Scale, bound_row, line_width, read_batch
 from .jit import inlined, inner, kernel
 from .open_class import span
 from .screens import PackedScreen, Screen
@@ -36,7 +36,7 @@ def screened(
     indptr = np.concatenate([[0], np.cumsum(sizes, dtype="i8")])
     lists = Csr(indptr, np.full(indptr[-1], NO_CLASS, "u4"), np.empty(indptr[-1], "f4"))
     found = Shortlists(lists, sizes.astype("i8"), floors.astype("f4"), np.zeros(len(sizes), "f4"))
-    batch = Batch.allocate(int(np.diff(rows.indptr).max(initial=0)))
+    batch = RowBatch.allocate(int(np.diff(rows.indptr).max(initial=0)))
     minima = np.empty(SCREEN_CLASSES, "i2")
     for packed in screens:
         screen, done = packed.unpacked(), 0
@@ -53,7 +53,7 @@ def _screen(
     own: SlabSets,
     begin: int,
     screen: Screen,
-    batch: Batch,
+    batch: RowBatch,
     minima: np.ndarray,
     found: Shortlists,
 ) -> int:

@@ -35,9 +35,9 @@ Under a proximal term (`tournament.proximal`), a step sees q_i / κ, and w_c tak
 import numpy as np
 
 from .jit import inlined, kernel
-from .open_class import Recipe, add, clear_residue, dot, fetch, open_class
+from .open_class import Summands, add, clear_residue, dot, fetch, open_class
 from .pairs import DROPPED
-from .queue import Leg, Rules, Side, Work, close_line
+from .queue import Leg, Rules, Side, Steps, close_line
 from .simd import prefetch
 
 # A block's private copy of what it needs of a row: ζ_i, m_i ρ_i q_i, q_i and s_i.
@@ -46,10 +46,12 @@ PULL = np.dtype([("own", "f4"), ("least", "f4")])  # τ_i, and the least own sco
 
 
 @kernel
-def step_classes(leg: Leg, rules: Rules, recipe: Recipe, work: Work, begin: int, end: int) -> None:
+def step_classes(
+    leg: Leg, rules: Rules, summands: Summands, work: Steps, begin: int, end: int
+) -> None:
     """Step some of the work's classes against their pairs, and their own rows."""
     for c in range(begin, end):
-        n_fresh = open_class(work.vector, recipe, c)
+        n_fresh = open_class(work.vector, summands, c)
         for k in range(work.ends[c - 1] if c else 0, work.ends[c]):
             _look_ahead(work.queue, k, leg)
             item = work.queue[k]
@@ -57,11 +59,11 @@ def step_classes(leg: Leg, rules: Rules, recipe: Recipe, work: Work, begin: int,
                 n_fresh = _step_rival(item, leg, leg.scales[c], rules, work, n_fresh)
             else:
                 n_fresh = _step_own(~item, leg, leg.scales[c], rules, work, n_fresh)
-        close_line(work, n_fresh, recipe, c)
+        close_line(work, n_fresh, summands, c)
 
 
 @inlined
-def _step_rival(pair: int, leg: Leg, scale: float, rules: Rules, work: Work, n_fresh: int) -> int:
+def _step_rival(pair: int, leg: Leg, scale: float, rules: Rules, work: Steps, n_fresh: int) -> int:
     """Step α_ic for the open class c."""
     rows, i, alpha = leg.visitors.rows, leg.pairs.indices[pair], leg.pairs.data[pair]
     target = leg.visitors.targets[i]
@@ -81,7 +83,7 @@ def _step_rival(pair: int, leg: Leg, scale: float, rules: Rules, work: Work, n_f
 
 
 @inlined
-def _step_own(i: int, leg: Leg, scale: float, rules: Rules, work: Work, n_fresh: int) -> int:
+def _step_own(i: int, leg: Leg, scale: float, rules: Rules, work: Steps, n_fresh: int) -> int:
     """Step τ_i, for a row of the open class."""
     rows, target, pull = leg.hosts.rows, leg.hosts.targets[i], leg.pulls[i - leg.starts[0]]
     own, curvature = pull.own, scale * target.square

@@ -19,7 +19,7 @@ from .._kernels.panels import Panel, panels
 from .._utils import forks
 from .._utils.sizes import PANEL_CLASSES, WIDE_PANEL_CLASSES
 from .mapped import mapped
-from .scan import Best, Scorer, Selection, Table, scan
+from .scan import AllScores, Best, Scorer, Selection, scan
 
 _WITH_PANELS = 3  # weights and their panels take about this many times the weights alone
 _FEW_PANELS = 32  # one row goes through so many in a millisecond or two
@@ -132,7 +132,7 @@ class Model:
 
     def scores(self, X: sp.csr_array) -> np.ndarray:
         """w_c·x for every row and class."""
-        self._scan_classes(X, table := Table(X.shape[0], len(self.classes)))
+        self._scan_classes(X, table := AllScores(X.shape[0], len(self.classes)))
         return table.values
 
     def top_k(self, X: sp.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -203,7 +203,7 @@ class Model:
             scan(self.columns.encode(X), scorer, [selection])
 
     def _vector_scores(self, X: sp.csr_array) -> np.ndarray:
-        self._scan_vectors(X, table := Table(X.shape[0], len(self.scale)))
+        self._scan_vectors(X, table := AllScores(X.shape[0], len(self.scale)))
         return table.values
 
     def _each_panel(self) -> Iterator[Panel]:

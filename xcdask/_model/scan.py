@@ -56,7 +56,7 @@ class Best:
         keep_best(scores, self.lists)
 
 
-class Table:
+class AllScores:
     """Every score, as rows by classes."""
 
     def __init__(self, n_rows: int, n_classes: int) -> None:

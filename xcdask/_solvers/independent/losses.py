@@ -25,7 +25,7 @@ from ..stalls import warn_of_stall
 from ..state import SHARED, SLAB
 from .baseline import PRECISION, Baseline, baseline_bound, solve_vector
 from .state import BASELINE, BASELINE_DUALS, USUAL, USUAL_SUM, of_every_slab
-from .stepper import Roles
+from .stepper import VectorRoles
 
 _STALLING_DEPTH, _QUICK_DEPTH = 3, 1.2  # over √K, as measured on sets of 5 to 1,600 classes
 _GAMMAS = Kind("gammas", np.ndarray, ("team", "slab"))  # the duals of the shared start
@@ -55,7 +55,7 @@ class OneVsRest:
         """For the classes' tasks, whose regulariser is ρ times too small."""
         return Costs(np.float32(self.C / rho), np.float32(self.C / rho), self.form)
 
-    def roles(self) -> Roles | None:
+    def roles(self) -> VectorRoles | None:
         """Which rows each vector sees, unless there is one for each class and it sees them all."""
         return None
 
@@ -126,12 +126,12 @@ class TopDown(OneVsRest):
     def needs(self, needs: Needs) -> Needs:
         return needs._replace(n_vectors=len(self.taxonomy.parents))
 
-    def roles(self) -> Roles:
+    def roles(self) -> VectorRoles:
         parents, ends = self.taxonomy.parents, self.taxonomy.ends()
         first = np.maximum(parents, 0)
         last = np.where(parents == NO_PARENT, len(ends), ends[parents])
         spans = np.array([first, last, np.arange(len(ends)), ends], "i4")
-        return Roles(
+        return VectorRoles(
             self.taxonomy.class_nodes.astype("i4"), spans * (self.taxonomy.n_siblings() > 0)
         )
 

@@ -26,8 +26,8 @@ from ..fit import Fit, Review, Turn
 from ..state import SETS, SHARED, SLAB, WEIGHTS
 from .solver import Independent
 from .state import WOKEN
-from .stepper import Effort, Problem, Stepper, packs_of
-from .tasks import Writer
+from .stepper import ClassProblems, Effort, Stepper, packs_of
+from .tasks import PackWriter
 
 _SPARSENESS = 0.4  # the share of the gap that may be spent on sparser weights
 _PATIENT_PASSES = 16  # after these the share falls, in case it is what holds the gap up
@@ -121,10 +121,10 @@ def _objective(stepper: Stepper) -> float:
 
 
 def _certify(
-    state: TaskState, block: Block, problem: Problem, thinning: _Thinning
+    state: TaskState, block: Block, problem: ClassProblems, thinning: _Thinning
 ) -> tuple[float, float]:
     """Put a block's weights, and the rows that they wake. Returns its primal and its dual."""
-    stepper, writer = Stepper(state, block, problem), Writer(state, block, problem.plan)
+    stepper, writer = Stepper(state, block, problem), PackWriter(state, block, problem.plan)
     dropped, level = line_aligned(np.zeros, problem.plan.n_columns, PACK), 1
     primal = dual = 0.0
     for part in packs_of(block):
@@ -141,7 +141,7 @@ def _certify(
 
 
 def _scan(
-    state: TaskState, block: Block, problem: Problem, firsts: list[int], numbers: list[int]
+    state: TaskState, block: Block, problem: ClassProblems, firsts: list[int], numbers: list[int]
 ) -> float:
     plan, shared, total = problem.plan, state.get(SHARED()), np.zeros(1)
     scale = np.ones(plan.n_classes, "f4")

@@ -22,7 +22,7 @@ from ..regularisers.uncoupled import Uncoupled
 from ..state import SHARED, WEIGHTS
 from .losses import OneVsRest
 from .state import OFFSETS, USUAL, Offsets
-from .stepper import Effort, Problem
+from .stepper import ClassProblems, Effort
 from .tasks import certify_packs, step_packs
 
 
@@ -107,7 +107,7 @@ class Independent:
         """Either task outdates the weights of the last certificate."""
         fit.state.forget(WEIGHTS)
         costs = self.loss.costs(self._rho(fit))
-        problem = Problem(fit.plan, costs, self.loss.roles(), self.regulariser)
+        problem = ClassProblems(fit.plan, costs, self.loss.roles(), self.regulariser)
         jobs = [
             Job(partial(task, block=block, problem=problem), problem.reads(block), owner=block)
             for block in fit.plan.blocks

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._kernels import packs
 from ..._kernels.open_class import squared_norm
-from ..._kernels.packs import Costs, Pack, Rows
+from ..._kernels.packs import Costs, Pack, PackRows
 from ..._kernels.simd import line_aligned
 from ..._kernels.slab_sets import SlabSets
 from ..._planning.plan import Plan
@@ -32,25 +32,25 @@ class Effort(NamedTuple):
     settled: float = 0.05  # stops sweeping once the residual is down to this share
 
 
-class Roles(NamedTuple):
+class VectorRoles(NamedTuple):
     """Which rows each vector sees, and which are its own: see `Pack.spans`."""
 
     ranks: np.ndarray  # int32 (classes,)
     spans: np.ndarray  # int32 (4, vectors)
 
     @classmethod
-    def flat(cls, n_classes: int) -> "Roles":
+    def flat(cls, n_classes: int) -> "VectorRoles":
         """A vector for each class, which sees every row."""
         each = np.arange(n_classes, dtype="i4")
         return cls(each, np.array([0 * each, 0 * each + n_classes, each, each + 1]))
 
 
-class Problem(NamedTuple):
+class ClassProblems(NamedTuple):
     """What all of a fit's blocks have in common."""
 
     plan: Plan
     costs: Costs
-    roles: Roles | None  # if they are not flat
+    roles: VectorRoles | None  # if they are not flat
     regulariser: Uncoupled
 
     def reads(self, block: Block) -> list[Key[Any]]:
@@ -71,19 +71,19 @@ def packs_of(block: Block) -> Iterator[Run]:
 class Stepper:
     """Holds one pack and one slab."""
 
-    def __init__(self, state: TaskState, block: Block, problem: Problem) -> None:
+    def __init__(self, state: TaskState, block: Block, problem: ClassProblems) -> None:
         plan, self._state, self.costs, self._first = problem.plan, state, problem.costs, block.first
-        self._roles = problem.roles or Roles.flat(plan.n_classes)
+        self._roles = problem.roles or VectorRoles.flat(plan.n_classes)
         self.numbers = [s for s in range(plan.teams[0].n_slabs) if SLAB(0, s) in state]
         self.pack, self.total = Pack.allocate(plan.n_columns), np.zeros(plan.n_columns)
         self.dense = load_block(state, block, plan) if problem.regulariser.has_priors else None
         self._shared = self._or_zeros(SHARED(), plan.n_columns)
         self._shared_square = squared_norm(self._shared)
-        self._loaded: dict[int, Rows] = {}
+        self._loaded: dict[int, PackRows] = {}
         self._sets: SlabSets | None = None  # of the slab that is loaded
         self._marked = -1  # the pack that its marks are for
 
-    def rows(self, number: int) -> Rows:
+    def rows(self, number: int) -> PackRows:
         if number not in self._loaded:
             self._loaded.clear()
             slab, self._sets = self._state[SLAB(0, number)], self._state.get(SETS(0, number))
@@ -91,7 +91,7 @@ class Stepper:
             usual = self._or_zeros(USUAL(0, number), len(ranks))
             scores = slab.rows.matrix(len(self._shared)) @ self._shared
             offsets = line_aligned(np.zeros, len(usual), PACK)
-            self._loaded[number] = Rows(
+            self._loaded[number] = PackRows(
                 slab, ranks, usual, scores, offsets, np.zeros_like(ranks, "u4")
             )
             self._marked = -1
@@ -102,7 +102,7 @@ class Stepper:
             np.add.at(rows.marks, sets.rows[own], (1 << sets.labels[own] - first).astype("u4"))
         return rows
 
-    def seen(self, rows: Rows, own: bool = False) -> np.ndarray:
+    def seen(self, rows: PackRows, own: bool = False) -> np.ndarray:
         """The rows that some lane may see, or have as its own."""
         first, last = self.pack.spans[2:] if own else self.pack.spans[:2]
         least = first[first < last].min(initial=last.max())
@@ -182,7 +182,7 @@ class Stepper:
         return np.flatnonzero(marks)
 
     def _sweep(
-        self, rows: Rows, order: np.ndarray, rng: np.random.Generator
+        self, rows: PackRows, order: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, float]:
         interrupts.check()
         rng.shuffle(order)

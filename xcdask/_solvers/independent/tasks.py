@@ -14,11 +14,11 @@ from ..._planning.teams import Block, Run
 from ..._runtime.task_state import TaskState
 from ..regularisers.strips import put_block
 from ..state import WEIGHTS
-from .stepper import Effort, Problem, Stepper, packs_of
+from .stepper import ClassProblems, Effort, Stepper, packs_of
 
 
 def step_packs(
-    state: TaskState, block: Block, problem: Problem, effort: Effort, seed: list[int]
+    state: TaskState, block: Block, problem: ClassProblems, effort: Effort, seed: list[int]
 ) -> tuple[float, float]:
     """Step a block. Returns its residual, and its share of the dual objective."""
     stepper, rng = Stepper(state, block, problem), np.random.default_rng([*seed, block.first])
@@ -37,9 +37,9 @@ def step_packs(
     return residual, dual
 
 
-def certify_packs(state: TaskState, block: Block, problem: Problem) -> tuple[float, float]:
+def certify_packs(state: TaskState, block: Block, problem: ClassProblems) -> tuple[float, float]:
     """Put a block's weights. Returns its primal and its dual: less the regulariser, with priors."""
-    stepper, writer = Stepper(state, block, problem), Writer(state, block, problem.plan)
+    stepper, writer = Stepper(state, block, problem), PackWriter(state, block, problem.plan)
     primal = dual = 0.0
     for part in packs_of(block):
         stepper.open(part)
@@ -57,7 +57,7 @@ def certify_packs(state: TaskState, block: Block, problem: Problem) -> tuple[flo
     return primal, dual
 
 
-class Writer:
+class PackWriter:
     """Collects classes into `Weights`, each parcel as large as the plan allows."""
 
     def __init__(self, state: TaskState, block: Block, plan: Plan) -> None:

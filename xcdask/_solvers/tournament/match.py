@@ -10,7 +10,7 @@ import numpy as np
 from ..._kernels import rank_steps, steps
 from ..._kernels.arrays import Csr
 from ..._kernels.open_class import OpenClass
-from ..._kernels.queue import Leg, Rules, Side, Work, count_values
+from ..._kernels.queue import Leg, Rules, Side, Steps, count_values
 from ..._planning.teams import Block, Run, runs_within
 from ..._runtime.fit_state import Job
 from ..._runtime.paged import Reader, Writer
@@ -19,7 +19,7 @@ from ..state import VECTORS
 from .merging import AIM, OWN_REPORT, OwnReport
 from .slabs import FACTS, OWN_ROWS, VALUES, OwnRows
 from .state import CANDIDATES, DUALS, Place, Problem, copy_records
-from .weights import PAIR_ENTRIES, Meeting, Shares, recipe
+from .weights import PAIR_ENTRIES, Meeting, Shares, summands
 from .working_set import RENEWED, WorkingSet
 
 
@@ -113,8 +113,8 @@ class _Leg:
             leg = Leg(
                 self._visiting, self._hosting, self._hosts.facts, pairs, starts, pulls, scales
             )
-            work = Work.shuffled(leg, rules, vector, n_weights, rng)
-            work.run(step, leg, rules, recipe(run, stored, self._terms))
+            work = Steps.shuffled(leg, rules, vector, n_weights, rng)
+            work.run(step, leg, rules, summands(run, stored, self._terms))
             if work.stores:
                 writer.write(work.new.between(0, run.n_classes))
             outcome.squares[run.within(block)] = work.squares

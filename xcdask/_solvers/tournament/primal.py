@@ -19,14 +19,14 @@ from ..fit import Fit
 from ..tuning import TUNING
 from .floors import CEILINGS, FLOORS
 from .merging import recount
-from .scanning import SCAN, SCANNED, Scan, Scanned, scan_all, scanned_sums
+from .scanning import SCAN, SCANNED, Scan, ScanRows, scan_all, scanned_sums
 from .slabs import EXCERPT, FACTS, load_facts
 from .state import BY_SLAB_AND_BLOCK, CANDIDATES, FOUND, Place, Problem
-from .tallies import SHIFTS, Tally, Violations
+from .tallies import SHIFTS, HingeTally, Violations
 from .weights import SOURCES, Meeting, block_weights
 from .working_set import RENEWED, WorkingSet
 
-_ESTIMATE, _EXACT = 0, 1  # the two sums of a Tally
+_ESTIMATE, _EXACT = 0, 1  # the two sums of a HingeTally
 
 LISTED = Kind("listed", Violations, BY_SLAB_AND_BLOCK, travels=True)
 FINDINGS: tuple[Kind[Any], ...] = FLOORS, CEILINGS, SCANNED, LISTED, SCAN
@@ -74,16 +74,16 @@ def _put_sample(
         sizes = np.nan_to_num(facts.sample_weights[rows] * doubts[rows]).astype("f8") ** 2
         chances = np.minimum(size / 2 * (sizes / sizes.sum() + 1 / len(rows)), 1)
     chosen = np.random.default_rng([*seed, *place, 1]).random(len(rows)) < chances
-    state.put(SCANNED(*place), Scanned(rows[chosen], chances[chosen]))
+    state.put(SCANNED(*place), ScanRows(rows[chosen], chances[chosen]))
 
 
-def _listed_tally(state: TaskState, place: Place, facts: SlabFacts, problem: Problem) -> Tally:
+def _listed_tally(state: TaskState, place: Place, facts: SlabFacts, problem: Problem) -> HingeTally:
     """For the listed pairs. A sample stands only for what the lists lack."""
     factors, (rows, chances) = np.empty((len(facts.squares), 2), "f4"), state[SCANNED(*place)]
     weights = factors[:, _ESTIMATE] = facts.label_weights
     factors[rows, _ESTIMATE] -= weights[rows] / chances
     factors[:, _EXACT] = weights * (_doubts(state, place) <= 0)
-    return Tally(facts.sets, state[FLOORS(*place)], factors, problem.n_worst)
+    return HingeTally(facts.sets, state[FLOORS(*place)], factors, problem.n_worst)
 
 
 def _score(
@@ -126,7 +126,7 @@ def _doubts(state: TaskState, place: Place) -> np.ndarray:
     return state[CEILINGS(*place)] - state[FLOORS(*place)].rows["loss"]
 
 
-def _listed(state: TaskState, place: Place, problem: Problem) -> Tally:
+def _listed(state: TaskState, place: Place, problem: Problem) -> HingeTally:
     tally = _listed_tally(state, place, load_facts(state, place), problem)
     return tally.merge(state[key] for key in problem.keys([LISTED], [place]))
 
@@ -141,5 +141,5 @@ def _settle(state: TaskState, place: Place, problem: Problem) -> tuple[np.ndarra
     settled = _doubts(state, place) - tally.weakest() <= 0
     tally.factors[:, _EXACT] = load_facts(state, place).label_weights * settled
     rows = np.flatnonzero(~settled).astype("u4")
-    state.put(SCANNED(*place), Scanned(rows, np.ones(len(rows))))
+    state.put(SCANNED(*place), ScanRows(rows, np.ones(len(rows))))
     return tally.sums()[_EXACT], len(rows)

@@ -25,21 +25,21 @@ from .floors import FLOORS
 from .merging import recount
 from .slabs import EXCERPT, load_facts
 from .state import BY_SLAB, BY_SLAB_AND_BLOCK, CANDIDATES, Place, Problem
-from .tallies import Tally, Violations
+from .tallies import HingeTally, Violations
 from .weights import SOURCES, Meeting, block_weights
 from .working_set import RENEWED, WorkingSet
 
 _PIECES = 4  # of a block's room, of which the rows that are scanned at once take one
 
 
-class Scanned(NamedTuple):
+class ScanRows(NamedTuple):
     """The rows of a slab that are to be scanned."""
 
     rows: np.ndarray  # uint32
     chances: np.ndarray  # of being among them
 
 
-SCANNED = Kind("scanned", Scanned, BY_SLAB, travels=True)
+SCANNED = Kind("scanned", ScanRows, BY_SLAB, travels=True)
 SCAN = Kind("scan", Violations, BY_SLAB_AND_BLOCK, travels=True)
 
 
@@ -108,7 +108,7 @@ class Scan:
 class _Piece(NamedTuple):
     meeting: Meeting
     rows: np.ndarray
-    tally: Tally
+    tally: HingeTally
 
 
 class _Violators(NamedTuple):
@@ -156,7 +156,7 @@ def _scan_slabs(
     scanning.close()
 
 
-def _scan_tally(state: TaskState, place: Place, facts: SlabFacts, problem: Problem) -> Tally:
+def _scan_tally(state: TaskState, place: Place, facts: SlabFacts, problem: Problem) -> HingeTally:
     factors, (rows, chances) = np.zeros((len(facts.squares), 2), "f4"), state[SCANNED(*place)]
     factors[rows] = (facts.label_weights[rows] / chances)[:, None]
-    return Tally(facts.sets, state[FLOORS(*place)], factors, problem.n_worst)
+    return HingeTally(facts.sets, state[FLOORS(*place)], factors, problem.n_worst)

@@ -22,14 +22,14 @@ class Floors(NamedTuple):
 
 
 class Violations(NamedTuple):
-    """What a `Tally` leaves."""
+    """What a `HingeTally` leaves."""
 
     sums: np.ndarray  # float64 (2 × SHIFTS,), flat: where all of a row's rivals count
     rows: np.ndarray  # where only its worst do, they are listed, as in Hinges
     values: np.ndarray
 
 
-class Tally:
+class HingeTally:
     """The hinges of a slab's rows against some classes, less each of SHIFTS.
 
     It makes two sums, with the two columns of `factors` for the rows. If a row pays for only its
@@ -48,7 +48,7 @@ class Tally:
         else:
             add_up(hinges, self._sets, self.floors.leads, self.factors, SHIFTS, self._sums)
 
-    def merge(self, parts: Iterable[Violations]) -> "Tally":
+    def merge(self, parts: Iterable[Violations]) -> "HingeTally":
         """Take in the tallies of other classes. Returns this one."""
         for sums, *hinges in parts:
             self._sums += sums.reshape(2, -1)

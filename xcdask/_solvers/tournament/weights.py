@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._kernels.arrays import Csr
-from ..._kernels.open_class import OpenClass, Recipe, Term, built
+from ..._kernels.open_class import OpenClass, Summands, Term, built
 from ..._kernels.slab_sets import SlabFacts
 from ..._planning.teams import Block, Run, runs_within
 from ..._runtime.keys import Key, Kind
@@ -78,11 +78,11 @@ class Meeting:
         return Term(self.rows, self.pulls(run, shares.own), pushes)
 
 
-def recipe(run: Run, stored: Csr, shares: Iterable[tuple[Meeting, Shares]]) -> Recipe:
+def summands(run: Run, stored: Csr, shares: Iterable[tuple[Meeting, Shares]]) -> Summands:
     """For the sum of some stored vectors and the shares of up to two slabs."""
     terms = [meeting.term(run, each) for meeting, each in shares]
     one, other = terms + [Term.empty(run.n_classes)] * (2 - len(terms))
-    return Recipe(stored, (one, other))
+    return Summands(stored, (one, other))
 
 
 def block_weights(
@@ -146,7 +146,7 @@ def _built(
         if kept != 1:
             old = old.scaled(kept)
             old.data[np.abs(old.data) < _FADED] = 0
-        for weights in built(recipe(run, old, shares), vector, room):
+        for weights in built(summands(run, old, shares), vector, room):
             yield (part := Run(first, len(weights.indptr) - 1)), weights
             first = part.classes.stop
             del weights  # before the next ones are built

@@ -1,0 +1,3 @@
+"""The release. The package's metadata is read from here."""
+
+__version__ = "0.2.0"
