@@ -11,6 +11,7 @@ import xcdask
 from tests.problems import awkward, text_like, weights
 from tests.reference import minimum
 from xcdask._kernels.arrays import Csr
+from xcdask._kernels.pairs import joined
 from xcdask._solvers.certificate import Certificate, CertificateError
 from xcdask._solvers.independent.one_vs_rest import OneVsRestSolver
 from xcdask._solvers.independent.solver import Independent
@@ -71,6 +72,18 @@ def test_a_dual_against_a_row_s_own_class_is_an_error(monkeypatch):
     monkeypatch.setattr(search, "drawn_rivals", own_labels)
     with pytest.raises(CertificateError, match="against its own class"):
         xcdask.WestonWatkinsSVC(random_state=0, max_iter=2).fit(*awkward())
+
+
+def test_two_duals_for_one_pair_are_an_error(monkeypatch):
+    certify = Tournament.certify
+
+    def spoiled(self, fit, review):
+        fit.state.change("spoil", DUALS, lambda duals: joined([duals, duals]))
+        return certify(self, fit, review)
+
+    monkeypatch.setattr(Tournament, "certify", spoiled)
+    with pytest.raises(CertificateError, match="two duals against one class"):
+        xcdask.WestonWatkinsSVC(random_state=0, max_iter=1).fit(*awkward())
 
 
 def own_labels(counts, rows, sets, *_):

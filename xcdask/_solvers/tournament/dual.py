@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._kernels.layers import Layers, LayerSums, Projection, added_layers
+from ..._kernels.pairs import distinct, joined
 from ..._kernels.slab_sets import SlabFacts, count_own_pairs
 from ..._planning.teams import Block, runs_within
 from ..._runtime.keys import Kind
@@ -86,6 +87,8 @@ def _count(state: TaskState, block: Block, problem: Problem) -> None:
             check_feasible(np.abs(shares - 0.5).max(initial=0) - 0.5)
             if count_own_pairs(pairs, run.first, facts.sets):
                 raise CertificateError.because("a row has a dual against its own class")
+            if len(distinct(joined([pairs]), len(facts.squares)).data) < len(pairs.data):
+                raise CertificateError.because("a row has two duals against one class")
             layers.add(pairs)
         state.put(_COUNTED(*place, block.first), layers.result())
 

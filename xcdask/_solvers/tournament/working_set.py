@@ -86,7 +86,7 @@ class WorkingSet:
 def admit(fit: Fit, problem: Problem) -> None:
     """Add the jobs that take in any pairs that were FOUND, and make whatever follows from them."""
     reads, found = [*FACTS, *VALUES, DUALS, CANDIDATES], fit.state.keys(FOUND)
-    jobs = problem.block_jobs(partial(_admit, found=found), reads, [EXCERPT, *RENEWED])
+    jobs = problem.block_jobs(partial(_admit, found=found), reads, [DUALS, EXCERPT, *RENEWED])
     fit.state.add("admit", [job.also_reading(found) for job in jobs])
     fit.state.forget(FOUND)
     recount(fit, problem)
@@ -94,7 +94,8 @@ def admit(fit: Fit, problem: Problem) -> None:
 
 def _admit(state: TaskState, block: Block, problem: Problem, found: Keys) -> None:
     for place in problem.slabs:
-        pairs = WorkingSet(state, Meeting(state, place, block, whole=True), problem, found=found)
+        # The duals change too: those of old checkpoints have the candidates among them.
+        pairs = WorkingSet(state, Meeting(state, place, block, whole=True), problem, True, found)
         for run in runs_within(block, PAIR_ENTRIES * pairs.sizes, problem.plan.run_entries):
             pairs.put(pairs.take(run))
         pairs.close(has_grown=True)
