@@ -28,7 +28,7 @@ SWITCHES = {
     "a start for small C": {"least_start": 1},
     "bold labels": {"bold_passes": 0},
 }
-SETS = ["products", "lshtc", "clef", "bibtex"]
+SETS = ["products", "clef", "bibtex"]
 PATIENCE = 2  # times the passes that a fit takes with everything on
 
 

@@ -71,6 +71,10 @@ HARD = {
     "a shared row": lambda: (xcdask.WestonWatkinsSVC(), *with_a_shared_row()),
     "alike rows": lambda: (xcdask.CrammerSingerSVC(), *dense(6000, offset=3)),
     "many classes": lambda: (xcdask.WestonWatkinsSVC(), *text_like(4000, 2000, 30_000)),
+    "an intercept": lambda: (
+        xcdask.WestonWatkinsSVC(fit_intercept=True),
+        *text_like(3000, 1500, length=4),
+    ),
     "small C": lambda: (xcdask.WestonWatkinsSVC(C=1e-3), *text_like(1500, 300)),
     "tiny C": lambda: (xcdask.WestonWatkinsSVC(C=1e-4), *text_like(600, 30)),
     "label sets": lambda: (xcdask.WestonWatkinsSVC(), *with_several_topics()),

@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 from xcdask._kernels.arrays import Csr, Weights
-from xcdask._kernels.open_class import OpenClass, Recipe, Term, built
+from xcdask._kernels.open_class import OpenClass, Summands, Term, built
 from xcdask._kernels.panels import panels
 from xcdask._kernels.scan import Affine, all_scores
 from xcdask._kernels.selection import keep_best, shortlists
@@ -42,7 +42,7 @@ def test_built_weights_come_in_runs_that_fit_and_survive_cancellation(room, n_ru
     pulls = sp.csr_array(np.tile((-1.0) ** np.arange(41), (5, 1)).astype("f4"))
     pushes = random_matrix(rng, (5, 41), 0.1)
     terms = Term(*map(Csr.of, (X, pulls, pushes))), Term.empty(5)
-    runs = [*built(Recipe(Csr.of(W), terms), OpenClass.allocate(8), room)]
+    runs = [*built(Summands(Csr.of(W), terms), OpenClass.allocate(8), room)]
     expected = (W + (pulls - pushes) @ X).toarray()
     np.testing.assert_allclose(Csr.stacked(runs).matrix(8).toarray(), expected, atol=1e-5)
     assert len(runs) == n_runs

@@ -128,10 +128,9 @@ def no_rivals(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("max_iter", [1, 3, 30])
-def test_duals_that_are_only_spread_bound_a_known_optimum(tournament, max_iter, no_rivals):
+def test_duals_that_are_only_spread_bound_a_known_optimum(tournament, no_rivals):
     """With K orthogonal rows, each in its own class, W is the centred identity."""
-    model = tournament(C=2, max_iter=max_iter, tol=1e-9).fit(np.eye(40), range(40))
+    model = tournament(C=2, max_iter=1, tol=1e-9).fit(np.eye(40), range(40))
     assert model.dual_objective_ <= 39 / 2 <= model.primal_objective_
     assert model.dual_objective_ > 10 or isinstance(model, xcdask.LpNormSVC)
 

@@ -47,7 +47,7 @@ NEEDED_BY = {
     "further turns": "a shared row",
     "recentring": "alike rows",
     "the proximal term": "label sets at large C",
-    "least own scores": "a shared row",
+    "least own scores": "many classes",
     "quotas that follow τ": "small C",
     "random rivals": "many classes",
     "a start for small C": "tiny C",
