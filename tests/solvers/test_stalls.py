@@ -1,6 +1,7 @@
 """Ordinary problems take few passes, or say at the start why they will not."""
 
 import re
+import warnings
 
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ NEEDED_BY = {
     "the proximal term": "label sets at large C",
     "least own scores": "many classes",
     "quotas that follow τ": "small C",
-    "random rivals": "many classes",
+    "random rivals": "an intercept",
     "a start for small C": "tiny C",
     "bold labels": "label sets",
 }
@@ -59,8 +60,8 @@ NEEDED_BY = {
 def test_each_special_case_saves_passes(switch):
     model, X, y = HARD[NEEDED_BY[switch]]()
     n_passes = model.set_params(random_state=0, n_blocks=2, max_iter=60).fit(X, y).n_iter_
-    with switched_off(switch), pytest.warns(ConvergenceWarning):
-        model.set_params(max_iter=int(1.2 * n_passes)).fit(X, y)
+    with switched_off(switch), warnings.catch_warnings(action="ignore"):
+        assert model.set_params(max_iter=2 * n_passes).fit(X, y).n_iter_ > 1.2 * n_passes
 
 
 @pytest.mark.parametrize("estimator", [xcdask.CrammerSingerSVC, xcdask.TopKSVC])
