@@ -4,6 +4,7 @@ Each finished simulation is kept in the results folder, and is not run again whi
 """
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -74,12 +75,15 @@ def _speed_ups(results: dict[Any, Result]) -> Iterator[list[Any]]:
 
 def _costs(run: Result) -> dict[str, tuple[float, list[float]]]:
     """For each part of a fit: its CPU seconds, and the amounts that they should follow."""
-    spent, visits = run["by_name"], run["blocks"] * run["rows"]
+    spent, visits = Counter(run["by_name"]), run["blocks"] * run["rows"]
     scan = [run["values"] * run["classes"], visits]
     certifying = sum(seconds for name, seconds in spent.items() if name.startswith("certify"))
     return {
-        "sweep": (sum(map(spent.get, SWEEP_TASKS)) / run["passes"], [run["weights"], visits]),
-        "search": (sum(map(spent.get, SEARCH_TASKS)) / run["searches"], scan),
+        "sweep": (
+            sum(spent[name] for name in SWEEP_TASKS) / run["passes"],
+            [run["weights"], visits],
+        ),
+        "search": (sum(spent[name] for name in SEARCH_TASKS) / run["searches"], scan),
         "certificate": (certifying / run["certificates"], scan),
     }
 

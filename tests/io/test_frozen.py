@@ -65,7 +65,10 @@ def unpacked(tmp_path_factory):
 
 def test_importing_the_package_invents_no_modules():
     program = "import sys, xcdask; print(*(n for n in sys.modules if n.startswith('xcdask.')))"
-    assert subprocess.check_output([sys.executable, "-c", program]) == b"xcdask._migrations xcdask._utils xcdask._utils.version\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", program])
+        == b"xcdask._migrations xcdask._utils xcdask._utils.version\n"
+    )
 
 
 def test_the_first_release_is_all_there():
