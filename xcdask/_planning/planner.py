@@ -203,10 +203,8 @@ def _teams(
     if not (kept or needs.one_team or needs.dense_height):
         needed = min(entries.sum(), weights.sum()) / (_FAIR * _DEALT * room)
         if min(needed, _MOST_TEAMS) > 2:
-            needed, room = (
-                max(needed * _LONE_SLAB / _TASK_SLABS, 3),
-                room * _TASK_SLABS / _LONE_SLAB,
-            )
+            needed = max(needed * _LONE_SLAB / _TASK_SLABS, 3)
+            room = room * _TASK_SLABS / _LONE_SLAB
         n_teams = max(n_teams, min(int(np.ceil(needed)), _MOST_TEAMS))
     team_runs = fair_teams(entries, n_teams)
     worthwhile = max(total(entries if needs.one_team else weights, runs) for runs in team_runs)

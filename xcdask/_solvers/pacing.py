@@ -46,10 +46,8 @@ class Pacing:
         settled = self.residual <= TUNING.settled * self.fresh_residual
         most = min(self.scans, TUNING.most_sweeps)
         after_a_sweep = self.gap_a_residual * (TUNING.decay * self.residual + self.unseen)
-        if (
-            after_a_sweep <= TUNING.sure * tol and self.sweeps <= most
-        ):  # then a certificate will be due
-            return False
+        if after_a_sweep <= TUNING.sure * tol and self.sweeps <= most:
+            return False  # as a certificate will then be due
         return settled or self.sweeps >= most
 
     def certificate_due(self, tol: float) -> bool:

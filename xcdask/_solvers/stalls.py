@@ -2,11 +2,11 @@
 
 import warnings
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._kernels.arrays import Slab
 from .._kernels.rows import add_column_squares
 from .._runtime.fit_state import Job
 from .._runtime.keys import Key, Keys, Kind
@@ -22,6 +22,7 @@ _DWARFING, _DOMINANT, _LARGE = 1000, 25, 100
 _UNEVEN, _HEAVY = 1000, 10_000  # a row's weight over the typical one; and C s q
 _FAINT = 3e-6  # C s q, for a typical row
 
+_Weighed = tuple[float, float, int]  # of a slab's row weights: the largest, Σ log, and the count
 _SQUARES = Kind("column squares", np.ndarray, ("part",), travels=True)
 
 
@@ -33,16 +34,23 @@ def warn_of_stall(cause: Message) -> None:
 
 def likely_stall(fit: Fit, C: float) -> Message | None:
     """The cause, if the rows have one that would hold up any solver."""
-    return _dominant_columns(fit, C) or _heavy_rows(fit, C)
+    slabs, n_columns = fit.state.keys(SLAB), fit.plan.n_columns
+    parts = [_SQUARES(part) for part in range(min(len(slabs), fit.plan.threads))]
+    jobs = []
+    for number, part in enumerate(parts):
+        chosen: Keys = [*slabs[number :: len(parts)]]
+        jobs.append(Job(partial(_measure, slabs=chosen, size=n_columns, part=part), chosen, [part]))
+    weighed = fit.state.add("start", jobs)
+    rank = partial(_rank, parts=parts, size=len(fit.columns.originals))
+    (largest,) = fit.state.run("start", [Job(rank, parts, ())])
+    fit.state.forget(_SQUARES)
+    return _dominant_columns(fit, C, *largest) or _heavy_rows(fit, C, [*chain(*weighed)])
 
 
 def faint_margins(fit: Fit, C: float) -> Message | None:
     """If a row pays only for its worst rivals, float32 must tell their hinges apart."""
-    if (
-        not 0
-        < (score := C * fit.rows.mean_square * fit.rows.mass / fit.shape.class_rows.sum())
-        < _FAINT
-    ):
+    score = C * fit.rows.mean_square * fit.rows.mass / fit.shape.class_rows.sum()
+    if not 0 < score < _FAINT:
         return None
     return Message(
         f"Rows have length {fit.rows.mean_square**0.5:.2g}, so with ",
@@ -54,12 +62,11 @@ def faint_margins(fit: Fit, C: float) -> Message | None:
     )
 
 
-def _heavy_rows(fit: Fit, C: float) -> Message | None:
+def _heavy_rows(fit: Fit, C: float, weighed: list[_Weighed]) -> Message | None:
     """Where such rows contradict each other, their duals must climb as high, in steps of 1."""
-    jobs = [Job(partial(_weigh, slab=key), [key], ()) for key in fit.state.keys(SLAB)]
-    if not (found := fit.state.run("start", jobs)):
+    if not weighed:
         return None
-    heaviest, logs, counts = np.transpose(found)
+    heaviest, logs, counts = np.transpose(weighed)
     most, typical = heaviest.max(), np.exp(logs.sum() / counts.sum())
     if most < _UNEVEN * typical or C * most * fit.rows.mean_square < _HEAVY:
         return None
@@ -69,23 +76,10 @@ def _heavy_rows(fit: Fit, C: float) -> Message | None:
     )
 
 
-def _weigh(state: TaskState, slab: Key[Slab]) -> tuple[float, float, int]:
-    weights = state[slab].sample_weights
-    return float(weights.max()), float(np.log(weights).sum(dtype="f8")), len(weights)
-
-
-def _dominant_columns(fit: Fit, C: float) -> Message | None:
+def _dominant_columns(
+    fit: Fit, C: float, columns: np.ndarray, squares: np.ndarray, rest: np.ndarray
+) -> Message | None:
     """A step's length is set by the row's, so a few large columns leave the rest untrained."""
-    slabs, n_columns = fit.state.keys(SLAB), fit.plan.n_columns
-    parts = [_SQUARES(part) for part in range(min(len(slabs), fit.plan.threads))]
-    jobs = []
-    for number, part in enumerate(parts):
-        chosen: Keys = [*slabs[number :: len(parts)]]
-        jobs.append(Job(partial(_square, slabs=chosen, size=n_columns, part=part), chosen, [part]))
-    fit.state.add("start", jobs)
-    rank = partial(_rank, parts=parts, size=len(fit.columns.originals))
-    ((columns, squares, rest),) = fit.state.run("start", [Job(rank, parts, ())])
-    fit.state.forget(_SQUARES)
     n_rows = int(fit.shape.class_rows.sum())
     for count, (square, smaller) in enumerate(zip(squares, rest, strict=True), 1):
         ratio = _DOMINANT if C * square > _LARGE * n_rows else _DWARFING
@@ -107,11 +101,16 @@ def _advice(columns: list[int], factor: float) -> Message:
     )
 
 
-def _square(state: TaskState, slabs: Keys, size: int, part: Key[np.ndarray]) -> None:
-    squares = np.zeros(size, "f4")
+def _measure(state: TaskState, slabs: Keys, size: int, part: Key[np.ndarray]) -> list[_Weighed]:
+    """Put the columns' sums of squares, and weigh the rows, in one reading of the slabs."""
+    squares, weighed = np.zeros(size, "f4"), []
     for key in slabs:
-        add_column_squares(state[key].rows, squares)
+        add_column_squares((slab := state[key]).rows, squares)
+        weights = slab.sample_weights
+        weighed.append((float(weights.max()), float(np.log(weights).sum(dtype="f8")), len(weights)))
+        del slab, weights  # before the next one is read
     state.put(part, squares)
+    return weighed
 
 
 def _rank(
