@@ -70,6 +70,7 @@ def with_several_topics():
 HARD = {
     "a shared row": lambda: (xcdask.WestonWatkinsSVC(), *with_a_shared_row()),
     "alike rows": lambda: (xcdask.CrammerSingerSVC(), *dense(6000, offset=3)),
+    "large classes": lambda: (xcdask.WestonWatkinsSVC(), *dense(100_000, offset=3)),
     "many classes": lambda: (xcdask.WestonWatkinsSVC(), *text_like(4000, 2000, 30_000)),
     "an intercept": lambda: (
         xcdask.WestonWatkinsSVC(fit_intercept=True),

@@ -44,6 +44,7 @@ def test_a_row_that_many_classes_share_does_not_stall():
 
 
 NEEDED_BY = {
+    "a firmer tie in large classes": "large classes",
     "a tie that follows τ": "a shared row",
     "further turns": "a shared row",
     "recentring": "alike rows",

@@ -15,6 +15,7 @@ class Tuning:
     tie: float = 0.25  # more suits dense rows, and less suits text
     sharing: float = 0.75  # a power of 1 does as well on text, but worse on dense rows
     least_size: float = 0.1  # ε: rows whose τ is smaller still are tied alike
+    crowd: float = 4000  # rows of a class, past which ρ grows as the root of their number
     tie_of_label_sets: float = 0.75  # many more of their duals are at a bound, and do not yield
     bold_passes: int = 30  # for so long, a row's labels count on sharing each change
     pace: float = 1.4  # multiplier steps in a pass. At one in each of two rounds, they oscillate

@@ -103,7 +103,8 @@ def _aim(
         aim, penalties = targets.for_label_sets(rows, facts, layers, rules, number)
     else:
         touching = state[TOUCHING(*place, rivals)]
-        aim, penalties = targets.for_one_label(rows, facts, touching, rules)
+        n_slabs = sum(team == place[0] for team, _ in problem.slabs)
+        aim, penalties = targets.for_one_label(rows, facts, touching, rules, n_slabs)
     state.put(AIM(*place), aim)
     state.put(PENALTIES(*place), penalties)
 

@@ -11,11 +11,12 @@ from .state import Aim
 
 
 def for_one_label(
-    rows: np.ndarray, facts: SlabFacts, touching: np.ndarray, rules: Rules
+    rows: np.ndarray, facts: SlabFacts, touching: np.ndarray, rules: Rules, n_slabs: int
 ) -> tuple[Aim, np.ndarray]:
-    """From the rows' ROW_STATE and m_i. Also returns their penalties, ρ_i q_i."""
+    """From the ROW_STATE and m_i of one of a team's slabs. Also returns the penalties, ρ_i q_i."""
     own, squares = rows["own"].copy(), np.float32(rules.proximal_step) * facts.squares
     penalties = _rho(TUNING.tie, touching, own * squares) * squares
+    penalties *= _crowding(facts.sets.labels, n_slabs)
     targets, pulls = np.empty(len(rows), steps.TARGET), np.empty(len(rows), steps.PULL)
     targets["value"] = moved_multipliers(rows, penalties)
     targets["slope"], targets["square"] = touching * penalties, squares
@@ -78,3 +79,13 @@ def _rho(tie: float, touching: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """
     ties = tie * np.arange(touching.max(initial=0) + 1).clip(1) ** -TUNING.sharing
     return ties.astype("f4")[touching] / np.sqrt(sizes + TUNING.least_size)
+
+
+def _crowding(labels: np.ndarray, n_slabs: int) -> np.ndarray:
+    """A factor of ρ_i, which grows as the root of the size of the row's class.
+
+    The rows of a large class can all be out by a little, and that adds up in its weights. Their
+    multipliers shed such an error at a rate of about ρ over the class's size, whereas a larger ρ
+    shortens every other step.
+    """
+    return np.sqrt(1 + n_slabs * np.bincount(labels)[labels] / TUNING.crowd)
