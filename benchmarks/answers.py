@@ -124,7 +124,7 @@ def _guarantees(data: Path) -> Iterator[list[str]]:
                 sure = fitted.with_calibration(
                     Outcomes(scores[rows], right[rows], np.arange(n_rows))
                 )
-                chances = sure.calibrated()._of_ranked(scores, len(model.classes_))[:, 0]
+                chances = sure.calibrated().of_ranked(scores, len(model.classes_))[:, 0]
                 for at, target in enumerate(TARGETS):
                     accepted = right[chances >= sure.threshold(target, 0.9).probability, 0]
                     given[at] += len(accepted) > 0

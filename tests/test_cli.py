@@ -34,8 +34,8 @@ def run(line, input=None):
     return result
 
 
-def refusal(line):
-    result = CliRunner().invoke(app, line, catch_exceptions=False)
+def refusal(line, input=None):
+    result = CliRunner().invoke(app, line, input, catch_exceptions=False)
     assert result.exit_code in (1, 2) and not result.stdout
     assert result.stderr.startswith("xcdask: error: ") and result.stderr.count("\n") == 1
     return result.stderr

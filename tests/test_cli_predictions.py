@@ -36,7 +36,9 @@ def test_predictions_stream_in_order(monkeypatch):
     monkeypatch.setattr(answers, "total_threads", lambda: 2)
     model, rows, reads = xcdask.WestonWatkinsSVC(tol=0.5).fit(X, y), row_chunks(X, 200), []
     rows = rows.map_blocks(lambda chunk: reads.append(1) or chunk, meta=rows._meta)
-    chunks = answers.Question().checked(model).answers(model, rows, False)
+    chunks = answers.answer_tables(
+        answers.put_to(model, answers.Question()), model, rows, None, False
+    )
     first = next(chunks)
     assert len(reads) == 2 < rows.numblocks[0]
     labels = [label for each in [first, *chunks] for label in each["label_1"].to_pylist()]

@@ -63,7 +63,7 @@ def test_what_it_cannot_answer_is_refused(tmp_path):
         (lambda: serving.predict(FRAME[list("bacdef")]), "in the same order"),
         (lambda: serving.predict(X), "expecting 6 features"),
         (lambda: serving.predict(da.ones((3, 6))), "use xcdask.load"),
-        (lambda: serving.predict_top_k(FRAME, 0), "positive integer"),
+        (lambda: serving.predict_top_k(FRAME, 0), "an integer, 1 or more"),
         (lambda: serving.predict_top_k(FRAME, probabilities=True), "calibrate"),
     ]:
         with pytest.raises((ValueError, TypeError), match=message):

@@ -2,6 +2,7 @@ from . import dashboard as dashboard
 from . import metrics as metrics
 from . import plot as plot
 from . import theory as theory
+from ._estimators.answers import answer as answer
 from ._estimators.answers import write_answers as write_answers
 from ._estimators.hierarchical import (
     HierarchicalLogisticRegression as HierarchicalLogisticRegression,
@@ -25,6 +26,8 @@ from ._io.dataset import from_zarr as from_zarr
 from ._io.dataset import to_zarr as to_zarr
 from ._io.readers.hierarchy import read_hierarchy as read_hierarchy
 from ._io.readers.svmlight import read_svmlight as read_svmlight
+from ._io.tables.code_list import CodeList as CodeList
+from ._io.tables.code_list import read_codes as read_codes
 from ._io.tables.table import Table as Table
 from ._serving import ServingModel as ServingModel
 

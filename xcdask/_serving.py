@@ -1,17 +1,23 @@
 """A saved model that only answers, for a process that must start quickly and stay small."""
 
 from dataclasses import replace
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, cast
 
 import dask
 import numpy as np
 
 from . import _migrations
 from ._io.folders import Address, Options
+from ._io.tables.given import as_cells
+from ._model.answers import Question
+from ._model.features import Text
 from ._model.fitted import FittedModel, Scoring
 from ._model.thresholds import CONFIDENCE
 from ._utils.memory import release_memory
-from ._utils.queries import check_k
+from ._utils.queries import check_count
+
+_QUESTIONS = 32
 
 
 class ServingModel:
@@ -34,13 +40,28 @@ class ServingModel:
 
     def predict(self, X: Any) -> np.ndarray:
         """The best class of each row; or, after a fit to label sets, a tuple of classes."""
-        return self._apply(self._fitted.answering(), X)[0][:, 0]
+        labels = self._apply(self._fitted.answering(), X)[0][:, 0]
+        if remembered := self._fitted.remembered:
+            return remembered.first(self.classes_, self._keys(X), labels)
+        return labels
+
+    def answer(self, X: Any, *, within: Any = None, **asked: Any) -> dict[str, np.ndarray]:
+        """As `xcdask.answer`, but without `reasons`."""
+        if asked.get("reasons"):
+            raise ValueError("A ServingModel gives no reasons. For those, use xcdask.load")
+        for name in ("allowed", "excluded"):
+            if not isinstance(asked.get(name), str | None):
+                asked[name] = tuple(asked[name])
+        answerer = self._answerers(Question(**asked, has_within=within is not None))
+        cells = None if within is None else as_cells(within)
+        found = self._apply(answerer.scoring(), X, *[cells] * (within is not None))
+        return answerer.columns(found, self._fitted.remembered and self._keys(X), cells)
 
     def predict_top_k(
         self, X: Any, k: int = 5, *, probabilities: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """The `k` best classes of each row, best first, and their scores or `probabilities`."""
-        check_k(k)
+        check_count(k, "k")
         labels, *_, values = self._apply(self._fitted.ranking(int(k), probabilities), X)
         return labels, values
 
@@ -59,10 +80,16 @@ class ServingModel:
         for number in range(len(self._weights.blocks)):
             self._weights.prepare(number)
         # For a pickle, whatever becomes of the store. It takes no memory until then.
-        self._fitted = replace(fitted, weights=fitted.weights.mapped())
+        remembered = fitted.remembered if isinstance(fitted.features, Text) else None
+        self._fitted = replace(fitted, weights=fitted.weights.mapped(), remembered=remembered)
+        # To test a threshold takes longer than to answer.
+        self._answerers = lru_cache(_QUESTIONS)(partial(Question.put_to, fitted=self._fitted))
         release_memory()
 
-    def _apply(self, function: Scoring, X: Any) -> tuple[np.ndarray, ...]:
+    def _keys(self, X: Any) -> np.ndarray:
+        return cast(Text, self._fitted.features).keys(X)
+
+    def _apply(self, function: Scoring, X: Any, *beside: Any) -> tuple[np.ndarray, ...]:
         if dask.is_dask_collection(X):
             raise TypeError("A ServingModel takes rows in memory. For Dask's, use xcdask.load")
-        return function(self._weights, self._fitted.rows(X))
+        return function(self._weights, self._fitted.rows(X), *beside)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ._estimators.coding import compare
 from ._estimators.counts import Propensities, count, count_ranked
 from ._estimators.evaluation import _score, evaluate, scorer  # noqa: F401  (pickles name `_score`)
 from ._estimators.mislabelled import likely_mislabelled
@@ -21,6 +22,7 @@ __all__ = [
     "accuracy",
     "calibration_error",
     "class_report",
+    "compare",
     "confusions",
     "coverage",
     "evaluate",

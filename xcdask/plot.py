@@ -16,8 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import metrics
 from ._display.status import measured
+from ._estimators.coding import by_level
 from ._estimators.counts import count
 from ._estimators.predictor import Predictor
+from ._model.thresholds import CONFIDENCE
 from ._planning.plan import Plan
 from ._planning.schedule import rounds
 from ._utils.labels import comparable
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "acceptance",
+    "coded",
     "convergence",
     "coverage_and_recall",
     "schedule",
@@ -37,6 +40,7 @@ __all__ = [
 _MOST_NUMBERED = 16  # teams whose rounds are still legible as numbers
 _MOST_TICKS = 8
 _MARKED_THRESHOLDS = (0.25, 0.5, 0.75, 0.9)
+_PRECISIONS = np.arange(70, 100) / 100
 _LONGEST_TEXT = 40
 
 
@@ -164,6 +168,26 @@ def acceptance(
         axis.set_major_formatter(_percent)
     if label:
         ax.legend(frameon=False)
+    return ax
+
+
+def coded(
+    model: Any, X: Any, y: Any, *, confidence: float = CONFIDENCE, ax: Axes | None = None
+) -> Axes:
+    """The share of the rows that get a safe code at each level, against the precision asked for.
+
+    `model` is calibrated. The full codes are at the bottom, and each coarser level adds to them.
+    """
+    shares, ax = by_level(model, X, y, _PRECISIONS.tolist(), confidence).coded.T[::-1], _axes(ax)
+    names = ["full code", *(f"level {n}" for n in range(len(shares) - 1, 0, -1))]
+    colours = _pyplot().get_cmap("Blues")(np.linspace(0.9, 0.25, len(shares)))
+    ax.stackplot(_PRECISIONS, shares, labels=names, colors=colours)
+    ax.set(
+        xlabel="precision asked for", ylabel="rows coded", xlim=_PRECISIONS[[0, -1]], ylim=(0, 1)
+    )
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(_percent)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), reverse=True, frameon=False)
     return ax
 
 

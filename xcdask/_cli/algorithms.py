@@ -35,7 +35,7 @@ def taking(parameter: str) -> str:
     return ", ".join(name for name, each in ALGORITHMS.items() if parameter in each.parameters)
 
 
-def make_estimator(name: str, **parameters: Any) -> Any:
+def make_estimator(name: str, codes: Any, **parameters: Any) -> Any:
     """The estimator of an algorithm. A parameter that is None keeps the estimator's default."""
     if name not in ALGORITHMS:
         raise typer.BadParameter(
@@ -48,9 +48,10 @@ def make_estimator(name: str, **parameters: Any) -> Any:
                 f"it is for {taking(parameter)}, not {name}", param_hint=f"'{FLAGS[parameter]}'"
             )
     if "hierarchy" in ALGORITHMS[name].parameters:
-        if "hierarchy" not in given:
-            raise typer.BadParameter(f"{name} needs --hierarchy FILE", param_hint="'--algorithm'")
-        given["hierarchy"] = xcdask.read_hierarchy(given["hierarchy"])
+        if not (codes and (codes.levels or codes.hierarchy)):
+            cause = f"{name} needs --hierarchy FILE, or --levels"
+            raise typer.BadParameter(cause, param_hint="'--algorithm'")
+        given["hierarchy"] = {}  # until the labels have been read
     estimator = getattr(xcdask, ALGORITHMS[name].estimator)(**given)
     estimator._check_parameters()  # now, and not after the files have been read
     return estimator

@@ -12,7 +12,7 @@ from .messages import show
 from .options import Reading
 
 _OF_TRAINING = ("weight", "n_features", "text_labels")
-_CONFUSIONS = 1000
+_CONFUSIONS, _CHANCE = 1000, 0.05
 Output = Annotated[str | None, Option(metavar="FILE", help="Write a .csv, .tsv or .parquet table.")]
 
 
@@ -34,35 +34,46 @@ def predict(
         float | None, Option(help="Leave a label empty if its probability is less.")
     ] = None,
     precision: Annotated[
-        float | None, Option(help="Give only the labels that are safe at this precision.")
+        float | None, Option(help="Give only the deepest code that is safe at this precision.")
     ] = None,
     confidence: options.Confidence = 0.9,
     scores: Annotated[bool, Option("--scores", help="Print its score after each label.")] = False,
     reasons: Annotated[
         int, Option(min=0, help="Add the runner-up, and so many words that count against it.")
     ] = 0,
+    allowed: Annotated[
+        str | None, Option(metavar="FILE", help="Give only these codes, or those below them.")
+    ] = None,
+    excluded: Annotated[
+        str | None, Option(metavar="FILE", help="Give none of these codes, nor those below them.")
+    ] = None,
     progress: options.Progress = None,
 ) -> None:
     """Print the predicted labels, one line a row; or write them as a table, with ids."""
-    from .._estimators.answers import Question
+    from .._estimators.answers import answer_tables, put_to, write_tables
+    from .._io.tables.code_list import read_bare_codes
+    from .._model.answers import Question
     from .data import answer_file, read, running
     from .printing import print_rows
 
     fitted, verbose = xcdask.load(model, memory_limit=reading.memory_limit), options.shows(progress)
-    answer_file(output, overwrite, data)
+    file = answer_file(output, overwrite, data)
     chances = probabilities or (None if output else False)
-    question = Question(top_k, scores, chances, min_probability, reasons, precision, confidence)
-    question = question.checked(fitted)
+    encoding = reading.encoding or "utf-8"
+    lists: Any = [None if f is None else read_bare_codes(f, encoding) for f in (allowed, excluded)]
+    question = Question(top_k, scores, chances, min_probability, precision, confidence, reasons)
+    question = question._replace(allowed=lists[0], excluded=lists[1])
+    answerer = put_to(fitted, question._replace(has_within=bool(reading.within)))
     with running(reading):
         X = read(data, reading, fitted, labels=False).X
-        if output:
-            asked = question._asdict()
-            xcdask.write_answers(fitted, X, output, **asked, overwrite=overwrite, verbose=verbose)
-        else:
-            print_rows(question.answers(fitted, X, verbose))
+        batches = answer_tables(answerer, fitted, X, X.within if reading.within else None, verbose)
+        if file:
+            write_tables(file, batches, X)
+        else:  # without a heading, a mark that most models lack would only puzzle
+            print_rows(each.drop_columns({"full"} & {*each.column_names}) for each in batches)
 
 
-@options.reads(*_OF_TRAINING, "id")
+@options.reads(*_OF_TRAINING, "id", "within")
 def evaluate(
     reading: Reading,
     model: options.Model,
@@ -73,6 +84,9 @@ def evaluate(
         float | None, Option(help="Find the least probability that keeps this precision.")
     ] = None,
     confidence: options.Confidence = 0.9,
+    against: Annotated[
+        str | None, Option(metavar="MODEL", help="Count the answers that differ from this one's.")
+    ] = None,
     report: Annotated[
         str | None, Option(metavar="FILE", help="Write each class's figures, as a table.")
     ] = None,
@@ -86,31 +100,48 @@ def evaluate(
     import pyarrow as pa
     from tqdm.dask import TqdmCallback
 
-    from .._estimators.answers import Question
+    from .._estimators.coding import compared
+    from .._estimators.pipeline import fitted_model
     from .._estimators.reports import reliability, tested_threshold
     from .._utils.queries import check_share
-    from .data import answer_file, read, running
+    from .data import answer_file, read, running, with_labels
 
     fitted, metrics = xcdask.load(model, memory_limit=reading.memory_limit), xcdask.metrics
+    other = against and xcdask.load(against, memory_limit=reading.memory_limit)
+    whole = fitted_model(fitted)
     if precision is not None:
         check_share(precision, "precision")
         check_share(confidence, "confidence")
-        Question(top_k, probabilities=True).checked(fitted)
+        whole.calibrated()
     by_class, by_pair = (answer_file(each, overwrite, data) for each in (report, confusions))
     if by_class and confusions and by_class.is_at(confusions):
         raise ValueError("--report and --confusions need a file each")
     hidden = bool(reading.scheduler) or not options.shows(progress)  # a cluster has its dashboard
     with running(reading), TqdmCallback(unit=" tasks", disable=hidden, leave=False):
         X, y, _, groups = read(data, reading, fitted)
-        figures: dict[str, Any] = metrics.evaluate(fitted, X, y, k=top_k)
+        figures: dict[str, Any] = metrics.evaluate(
+            fitted,
+            X,
+            y,
+            k=top_k,
+            precision=precision if whole.levels else None,
+            confidence=confidence,
+        )
         if hasattr(fitted, "predict_proba"):
             found = reliability(fitted, X, y)
             figures["calibration_error"] = found.calibration_error()
             if precision is not None:
                 tested = tested_threshold(fitted, X, y, precision, confidence, groups)
-                figures["threshold"] = None if tested.or_warning() > 1 else tested.probability
+                (whole.safe(precision, confidence) if whole.levels else tested).or_warning()
+                figures["threshold"] = None if tested.refusal else tested.probability
                 figures["accepted"] = found.accepted(tested.probability)
                 figures |= {"accepted_rows": tested.n_accepted, "confidence": confidence}
+        if other:  # which may take other columns
+            theirs = (
+                read(data, with_labels(reading, X), other).X if isinstance(X, xcdask.Table) else X
+            )
+            figures |= compared((fitted, X), (other, theirs), y, groups)
+            figures["beyond_chance"] = figures["p_value"] < _CHANCE
         if by_class:
             by_class.write([pa.table(metrics.class_report(fitted, X, y))])
         if by_pair:
@@ -118,7 +149,7 @@ def evaluate(
     show(figures, as_json)
 
 
-@options.reads(*_OF_TRAINING, "label_separator")
+@options.reads(*_OF_TRAINING, "label_separator", "within")
 def mislabelled(
     reading: Reading,
     model: options.Model,

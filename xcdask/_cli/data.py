@@ -79,14 +79,26 @@ def read_validation(address: str, reading: Reading, training: Data) -> tuple[Any
         return read(
             [address], replace(reading, n_features=training.X.shape[1], text_labels=are_text)
         )[:2]
-    text, numbers, roles = training.X._request[:3]
-    columns: Any = {
-        "text": text,
-        "numbers": numbers,
-        "label": roles.labels,
-    }
-    columns |= dict.fromkeys(["weight", "id", "group"])
-    return read([address], replace(reading, **columns, label_separator=roles.label_separator))[:2]
+    text, numbers = training.X._request[:2]
+    columns: Any = {"text": text, "numbers": numbers} | dict.fromkeys(["weight", "id", "group"])
+    return read([address], with_labels(replace(reading, **columns), training.X))[:2]
+
+
+def read_code_list(
+    classes: str | None, levels: list[int], hierarchy: str | None, reading: Reading
+) -> Any:
+    """The `CodeList` that the options describe, if they describe one."""
+    parents = None if hierarchy is None else xcdask.read_hierarchy(hierarchy)
+    if classes is not None:
+        encoding = reading.encoding or "utf-8"
+        return xcdask.read_codes(classes, levels=levels, hierarchy=parents, encoding=encoding)
+    return xcdask.CodeList(levels=levels, hierarchy=parents) if levels or parents else None
+
+
+def with_labels(reading: Reading, table: Any) -> Reading:
+    """So that the same rows are left out for having none."""
+    roles = table._request.roles
+    return replace(reading, label=roles.labels, label_separator=roles.label_separator)
 
 
 def distinct_labels(y: Any) -> np.ndarray:

@@ -10,6 +10,7 @@ from .._io.tables.layout import Layout
 from .data import distinct_labels
 
 _UNSHOWN = ("verbose", "hierarchy")
+_COUNTED = {"codes": "codes", "remembered_texts": "remembered_keys"}
 
 
 def describe(address: str) -> dict[str, Any]:
@@ -21,17 +22,18 @@ def describe(address: str) -> dict[str, Any]:
 
 def _describe_model(address: str) -> dict[str, Any]:
     contents = saved_model.open_model(address).contents
-    results = contents["results"]
+    results, arrays = contents["results"], contents["names"]["arrays"]
     return {
         "kind": "model",
         "estimator": contents["estimator"],
         "written_by": contents.get("written_by", "xcdask 0.1.0"),
-        "classes": contents["names"]["arrays"]["classes"]["shape"][0],
+        "classes": arrays["classes"]["shape"][0],
         "columns": contents["n_features"],
         "weights": sum(block["arrays"]["data"]["shape"][0] for block in contents["blocks"]),
         "tfidf": "tfidf" in contents,
         "label_sets": "label_sets" in contents,
         "calibrated": "calibration" in contents,
+        **{name: arrays[key]["shape"][0] for name, key in _COUNTED.items() if key in arrays},
         **_describe_table(contents.get("text")),
         **{name: value for name, value in contents["parameters"].items() if name not in _UNSHOWN},
         "passes": results["n_iter_"],

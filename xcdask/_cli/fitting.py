@@ -43,7 +43,7 @@ def convert(
     show(describe(store))
 
 
-@options.reads("n_features")
+@options.reads("n_features", "within")
 def train(
     reading: Reading,
     data: options.Data,
@@ -81,9 +81,18 @@ def train(
         str | None, Option(metavar="NAME", help=f"For {taking('loss')}: hinge or squared_hinge.")
     ] = None,
     p: Annotated[float | None, Option("-p", help=f"For {taking('p')}: the norm, from 1.")] = None,
-    hierarchy: Annotated[
-        str | None, Option(metavar="FILE", help=f"For {taking('hierarchy')}: paths from the roots.")
+    classes: Annotated[
+        str | None, Option(metavar="FILE", help="The official list: a table of code and title.")
     ] = None,
+    levels: Annotated[
+        str | None, Option(metavar="LENGTHS", help="Of the prefixes that are ancestors: 2,4,6.")
+    ] = None,
+    hierarchy: Annotated[
+        str | None, Option(metavar="FILE", help="Or the ancestors as paths from the roots.")
+    ] = None,
+    remember: Annotated[
+        bool, Option("--remember", help="Give a training text its code, if it always has one.")
+    ] = False,
     tfidf: Annotated[
         bool, Option("--tfidf", help="Sublinear TF-IDF and rows of length 1, kept in the model.")
     ] = False,
@@ -105,10 +114,11 @@ def train(
     progress: options.Progress = None,
 ) -> None:
     """Train a model, and save it."""
+    from .._estimators.listing import Upstream
     from .._io.folders import Folder
     from .._io.saved_model import check_destination
     from .._io.tables.layout import Recipe
-    from .data import distinct_labels, read, read_validation, running
+    from .data import distinct_labels, read, read_code_list, read_validation, running
     from .describe import describe
     from .grid import Grid
 
@@ -118,13 +128,14 @@ def train(
     if (validation or reading.group) and not (grid.chooses or calibrate):
         flag = "'--validation'" if validation else "'--group'"
         raise typer.BadParameter("it needs --calibrate, or a list to choose from", param_hint=flag)
+    codes = read_code_list(classes, options.lengths(levels), hierarchy, reading)
     estimator = make_estimator(
         algorithm,
+        codes,
         C=grid.C[0],
         k=k,
         loss=loss,
         p=p,
-        hierarchy=hierarchy,
         tol=tol,
         max_iter=max_iter,
         fit_intercept=intercept,
@@ -149,9 +160,14 @@ def train(
             # With unseen columns dropped, scores depend neither on where a wider file is cut off,
             # nor on whether --ignore-features is given again.
             first = xcdask.TfidfTransformer(sublinear_tf=True, drop_unseen=True, memory_limit=limit)
+        if remember and not (isinstance(X, xcdask.Table) and X._spool and X._request.text):
+            raise ValueError("--remember needs the files of a table, with a column of texts")
         if first:
             X = first.fit_transform(X)
             held = held and (first.transform(held[0]), held[1])
+        if codes and hasattr(estimator, "hierarchy"):
+            given = codes.hierarchy or codes.parents(distinct_labels(y).tolist())
+            estimator.set_params(hierarchy=given)
         if class_weight is not None:
             are_text = distinct_labels(y).dtype.kind == "U"
             estimator.set_params(class_weight=options.class_weights(class_weight, are_text))
@@ -159,8 +175,11 @@ def train(
             return typer.echo(estimator.plan(X, y))
         if verbose:
             typer.echo(f"Training on {X.shape[0]:,} rows of {X.shape[1]:,} columns", err=True)
-        svc = grid.fit_best(
-            estimator, X, y, weights, groups=None if held else groups, validation=held
-        )
-        xcdask.Pipeline([("first", first), ("svc", svc)]).save(model, overwrite=overwrite)
+        split = {"groups": None if held else groups, "validation": held}
+        upstream = Upstream.of(codes, training.X, [first] * bool(first))
+        svc = grid.fit_best(estimator, X, y, weights, upstream, **split)
+        fitted = xcdask.Pipeline([("first", first), ("svc", svc)])
+        if remember:
+            fitted = fitted.remember(training.X, y, sample_weight=weights)
+        fitted.save(model, overwrite=overwrite)
     return show(describe(model))

@@ -45,17 +45,20 @@ class Grid(NamedTuple):
         """Whether there is anything to choose."""
         return len(self.C) * len(self.gamma) * len(self.prior) > 1
 
-    def fit_best(self, estimator: Any, X: Any, y: Any, weights: Any, **split: Any) -> Any:
+    def fit_best(
+        self, estimator: Any, X: Any, y: Any, weights: Any, codes: Any, **split: Any
+    ) -> Any:
         """The SVM, fitted to all the rows at the best of the values."""
         if not (self.chooses or self.calibrate):
-            (gamma,), (prior,), svc = self.gamma, self.prior, estimator.fit(X, y, weights)
+            (gamma,), (prior,) = self.gamma, self.prior
+            svc = estimator.fit(X, y, weights, codes=codes)
             svc = svc.normalize(gamma) if gamma else svc
             return svc.add_prior(y, prior, sample_weight=weights) if prior else svc
         parameters: Any = self._asdict() | {"prior": self.prior if any(self.prior) else None}
         search = xcdask.ValidationSearch(
             estimator, **parameters, random_state=estimator.random_state
         )
-        for result in search.fit(X, y, weights, **split).results_:
+        for result in search.fit(X, y, weights, codes=codes, **split).results_:
             chosen = "  (chosen)" * (search.best_params_.items() <= result.items())
             tried = ", ".join(f"{name} {result[name]:g}" for name in search.best_params_)
             typer.echo(

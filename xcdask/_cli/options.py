@@ -35,6 +35,7 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int | None, Option(min=0, max=2**32 - 1, help="For a repeatable fit.")]
 Confidence = Annotated[float, Option(help="How sure it must be that --precision will hold.")]
 Texts = list[str] | None
+_SINGLE = ("weight", "id", "group", "within")
 
 
 def _column(help: str) -> Any:
@@ -54,6 +55,7 @@ class Reading:
     weight: Annotated[Texts, _column("Its column of the rows' weights.")] = None
     id: Annotated[Texts, _column("Its column of ids, for the answers.")] = None
     group: Annotated[Texts, _column("Its column of groups, which no split parts.")] = None
+    within: Annotated[Texts, _column("Its column with an ancestor of each answer.")] = None
     heading: Annotated[
         str | None, Option(metavar="NAMES", help="For a table without one, as in text,label.")
     ] = None
@@ -95,9 +97,9 @@ class Reading:
         for name, value in given.items():
             if value in ("", [""]):
                 raise typer.BadParameter("it is empty", param_hint=flag(name))
-            if name in ("weight", "id", "group") and len(value) > 1:
+            if name in _SINGLE and len(value) > 1:
                 raise typer.BadParameter("it may be given only once", param_hint=flag(name))
-        given |= {name: given[name][0] for name in ("weight", "id", "group") if name in given}
+        given |= {name: given[name][0] for name in _SINGLE if name in given}
         return given | ({"heading": self.heading.split(",")} if self.heading else {})
 
 
@@ -159,6 +161,13 @@ def numbers(text: str, flag: str) -> list[float]:
             f"{text!r} is not a number, or a list such as 0.1,1", param_hint=f"'{flag}'"
         )
     return values
+
+
+def lengths(text: str | None) -> list[int]:
+    """Those of `--levels`."""
+    if text is not None and not re.fullmatch(r" *[1-9]\d{0,2} *(, *[1-9]\d{0,2} *)*", text):
+        raise typer.BadParameter(f"{text!r} is not lengths such as 2,4,6", param_hint="'--levels'")
+    return [int(part) for part in text.split(",")] if text else []
 
 
 def class_weights(text: str, text_labels: bool) -> dict[Any, float] | str:

@@ -13,16 +13,18 @@ from .messages import one_line
 def print_rows(batches: Iterable[pa.Table]) -> None:
     """In UTF-8 as in the files, whatever the locale."""
     for batch in batches:
-        rows = zip(*map(_fields, batch.columns), strict=True)
+        rows = zip(*map(_fields, batch.columns, batch.column_names), strict=True)
         typer.echo("".join("\t".join(row) + "\n" for row in rows).encode(), nl=False)
 
 
-def _fields(column: pa.ChunkedArray) -> list[str]:
+def _fields(column: pa.ChunkedArray, name: str) -> list[str]:
     values = column.to_pylist()
     if pa.types.is_list(column.type):
         return ["\t".join(map(_label, labels)) for labels in values]
     if pa.types.is_float32(column.type):
-        return [f"{value:.6g}" for value in values]
+        return ["" if value is None else f"{value:.6g}" for value in values]
+    if name == "remembered":
+        return [name * value for value in values]
     return ["" if value is None else _label(value) for value in values]
 
 

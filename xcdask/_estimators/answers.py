@@ -2,107 +2,46 @@
 
 import re
 import warnings
-from collections.abc import Iterator
-from itertools import compress, islice
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
 
 import dask
 import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
-from .._io.chunks import as_array
+from .._io.chunks import aligned, as_array
 from .._io.folders import Address, Options
 from .._io.frames import check_in_order
 from .._io.lazy import delayed_chunks
 from .._io.tables.answers import AnswerFile
+from .._io.tables.given import as_cells
 from .._io.tables.table import Table
-from .._model.calibration import DEPTH
+from .._io.targets import aligned_labels
+from .._model.answers import Answerer, Columns, Question, emptied
 from .._model.explanation import Explanation
 from .._model.thresholds import CONFIDENCE
 from .._runtime.workers import current_client, total_threads
-from .._utils.checks import check_count, check_not_empty
-from .._utils.messages import Argument, Message
-from .._utils.queries import check_share
+from .._utils.checks import check_not_empty
+from .chunkwise import in_tasks, lazy_tables
 from .pipeline import explanations, steps_of, svc_and_rows
+from .text import TextVectorizer
 
-_OWN_COLUMNS = re.compile(r"labels|runner_up|reasons|(label|probability|score)_\d+")
+_OWN_COLUMNS = re.compile(
+    r"labels|runner_up(_title)?|reasons|full|remembered|(label|title|probability|score)_\d+"
+)
 
 
-class Question(NamedTuple):
-    """What to give for each row."""
+def answer(model: Any, X: Any, *, within: Any = None, **asked: Any) -> Columns:
+    """The columns that `write_answers` would write, in memory, and with the same options.
 
-    top_k: int | None = None
-    scores: bool = False
-    probabilities: bool | None = None
-    min_probability: float | None = None
-    reasons: int = 0
-    precision: float | None = None
-    confidence: float = CONFIDENCE
-
-    def checked(self, model: Any) -> "Question":
-        """With its defaults settled. Raises if the model cannot answer it."""
-        fitted = steps_of(model)[-1]._fitted_model()
-        check_count(self.reasons, "reasons", least=0)
-        if self.min_probability is not None:
-            check_share(self.min_probability, "min_probability")
-        if self.precision is not None:
-            least, _, refusal = fitted.threshold(self.precision, self.confidence)
-            if refusal:
-                raise ValueError(refusal)
-            self = self._replace(
-                min_probability=max(least, self.min_probability or 0), precision=None
-            )
-        if self.probabilities or self.min_probability is not None:
-            fitted.calibrated()
-        if fitted.sets and self.top_k is None:
-            if self.probabilities or self.scores or self.reasons:
-                cause = "This model answers with sets of labels. Scores, probabilities and reasons"
-                advice = " are those of ranked labels: give ", Argument("top_k"), " too."
-                raise ValueError(Message(cause, *advice))
-            return self
-        check_count(k := 1 if self.top_k is None else self.top_k, "top_k")
-        shown = bool(fitted.calibration) if self.probabilities is None else self.probabilities
-        return self._replace(top_k=k, probabilities=shown)
-
-    def answers(self, model: Any, X: Any, verbose: bool) -> Iterator[pa.Table]:
-        """`labels`, or for each rank such columns as `label_1`; and then any reasons."""
-        svc, rows = svc_and_rows(model, X)
-        check_in_order(rows)
-        check_not_empty(rows.shape)
-        needs_chances = bool(self.probabilities) or self.min_probability is not None
-        k = self.top_k or DEPTH * needs_chances
-        arrays = svc._top_k(rows, k, needs_chances) if k else [svc._answers(rows)]
-        why = explanations(model, X) if self.reasons else None
-        label_type = pa.array(svc.classes_[:1]).type
-        with tqdm(total=rows.shape[0], unit=" rows", disable=not verbose, leave=False) as bar:
-            for chunks in in_order(*map(as_array, arrays)):
-                columns = dict(self._columns(label_type, *chunks))
-                if why:
-                    columns |= self._reasons(label_type, [*islice(why, len(chunks[0]))])
-                bar.clear()  # the answers may be going to the same terminal
-                yield pa.table(columns)
-                bar.update(len(chunks[0]))
-
-    def _columns(self, label_type: Any, labels: np.ndarray, *values: np.ndarray) -> Iterator[Any]:
-        unsure = np.zeros(labels.shape, bool)
-        if self.min_probability is not None:
-            unsure = values[1] < self.min_probability
-        if not self.top_k:
-            sets = map(sorted, map(compress, labels.tolist(), ~unsure)) if values else labels
-            yield "labels", pa.array(sets, pa.list_(label_type))
-        for rank in range(labels.shape[1] if self.top_k else 0):
-            yield f"label_{rank + 1}", pa.array(labels[:, rank], label_type, unsure[:, rank])
-            if self.probabilities:
-                yield f"probability_{rank + 1}", pa.array(values[1][:, rank])
-            if self.scores:
-                yield f"score_{rank + 1}", pa.array(values[0][:, rank])
-
-    def _reasons(self, label_type: Any, found: list[Explanation]) -> dict[str, pa.Array]:
-        best = (islice(each.parts.items(), self.reasons) for each in found)
-        texts = [", ".join(f"{name} ({part:+.2f})" for name, part in each) for each in best]
-        runners_up = pa.array([each.runner_up for each in found], label_type)
-        return {"runner_up": runners_up, "reasons": pa.array(texts, pa.string())}
+    `pandas.DataFrame` takes the result. An empty label is None, and an empty number NaN.
+    """
+    answerer = put_to(model, Question(**asked, has_within=within is not None))
+    chunks = [*_columns(answerer, model, X, within)]
+    return {name: np.concatenate([each[name] for each in chunks]) for name in chunks[0]}
 
 
 def write_answers(
@@ -117,6 +56,9 @@ def write_answers(
     precision: float | None = None,
     confidence: float = CONFIDENCE,
     reasons: int = 0,
+    within: Any = None,
+    allowed: Sequence[Any] | None = None,
+    excluded: Sequence[Any] | None = None,
     overwrite: bool = False,
     verbose: bool = False,
     storage_options: Options = None,
@@ -138,8 +80,14 @@ def write_answers(
         Leave a label empty, or out of its set, if its probability is less.
     precision, confidence : float
         Likewise, at the model's `threshold_for_precision`. It is an error if there is none.
+        With levels, the first label is the deepest code that is safe, which may be an ancestor.
     reasons : int
         Add the `runner_up`, and so many of the words or columns that count most against it.
+    within : array, optional
+        For each row, an ancestor of its answer, or nothing. `read_table` can read them.
+    allowed, excluded : list, optional
+        Codes that may be given, or that may not. An ancestor stands for all below it. With any
+        of these three there are no probabilities.
     overwrite : bool
         Replace a file that is already there, unless X was read from it.
     verbose : bool
@@ -147,19 +95,94 @@ def write_answers(
     storage_options : dict, optional
         Passed to fsspec.
     """
-    asked = top_k, scores, probabilities, min_probability, reasons, precision, confidence
-    question = Question(*asked).checked(model)
+    asked = top_k, scores, probabilities, min_probability, precision, confidence, reasons
+    answerer = put_to(model, Question(*asked, allowed, excluded, within is not None))
+    file = AnswerFile(path, overwrite, X._files if isinstance(X, Table) else (), storage_options)
+    write_tables(file, answer_tables(answerer, model, X, within, verbose), X)
+
+
+def write_tables(file: AnswerFile, batches: Iterator[pa.Table], X: Any) -> None:
+    """After the ids, if X has them."""
     table = X if isinstance(X, Table) else None
-    file = AnswerFile(path, overwrite, table._files if table else (), storage_options)
-    batches = question.answers(model, X, verbose)
     if table and table.ids is not None:
         batches = _after_ids(table, batches)
     elif table and table._request.optional:
         lacking = table._request.optional[0]
         warnings.warn(
-            f"The answers have no ids: the table lacks the column {lacking!r}", stacklevel=2
+            f"The answers have no ids: the table lacks the column {lacking!r}", stacklevel=3
         )
     file.write(batches, table._request.roles.label_separator if table else None)
+
+
+def put_to(model: Any, question: Question) -> Answerer:
+    """Raises if the model cannot answer it."""
+    first, *_, last = 2 * steps_of(model)
+    fitted = last._fitted_model()
+    has_texts = isinstance(first, TextVectorizer)
+    return question.put_to(fitted if has_texts else replace(fitted, remembered=None))
+
+
+def answer_tables(
+    answerer: Answerer, model: Any, X: Any, within: Any, verbose: bool
+) -> Iterator[pa.Table]:
+    """The same types in every chunk, even where a column is empty."""
+    of_classes = pa.array(answerer.fitted.weights.classes[:1]).type
+    label = of_classes if answerer.thresholds is None else pa.string()
+    types = {"labels": pa.list_(label), "label": label, "runner_up": of_classes}
+    n_rows = len(X) if isinstance(X, Table) else getattr(X, "shape", [None])[0]
+    total = n_rows if isinstance(n_rows, int) else None
+    with tqdm(total=total, unit=" rows", disable=not verbose, leave=False) as bar:
+        for columns in _columns(answerer, model, X, within):
+            for name, values in columns.items():
+                kind = types.get(name.rstrip("_0123456789"), pa.string())
+                columns[name] = pa.array(
+                    values, kind if values.dtype == object else None, from_pandas=True
+                )
+            bar.clear()  # the answers may be going to the same terminal
+            yield (table := pa.table(columns))
+            bar.update(len(table))
+
+
+def found_in_order(
+    answerer: Answerer, model: Any, X: Any, within: Any = None, y: Any = None
+) -> Iterator[tuple[Any, ...]]:
+    """For each chunk: what the answerer's `scoring` gives, and any text keys, `within` and y."""
+    svc, rows = svc_and_rows(model, X)
+    check_in_order(rows)
+    check_not_empty(rows.shape)
+    weights, dtypes = svc._fitted.weights, ("i4", "f4") if answerer.depth else (object,)
+    rows = in_tasks(weights, rows, width := answerer.depth or 1, dtypes)
+    beside: list[Any] = [None, None, None if y is None else aligned_labels(y, rows)]
+    if answerer.fitted.remembered:
+        beside[0] = aligned(steps_of(model)[0]._keys(X), rows, "texts")
+    if within is not None:
+        cells = within if dask.is_dask_collection(within) else as_cells(within)
+        beside[1] = aligned(cells, rows, "within")
+    scoring, more = answerer.scoring(), beside[1:2] * (within is not None)
+    found = lazy_tables("top-k", scoring, weights, rows, width, dtypes, True, more)
+    for chunks in in_order(*map(as_array, found), *(each for each in beside if each is not None)):
+        rest = iter(chunks[len(found) :])
+        yield chunks[: len(found)], *(each if each is None else next(rest) for each in beside)
+
+
+def _columns(answerer: Answerer, model: Any, X: Any, within: Any) -> Iterator[Columns]:
+    why = explanations(model, X) if answerer.asked.reasons else None
+    for found, keys, cells, _ in found_in_order(answerer, model, X, within):
+        columns = answerer.columns(found, keys, cells)
+        if why:
+            reasons = _reasons(answerer, [*islice(why, len(found[0]))])
+            is_known = columns.get("remembered", False)  # the model's reasons are for another class
+            columns |= {name: emptied(each, is_known) for name, each in reasons.items()}
+        yield columns
+
+
+def _reasons(answerer: Answerer, found: list[Explanation]) -> Columns:
+    columns = {"runner_up": np.array([each.runner_up for each in found], object)}
+    if (scheme := answerer.fitted.scheme) and len(scheme.titles):
+        columns["runner_up_title"] = scheme.titles_of(columns["runner_up"])
+    best = (islice(each.parts.items(), answerer.asked.reasons) for each in found)
+    texts = [", ".join(f"{name} ({part:+.2f})" for name, part in each) for each in best]
+    return columns | {"reasons": np.array(texts, object)}
 
 
 def in_order(*arrays: Any) -> Iterator[tuple[np.ndarray, ...]]:

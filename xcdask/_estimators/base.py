@@ -38,6 +38,7 @@ from .._utils.memory import parse_memory_limit
 from .._utils.messages import Argument, Either, Message
 from .._utils.queries import column_names
 from .docstrings import list_parameters
+from .listing import listed
 from .predictor import Predictor
 from .view import plain
 
@@ -122,22 +123,26 @@ class BaseSVC(Predictor):
         with interruptible(), self._training(X, y, None) as training:
             return ShownPlan.of(training.plan)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, codes: Any = None) -> Self:
         """Train on the Dask scheduler in force: local threads, or the current `Client`.
 
         X is a Dask array, or a SciPy, pydata sparse or NumPy matrix. y and `sample_weight` have
         one value a row, and need not be chunked as X is. For several labels a row, y is a sparse
-        indicator matrix, or has a list for each row.
+        indicator matrix, or has a list for each row. With `codes`, a `CodeList`, the model keeps
+        the titles and the ancestors of its classes.
         """
         self._check_parameters()
         checkpoint, warm = self._open_checkpoint(self.checkpoint), getattr(self, "_warm", None)
         start = warm.start if self.warm_start and warm and warm.problem == self._problem() else None
         if self.warm_start and warm and not start:
             warn_of_cold_start("a parameter that defines the problem has changed")
-        with interruptible(), self._training(X, y, sample_weight) as training:
+        data = X, y, sample_weight
+        listing, data = listed(codes, data if codes is None else in_chunks(*data))
+        with interruptible(), self._training(*listing.extended(*data)) as training:
             solution = self._solve(training, checkpoint, start)
             start = training.hand_over(solution.model, self.warm_start)
-        self._adopt(replace(self._fitted, feature_names=column_names(X)))
+        scheme = listing.scheme(self.classes_)
+        self._adopt(replace(self._fitted, feature_names=column_names(X), scheme=scheme))
         self._warm = start and _Warm(self._problem(), start)
         self._warn_of_shortfall(solution)
         return self

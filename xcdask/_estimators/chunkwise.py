@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from operator import itemgetter
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
-import scipy.sparse as sp
 from dask.task_spec import TaskRef
 
 from .._io.chunks import cut_finer, fixed_width
@@ -39,12 +37,17 @@ def lazy_tables(
     width: int,
     dtypes: Sequence[Any],
     outlives_call: bool,
+    beside: Sequence[da.Array] = (),
 ) -> list[da.Array]:
-    """The (rows, width) arrays that `function(model, chunk)` gives."""
-    shared = shared_model(model, outlives_call)
-    task = partial(cancellable, _compactly, function)
-    calls = [(task, TaskRef(shared.key), chunk) for chunk in chunk_refs(rows)]
-    results = lazy_array(unique(name), calls, rows.chunks[0], np.empty(0), [shared, rows])
+    """The (rows, width) arrays that `function(model, chunk)` gives, with any chunks `beside` it."""
+    shared = [dask.delayed(function, name=unique(name), traverse=False)]
+    shared.append(shared_model(model, outlives_call))
+    task, arrays = (
+        (cancellable, _compactly, *(TaskRef(each.key) for each in shared)),
+        [rows, *beside],
+    )
+    calls = [(*task, *chunks) for chunks in zip(*map(chunk_refs, arrays), strict=True)]
+    results = lazy_array(unique(name), calls, rows.chunks[0], np.empty(0), [*shared, *arrays])
     return [_result(results, i, np.dtype(dtype), width) for i, dtype in enumerate(dtypes)]
 
 
@@ -72,9 +75,9 @@ def _first(value: Any, *after: Any) -> Any:
     return value
 
 
-def _compactly(function: Callable[..., Any], model: Model, rows: sp.csr_array) -> list[np.ndarray]:
+def _compactly(function: Callable[..., Any], *arguments: Any) -> list[np.ndarray]:
     """Results may have to wait for their readers, so text in them is kept as shared objects."""
-    return [coded(a).compact() if a.dtype.kind == "U" else a for a in function(model, rows)]
+    return [coded(a).compact() if a.dtype.kind == "U" else a for a in function(*arguments)]
 
 
 def _result(results: da.Array, number: int, dtype: np.dtype, width: int) -> da.Array:

@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from .._model.thresholds import CONFIDENCE
 from .._utils.labels import comparable
-from .._utils.queries import check_k
+from .._utils.queries import check_count
+from .coding import by_level
 from .counts import Propensities, count_ranked
-from .pipeline import last_step
+from .pipeline import last_step, steps_of
 from .predictor import Predictor
+from .remembering import remembered_first
 
 _PLAIN = ("accuracy", "macro_f1", "micro_f1", "coverage")
 _AT_K = ("precision", "recall", "ndcg", "propensity_precision")
@@ -20,15 +23,32 @@ _FIGURE = re.compile(
 )
 
 
-def evaluate(model: Any, X: Any, y: Any, *, k: int = 5) -> dict[str, float]:
-    """Read X once, and return every figure for a fitted SVM, or a pipeline that ends in one.
+def evaluate(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    k: int = 5,
+    precision: float | None = None,
+    confidence: float = CONFIDENCE,
+) -> dict[str, float]:
+    """Return every figure for a fitted SVM, or a pipeline that ends in one.
 
     The keys are `accuracy`, `macro_f1`, `micro_f1`, `coverage` and `top_5_accuracy` (for k = 5).
     A model of label sets also has `precision_at_5`, `recall_at_5`, `ndcg_at_5` and
     `propensity_precision_at_5`, and the same at 1 and 3.
+
+    A model with levels has `level_1_accuracy` and so on, from the coarsest. With a `precision`,
+    `coded` is the share of the rows that get a safe code, and `coded_precision` how often that is
+    right. `level_1_coded` and `level_1_precision` are the same for one level, up to `full_coded`.
     """
-    check_k(k)
-    return _figures(model, X, y, k, is_scorer=False)
+    check_count(k, "k")
+    figures = _figures(model, X, y, k, is_scorer=False)
+    fitted = getattr(steps_of(model)[-1], "_fitted", None)
+    if precision is not None or (fitted and (fitted.scheme or fitted.remembered)):
+        precisions = [] if precision is None else [precision]
+        figures |= by_level(model, X, y, precisions, confidence).figures()
+    return figures
 
 
 def scorer(name: str) -> Callable[[Any, Any, Any], float]:
@@ -46,10 +66,12 @@ def _score(name: str, k: int, model: Any, X: Any, y: Any) -> float:
 
 
 def _figures(model: Any, X: Any, y: Any, k: int, is_scorer: bool) -> dict[str, float]:
+    first, given = steps_of(model)[0], X
     model, X = last_step(model, X)
     sets, propensities = None, None
     if isinstance(model, Predictor):
         ranked = model._top_k(X := model._in_chunks(X), k)[0]
+        ranked = remembered_first(model._fitted, first, given, ranked)
         if trained := model._fitted.sets:
             sets = model._predict(X)
             propensities = Propensities(model.classes_, trained.class_rows, trained.n_rows)

@@ -110,7 +110,7 @@ def keys_and_units(X: da.Array, groups: da.Array | None, seed: int) -> tuple[da.
     return keys, by_chunk("unit-keys", partial(unit_keys, seed=seed), [keys, groups], "i8")
 
 
-def by_chunk(name: str, function: Any, arrays: list[da.Array], dtype: str) -> da.Array:
+def by_chunk(name: str, function: Any, arrays: list[da.Array], dtype: Any) -> da.Array:
     """A value for each row, from the matching chunks of some arrays."""
     calls = zip(repeat(function), *map(chunk_refs, arrays))
     return lazy_array(unique(name), calls, arrays[0].chunks[0], np.empty(0, dtype), arrays)

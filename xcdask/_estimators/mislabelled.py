@@ -20,14 +20,15 @@ from .._model.linear import Model
 from .._runtime.reductions import reduce_chunks
 from .._runtime.repeatable import in_one_order
 from .._runtime.workers import reading_threads
-from .._utils.checks import check_count
 from .._utils.hashing import KEYS
 from .._utils.label_sets import form_of
 from .._utils.labels import coded
+from .._utils.queries import check_count
 from .base import in_chunks
 from .chunkwise import shared_model
 from .counts import rows_by_class
 from .holdout import keys_and_units
+from .reports import with_titles
 from .search import earlier_steps, svc_of
 
 
@@ -99,13 +100,14 @@ def likely_mislabelled(
         del model, shared, judged, svc._fitted  # before the next fit
     rows, labels, suggested, margins = _merged(n, *found)
     classes = svc.classes_
-    return {
+    suspects = {
         "row": _at(table._spool.lazy(ROWS, "i8"), rows) if table and table._spool else rows,
         **({"id": _at(table.ids, rows).astype(str)} if table and table.ids is not None else {}),
         "label": classes[labels],
         "suggested": classes[suggested],
         "margin": margins,
     }
+    return with_titles(estimator, suspects, "suggested")
 
 
 def _at(ids: Any, rows: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from .._model.calibration import Outcomes
 from .._model.thresholds import STEPS, THRESHOLDS, steps_of
 from .._runtime.reductions import reduce_chunks
 from .._utils.hashing import first_of_each, row_hashes
-from .._utils.label_sets import LabelSets, hits
+from .._utils.label_sets import LabelSets, form_of, hits
 from .holdout import keys_and_units
 
 _SAMPLE_ROWS = 2**15  # ample for a calibration, and tell a precision to within 0.003
@@ -81,11 +81,13 @@ def _right(labels: np.ndarray, y: Any) -> np.ndarray:
 
 
 def _sample(keys: Any, units: Any, numbers: Any, labels: Any, scores: Any, y: Any) -> list[Any]:
-    return _merge([keys, row_hashes(numbers, 0), scores, _right(labels, y), units])
+    truth = np.empty((len(keys), 0)) if form_of(y) else y.astype(object)
+    return _merge([keys, row_hashes(numbers, 0), scores, _right(labels, y), units, labels, truth])
 
 
 def _merge(*samples: list[np.ndarray]) -> list[np.ndarray]:
     """Copies may have different labels, so one is drawn at random."""
+    samples = tuple(each for each in samples if len(each[0])) or samples[:1]  # as to types
     keys, draws, *_ = columns = [*map(np.concatenate, zip(*samples, strict=True))]
     order = np.lexsort((draws, keys))
     return [each[order[first_of_each(keys[order])][:_SAMPLE_ROWS]] for each in columns]

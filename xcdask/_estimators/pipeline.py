@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import dask
 import numpy as np
@@ -18,7 +18,9 @@ from .._model.fitted import FittedModel, Scoring
 from .._model.linear import Model
 from .._model.thresholds import CONFIDENCE
 from .._runtime.keeping import keep_for_cluster
+from .listing import Upstream
 from .predictor import Predictor
+from .remembering import remembered_first, remembering
 from .text import TextVectorizer
 from .transformer import Transformer
 from .view import View
@@ -30,12 +32,40 @@ class Pipeline(View, pipeline.Pipeline):
     `Pipeline(fitted.steps)` gives these methods to one of scikit-learn's, with no new fit.
     """
 
+    def fit(self, X: Any, y: Any = None, *, codes: Any = None, **params: Any) -> Self:
+        """As scikit-learn's. With `codes`, a `CodeList`, each title is one more training text."""
+        if codes is not None:
+            earlier = Pipeline(self.steps[:-1])
+            params[f"{self.steps[-1][0]}__codes"] = Upstream.of(codes, X, steps_of(earlier))
+        return super().fit(X, y, **params)
+
     def predict(self, X: Any, **params: Any) -> Any:
         """The best class of each row. A Dask series of texts gives a series with its index."""
         match steps_of(self):
             case [TextVectorizer(), Predictor()] if hasattr(X, "map_partitions"):
                 return _predict_partitions(fitted_model(self), X)
+            case [TextVectorizer() as text, Predictor() as svc]:
+                labels = super().predict(X, **params)
+                return remembered_first(svc._fitted, text, X, labels)
         return super().predict(X, **params)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
+        """The accuracy of `predict`."""
+        match steps_of(self):
+            case [TextVectorizer(), Predictor() as svc] if svc._fitted_model().remembered:
+                return svc._accuracy(ranked_labels(self, X, 1), y, sample_weight)
+        return super().score(X, y, sample_weight, **params)
+
+    def remember(self, X: Any, y: Any, *, sample_weight: Any = None) -> "Pipeline":
+        """A copy that gives each of these texts its label, if all its rows have the same one.
+
+        Case and spacing are ignored. Anyone who has the model can tell which texts it remembers.
+        """
+        match steps_of(self):
+            case [TextVectorizer() as text, Predictor() as svc]:
+                fitted = remembering(svc._fitted_model(), text, X, y, sample_weight)
+                return Pipeline([("text", text), ("svc", svc._copy(fitted))])
+        raise ValueError("Only a TextVectorizer, followed by one of our SVMs, can remember texts")
 
     def predict_top_k(self, X: Any, k: int = 5, *, probabilities: bool = False) -> tuple[Any, Any]:
         """Transform the rows, and return the last step's `k` best classes and their scores.
@@ -112,6 +142,12 @@ def svc_and_rows(model: Any, X: Any) -> tuple[Predictor, Any]:
     return svc, svc._in_chunks(X)
 
 
+def ranked_labels(model: Any, X: Any, k: int) -> Any:
+    """Each row's k best classes, lazily, with one that is remembered first."""
+    svc, rows = svc_and_rows(model, X)
+    return remembered_first(svc._fitted, steps_of(model)[0], X, svc._top_k(rows, k)[0])
+
+
 def fitted_model(model: Any) -> FittedModel:
     """What an SVM, a pipeline or a search has learnt, as one object."""
     match steps_of(model):
@@ -147,17 +183,19 @@ def _predict_partitions(fitted: Any, X: Any) -> Any:
     weights, name = fitted.weights, unique("model")
     dtype = object if fitted.sets or weights.classes.dtype.kind == "U" else weights.classes.dtype
     # One key, so that a cluster gets the model once and not with every partition.
-    parts = fitted.features, weights, fitted.answering(), dtype
+    parts = fitted.features, weights, fitted.answering(), fitted.remembered, dtype
     shared = dask.delayed(parts, name=name, traverse=False)
     keep_for_cluster(weights.owner, weights, name)
     columns = columns_of(X, fitted.features.layout.names)
     return columns.map_partitions(_predict_partition, shared, meta=("label", dtype))
 
 
-def _predict_partition(partition: Any, parts: tuple[Text, Model, Scoring, Any]) -> Any:
+def _predict_partition(partition: Any, parts: tuple[Text, Model, Scoring, Any, Any]) -> Any:
     import pandas as pd  # which only those who use frames have
 
-    text, weights, answer, dtype = parts
+    text, weights, answer, remembered, dtype = parts
     batches = text.batches(partition.to_numpy(object))
-    labels = [answer(weights, rows)[0][:, 0].astype(dtype) for rows in batches]
-    return pd.Series(np.concatenate(labels), partition.index, dtype, "label")
+    labels = np.concatenate([answer(weights, rows)[0][:, 0].astype(dtype) for rows in batches])
+    if remembered:
+        labels = remembered.first(weights.classes, text.keys(partition), labels)
+    return pd.Series(labels, partition.index, dtype, "label")

@@ -30,7 +30,7 @@ from .._runtime.workers import at_most
 from .._utils.checks import check_not_negative
 from .._utils.interrupts import interruptible
 from .._utils.label_sets import LabelSets, hits
-from .._utils.queries import check_k, check_names, check_share, check_width
+from .._utils.queries import check_count, check_names, check_share, check_width
 from .chunkwise import FEW_ROWS, in_tasks, lazy_tables
 from .counts import rows_by_class
 from .outcomes import sample_outcomes
@@ -72,7 +72,7 @@ class Predictor(View, ClassifierMixin, BaseEstimator):
         The search is exact, and never holds all of rows × classes. With fewer than `k` classes,
         it returns them all. A calibrated model can give `probabilities` in place of the scores.
         """
-        check_k(k)
+        check_count(k, "k")
         check_in_order(X)
         labels, *_, values = self._top_k(X, int(k), probabilities)
         return labels, values
@@ -93,12 +93,7 @@ class Predictor(View, ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy: the share of rows whose best class is their label, or one of them."""
-        best = as_array(self._top_k(self._in_chunks(X), 1)[0])
-        arrays = [best, aligned_labels(y, best)]
-        if sample_weight is not None:
-            arrays.append(aligned(sample_weight, best, "sample_weight"))
-        right, total = reduce_chunks("score", _weigh_hits, add, arrays, self._concurrency)
-        return float(right / total)
+        return self._accuracy(self._top_k(self._in_chunks(X), 1)[0], y, sample_weight)
 
     def calibrate(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """A copy that gives probabilities, learnt from rows that the model was not trained on.
@@ -206,6 +201,13 @@ class Predictor(View, ClassifierMixin, BaseEstimator):
         rows = row_chunks(X, count_rows=count_rows)
         check_width(rows, self.n_features_in_, type(self).__name__)
         return rows
+
+    def _accuracy(self, best: Any, y: Any, sample_weight: Any) -> float:
+        arrays = [best := as_array(best), aligned_labels(y, best)]
+        if sample_weight is not None:
+            arrays.append(aligned(sample_weight, best, "sample_weight"))
+        right, total = reduce_chunks("score", _weigh_hits, add, arrays, self._concurrency)
+        return float(right / total)
 
     def _outcomes(self, X: Any, y: Any, groups: Any) -> Outcomes:
         labels, scores = self._top_k(rows := self._in_chunks(X), DEPTH)

@@ -10,12 +10,12 @@ from .._io.chunks import as_array
 from .._io.targets import aligned_labels
 from .._model.thresholds import Threshold
 from .._runtime.reductions import reduce_chunks
-from .._utils.checks import check_count
 from .._utils.label_sets import LabelSets, hits
+from .._utils.queries import check_count
 from .counts import count, ratio
 from .outcomes import Reliability
-from .pipeline import svc_and_rows
-from .predictor import Predictor
+from .pipeline import ranked_labels, steps_of, svc_and_rows
+from .remembering import remembered_first
 
 
 def class_report(model: Any, X: Any, y: Any) -> dict[str, np.ndarray]:
@@ -25,7 +25,7 @@ def class_report(model: Any, X: Any, y: Any) -> dict[str, np.ndarray]:
     is 0. `pandas.DataFrame` takes the result.
     """
     svc, rows = svc_and_rows(model, X)
-    guesses = svc._predict(rows)
+    guesses = remembered_first(svc._fitted, steps_of(model)[0], X, svc._predict(rows))
     labels, true, predicted, right, *_ = count(y, guesses, ("y", "X"))
     report = {
         "label": labels,
@@ -36,7 +36,7 @@ def class_report(model: Any, X: Any, y: Any) -> dict[str, np.ndarray]:
         "f1": ratio(2 * right, true + predicted),
     }
     order = np.argsort(-true, kind="stable")
-    return {name: column[order] for name, column in report.items()}
+    return with_titles(model, {name: column[order] for name, column in report.items()})
 
 
 def confusions(model: Any, X: Any, y: Any, n: int = 20) -> dict[str, np.ndarray]:
@@ -45,16 +45,27 @@ def confusions(model: Any, X: Any, y: Any, n: int = 20) -> dict[str, np.ndarray]
     With several labels a row, a wrong first guess counts against each of the row's labels.
     """
     check_count(n, "n")
-    svc, rows = svc_and_rows(model, X)
-    guesses = _first_guesses(svc, rows)
+    guesses = as_array(ranked_labels(model, X, 1))[:, 0]
     arrays = [aligned_labels(y, guesses), guesses]
-    pairs = reduce_chunks("confusions", _mistakes, add, arrays, svc._concurrency)
+    pairs = reduce_chunks("confusions", _mistakes, add, arrays, steps_of(model)[-1]._concurrency)
     commonest = sorted(pairs, key=lambda pair: (-pairs[pair], pair))[:n]
-    return {
+    report = {
         "label": np.array([label for label, _ in commonest]),
         "predicted": np.array([guess for _, guess in commonest]),
         "rows": np.array([pairs[pair] for pair in commonest], "i8"),
     }
+    return with_titles(model, report, "predicted")
+
+
+def with_titles(model: Any, table: dict[str, Any], other: str = "") -> dict[str, Any]:
+    """If the model has them: `title` after `label`, and likewise after another column."""
+    scheme = getattr(getattr(steps_of(model)[-1], "_fitted", None), "scheme", None)
+    names, titled = {"label": "title", other: f"{other}_title"}, {}
+    for name, column in table.items():
+        titled[name] = column
+        if scheme and len(scheme.titles) and name in names:
+            titled[names[name]] = scheme.titles_of(column)
+    return titled
 
 
 def reliability(model: Any, X: Any, y: Any) -> Reliability:
@@ -70,11 +81,8 @@ def tested_threshold(
     """The least that these rows support, for a calibrated model."""
     svc, rows = svc_and_rows(model, X)
     calibration, outcomes = svc._fitted.calibrated(), svc._outcomes(rows, y, groups)
-    return calibration.evidence(outcomes, len(svc.classes_)).threshold(precision, confidence)
-
-
-def _first_guesses(svc: Predictor, rows: Any) -> Any:
-    return as_array(svc._top_k(rows, 1)[0])[:, 0]
+    chances = calibration.of_ranked(outcomes.scores, len(svc.classes_))
+    return calibration.evidence(chances, outcomes).threshold(precision, confidence)
 
 
 def _mistakes(y: Any, guesses: np.ndarray) -> Counter[tuple[Any, Any]]:

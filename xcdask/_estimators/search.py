@@ -27,7 +27,8 @@ from .base import BaseSVC, in_chunks, parameters
 from .counts import label_counts
 from .evaluation import scorer
 from .holdout import HeldOut, Splits
-from .pipeline import Pipeline
+from .listing import Listing, Upstream, listed
+from .pipeline import Pipeline, steps_of
 from .view import ReadOnly
 
 _FEWEST_TO_CALIBRATE = 50  # different rows: a fifth of them is the least that a calibration takes
@@ -89,19 +90,22 @@ class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstima
         *,
         groups: Any = None,
         validation: Any = None,
+        codes: Any = None,
     ) -> Self:
         """Search. `results_` then has a dict for each C, gamma and prior.
 
         Copies of a row stay on one side of the split, and so do the rows of each of the `groups`.
         With `validation`, a pair of rows and labels, those are used, and none of X is held out.
+        The titles of the `codes` are in every fit, and in no score.
         """
         grid = self._checked_grid()
         svc, names, shape = svc_of(self.estimator), column_names(X), getattr(X, "shape", ())
         if earlier := earlier_steps(self.estimator):
-            X = earlier.fit_transform(X, y)
-        data = in_chunks(X, y, sample_weight)
+            X, source = earlier.fit_transform(X, y), X
+            codes = Upstream.of(codes, source, steps_of(earlier))
+        listing, data = listed(codes, in_chunks(X, y, sample_weight))
         if validation is None:
-            folds, others = self._folds(data, groups)
+            folds, others = self._folds(data, groups, listing)
         elif groups is None:
             rows = earlier.transform(validation[0]) if earlier else validation[0]
             check_names(None if earlier else names, rows)
@@ -109,7 +113,7 @@ class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstima
             folds, others = iter([given]), iter([])
         else:
             raise ValueError("With rows for validation none are held out, so groups have no use")
-        trials = [self._trials(*fold, *grid) for fold in enumerate(folds)]
+        trials = [self._trials(listing, *fold, *grid) for fold in enumerate(folds)]
         if not trials:
             raise ValueError("Every held-out row has a copy in another group, so none is new")
         self.results_ = [_pooled(each) for each in zip(*trials, strict=True)]
@@ -118,7 +122,7 @@ class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstima
         values, gammas, priors = [best["C"]], [best["gamma"]], [best["prior"]] if grid[2] else []
         of_best = [each[chosen] for each in trials]
         for fold in enumerate(others, len(trials)):
-            of_best += self._trials(*fold, values, gammas, priors)
+            of_best += self._trials(listing, *fold, values, gammas, priors)
         if len(self.results_) == 1:  # with nothing to compare it with, it may be of more rows
             self.results_ = [_pooled(of_best)]
         self.best_score_ = _pooled(of_best)["score"]
@@ -129,9 +133,10 @@ class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstima
         self.__dict__.pop("best_estimator_", None)
         if self.refit:
             del trials
-            final = _copy_of(svc, "refit").set_params(C=best["C"]).fit(*data)
+            final = _copy_of(svc, "refit").set_params(C=best["C"]).fit(*listing.extended(*data))
             final = edited_copy(final, best["gamma"], best.get("prior", 0), *data[1:])
-            fitted = replace(final._fitted, feature_names=None if earlier else names)
+            scheme = listing.scheme(final.classes_)
+            fitted = replace(final._fitted, feature_names=None if earlier else names, scheme=scheme)
             if self.calibrate:
                 outcomes = (each.outcomes for each in of_best)
                 pooled = Outcomes(*map(np.concatenate, zip(*outcomes, strict=True)))
@@ -187,13 +192,13 @@ class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstima
             raise NotFittedError("This ValidationSearch has no model: fit it, with refit=True.")
         return self.best_estimator_
 
-    def _folds(self, data: tuple[Any, ...], groups: Any) -> list[Iterator[HeldOut]]:
+    def _folds(self, data: tuple[Any, ...], groups: Any, listing: Listing) -> list[Any]:
         svc = svc_of(self.estimator)
         # With a checkpoint, the same call must hold out the same rows.
         is_fixed = self.random_state is None and svc.checkpoint is not None
         seed = 0 if is_fixed else int(check_random_state(self.random_state).randint(2**31))
         splits = Splits(data, groups, seed, reading_threads(svc.memory_limit))
-        if self.calibrate and label_counts(*data[1:]).sums.max(initial=0) < 2:
+        if self.calibrate and not listing.titles and label_counts(*data[1:]).sums.max() < 2:
             raise ValueError(
                 "Every class has only one row, so no held-out row could be of a known class, and "
                 "there is nothing to calibrate on. Add rows, or give rows for validation."
@@ -206,12 +211,12 @@ class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstima
         return splits.folds(self.validation_fraction, self.calibrate)
 
     def _trials(
-        self, number: int, held: HeldOut, values: list[float], *edits: list[float]
+        self, listing: Listing, number: int, held: HeldOut, values: list[float], *edits: list[float]
     ) -> list[_Trial]:
         score = self.scoring if callable(self.scoring) else scorer(self.scoring)
         svc, trials = _copy_of(svc_of(self.estimator), f"fold-{number}"), []
         began = time.perf_counter()
-        with interruptible(), closing(svc._path(values, *held.training)) as fits:
+        with interruptible(), closing(svc._path(values, *listing.extended(*held.training))) as fits:
             for model in fits:
                 facts = {"n_iter": model.n_iter_, "seconds": time.perf_counter() - began}
                 for edit, edited in _edits(model, *edits, held.training[1:]):

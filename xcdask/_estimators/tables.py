@@ -38,6 +38,7 @@ def read_table(
     weight: str | None = None,
     id: str | None = None,
     group: str | None = None,
+    within: str | None = None,
     model: Any = None,
     heading: Sequence[str] | None = None,
     encoding: str = "utf-8",
@@ -64,6 +65,8 @@ def read_table(
         What stands between the labels of a set.
     weight, id, group : str, optional
         The columns of the rows' weights, of ids for the answers, and of groups that no split parts.
+    within : str, optional
+        The column that has an ancestor of each row's answer, for `write_answers`.
     model : fitted pipeline, optional
         Read for this model: its columns are the defaults, and labels are matched to its classes.
     heading : list of str, optional
@@ -89,7 +92,7 @@ def read_table(
         raise ValueError(Message(Argument("encoding"), f" {encoding!r} is unknown")) from None
     paths, labels = each_given(paths), () if isinstance(label, bool) else as_names(label)
     named = labels[0] if len(labels) == 1 else labels or None
-    roles = Roles(named, label_separator, weight, id, group)
+    roles = Roles(named, label_separator, weight, id, group, within)
     dialect = as_names(heading), encoding, decimal, quoting, backslash_escapes
     request = Request(as_names(text), as_names(numbers), roles, (), *dialect, memory_limit)
     fitted: Any = model and fitted_model(model)

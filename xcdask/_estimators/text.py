@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from .._display import html
 from .._io.chunks import aligned, as_array
 from .._io.frames import as_dask_array
-from .._io.lazy import delayed_chunks, lazy_array, unique
+from .._io.lazy import delayed_chunks, lazy_array, mapped, unique
 from .._io.tables.given import as_cells, by_column, columns_of, is_frame
 from .._io.tables.layout import N_BUCKETS, Layout, Lengths, Recipe, Survey
 from .._io.tables.roles import Roles
@@ -22,6 +22,7 @@ from .._io.targets import as_labels
 from .._model.explanation import Explanation
 from .._model.features import Text
 from .._model.linear import Model
+from .._model.remembered import text_keys
 from .._model.scaling import Scaling, Totals
 from .._runtime.reductions import each_chunk, reduce_chunks
 from .._runtime.workers import local_workers, reading_threads
@@ -106,10 +107,19 @@ class TextVectorizer(Transformer, auto_wrap_output_keys=None):  # type: ignore[c
         return html.table(type(self).__name__, facts)
 
     def _explanations(self, model: Model, X: Any) -> Iterator[Explanation]:
-        layout = self._learnt().layout
-        cells = X._cells(layout) if isinstance(X, Table) else _chunks(_cells_of(X, layout.names))
-        for chunk in delayed_chunks(cells):
+        for chunk in delayed_chunks(self._cells(X)):
             yield from self._features.explain(model, chunk.compute())
+
+    def _cells(self, X: Any) -> da.Array:
+        layout = self._learnt().layout
+        return X._cells(layout) if isinstance(X, Table) else _chunks(_cells_of(X, layout.names))
+
+    def _keys(self, X: Any) -> da.Array:
+        """By which a model remembers texts."""
+        if not (n_texts := len(self._learnt().layout.texts)):
+            raise ValueError("The model has no column of texts to remember")
+        keys = partial(text_keys, n_texts=n_texts)
+        return as_array(mapped("text-keys", keys, self._cells(X), np.empty(0, "i8")))
 
     def _recipe(self, X: Any) -> Recipe:
         text, numbers = as_names(self.text), as_names(self.numbers)

@@ -66,6 +66,17 @@ def mapped(
     return lazy_array(unique(name), calls, array.chunks[0], meta, [array], widths)
 
 
+def stacked(top: da.Array, bottom: da.Array) -> da.Array:
+    """The chunks of one array, and then those of another."""
+    calls = [(_same, chunk) for each in (top, bottom) for chunk in chunk_refs(each)]
+    sizes = top.chunks[0] + bottom.chunks[0]
+    return lazy_array(unique("stacked"), calls, sizes, top._meta, [top, bottom], top.shape[1:])
+
+
+def _same(chunk: Any) -> Any:
+    return chunk
+
+
 def row_numbers(array: da.Array) -> da.Array:
     """0, 1, 2 and so on, in chunks that match the array's rows."""
     calls = [(np.arange, *pair) for pair in pairwise(np.cumsum((0, *array.chunks[0])))]

@@ -42,6 +42,25 @@ class Outcomes(NamedTuple):
     scores: np.ndarray  # (rows, up to DEPTH): the best, in order
     right: np.ndarray  # whether each of those classes was a label
     units: np.ndarray  # (rows,): a random key, which the rows of a group share
+    labels: Any = None  # those classes
+    truth: Any = None  # (rows,): each row's label, if it has just one
+
+
+class Regression(NamedTuple):
+    """Whether an answer is right, from its terms."""
+
+    weights: np.ndarray
+    caution: float
+
+    @classmethod
+    def fitted(cls, terms: np.ndarray, right: np.ndarray) -> "Regression":
+        """From one answer for each row."""
+        weights = _regression(terms, right)
+        return cls(weights, _caution(_sigmoid(terms @ weights), right))
+
+    def of(self, terms: np.ndarray) -> np.ndarray:
+        """The probabilities."""
+        return self.caution * _sigmoid(terms @ self.weights)
 
 
 class Calibration(NamedTuple):
@@ -56,49 +75,48 @@ class Calibration(NamedTuple):
     @classmethod
     def fitted(cls, outcomes: Outcomes, one_label: bool) -> "Calibration":
         """By the two regressions."""
-        scores, right, _ = outcomes
+        scores, right, *_ = outcomes
         unit = float(np.mean(scores[:, 0] - scores[:, -1], dtype="f8")) or 1.0
-        best = np.concatenate([_terms(each, unit)[:, 0].copy() for each in _batches(scores)])
+        best = np.concatenate([_terms(each, unit)[:, 0].copy() for each in batches(scores)])
         some = slice(None, None, -(-len(scores) // _LATER_ROWS))
-        others = np.concatenate([_terms(each, unit)[:, 1:] for each in _batches(scores[some])])
+        others = np.concatenate([_terms(each, unit)[:, 1:] for each in batches(scores[some])])
         later = _regression(others.reshape(-1, _N_TERMS), right[some, 1:].ravel())
-        first = _regression(best, right[:, 0])
-        caution = _caution(_sigmoid(best @ first), right[:, 0])
+        first, caution = Regression.fitted(best, right[:, 0])
         return cls(unit, first.tolist(), later.tolist(), one_label, caution)
 
-    def evidence(self, outcomes: Outcomes, n_classes: int) -> Evidence:
-        """That of rows which it was not fitted to."""
-        return _evidence(self._of_ranked(outcomes.scores, n_classes), outcomes, self.one_label)
+    def evidence(self, chances: np.ndarray, outcomes: Outcomes) -> Evidence:
+        """A row's answer is its best class; or, for a set, all its classes that are sure enough."""
+        given = slice(1 if self.one_label else None)
+        return Evidence.of(chances[:, given], outcomes.right[:, given], outcomes.units)
 
-    def cross_fitted_evidence(self, outcomes: Outcomes, n_classes: int) -> Evidence:
-        """That of its own rows, each with the probabilities of a calibration without it."""
-        units = np.unique(outcomes.units, return_inverse=True)[1]
-        parts = (units if units.max() >= _PARTS else np.arange(len(units))) % _PARTS
+    def cross_fitted(self, outcomes: Outcomes, n_classes: int) -> np.ndarray:
+        """The probabilities of its own rows, each from a calibration without it."""
         chances = np.empty(outcomes.scores.shape, "f4")
-        for inside in (parts == part for part in range(_PARTS)):
-            other = self.fitted(Outcomes(*(each[~inside] for each in outcomes)), self.one_label)
-            chances[inside] = other._of_ranked(outcomes.scores[inside], n_classes)
-        return _evidence(chances, outcomes, self.one_label)
+        for inside in parts(outcomes.units):
+            other = self.fitted(Outcomes(*(each[~inside] for each in outcomes[:3])), self.one_label)
+            chances[inside] = other.of_ranked(outcomes.scores[inside], n_classes)
+        return chances
 
     def top_k(self, model: Model, X: sp.csr_array, k: int) -> tuple[Any, np.ndarray, np.ndarray]:
         """The k best classes of every row, their scores and their probabilities."""
         n_classes = len(model.classes)
         labels, scores = model.top_k(X, max(k, min(DEPTH, n_classes)))
-        chances = self._of_ranked(scores, n_classes)
+        chances = self.of_ranked(scores, n_classes)
         return labels[:, :k].copy(), scores[:, :k].copy(), chances[:, :k].copy()
 
     def table(self, model: Model, X: sp.csr_array) -> tuple[np.ndarray]:
         """The probability of every class for every row."""
         table = model.scores(X)
-        for rows in _batches(table):
+        for rows in batches(table):
             order = np.argsort(-rows, kind="stable")
-            chances = self._of_ranked(np.take_along_axis(rows, order, 1), table.shape[1])
+            chances = self.of_ranked(np.take_along_axis(rows, order, 1), table.shape[1])
             np.put_along_axis(rows, order, chances, 1)
         return (table,)
 
-    def _of_ranked(self, scores: np.ndarray, n_classes: int) -> np.ndarray:
+    def of_ranked(self, scores: np.ndarray, n_classes: int) -> np.ndarray:
+        """The probabilities of scores that are in order."""
         chances = np.zeros(scores.shape, "f4")
-        for given, found in zip(_batches(scores), _batches(chances), strict=True):
+        for given, found in zip(batches(scores), batches(chances), strict=True):
             terms = _terms(given[:, :DEPTH] if self.one_label else given, self.unit)
             first, later = _sigmoid(terms[:, :1] @ self.first), _sigmoid(terms[:, 1:] @ self.later)
             first, later = self.caution * first, self.caution * later
@@ -113,30 +131,51 @@ class Calibration(NamedTuple):
         return chances
 
 
-def _evidence(chances: np.ndarray, outcomes: Outcomes, one_label: bool) -> Evidence:
-    """A row's answer is its best class; or, for a set, all its classes that are sure enough."""
-    given = slice(1 if one_label else None)
-    return Evidence.of(chances[:, given], outcomes.right[:, given], outcomes.units)
+def parts(units: np.ndarray) -> list[np.ndarray]:
+    """The rows of each fold of a cross-fit."""
+    units = np.unique(units, return_inverse=True)[1]
+    folds = (units if units.max() >= _PARTS else np.arange(len(units))) % _PARTS
+    return [folds == part for part in range(_PARTS)]
 
 
-def _batches(table: np.ndarray) -> list[np.ndarray]:
-    step = max(_BATCH_SCORES // table.shape[1], 1)
-    return [table[start : start + step] for start in range(0, len(table), step)]
+def batches(table: np.ndarray, times_smaller: int = 1) -> list[np.ndarray]:
+    """A few rows at a time, since their terms take many times the room."""
+    step = max(_BATCH_SCORES // times_smaller // table.shape[1], 1)
+    return [table[start : start + step] for start in range(0, len(table) or 1, step)]
+
+
+def pooled_terms(nodes: np.ndarray, scores: np.ndarray, unit: float) -> tuple[np.ndarray, ...]:
+    """For (rows, levels, ranks) ancestors: the one with most of the softmax, and its terms.
+
+    Its score is that of its best class. In place of a rank, it has the count of its classes.
+    """
+    nodes, scores = nodes[..., :DEPTH], scores[:, :DEPTH].astype("f8") / unit
+    shares = np.exp((scores - scores[:, :1])[..., None] * _SHARPNESS)
+    alike = nodes[..., None] == nodes[..., None, :]
+    ranks = (alike @ shares[:, None, :, :1])[..., 0].argmax(axis=2)
+    chosen = np.take_along_axis(nodes, ranks[..., None], 2)
+    inside, least = nodes == chosen, np.exp(-_MOST_ODDS)
+    odds = np.log(np.maximum(inside @ shares, least**2) / np.maximum(~inside @ shares, least))
+    best = np.take_along_axis(scores, ranks, 1)
+    return chosen[..., 0], _stacked(odds, best, scores[:, -1:], np.log(inside.sum(axis=2)))
 
 
 def _terms(scores: np.ndarray, unit: float) -> np.ndarray:
     """(rows, ranks, terms), for scores that are in order."""
     scores = scores.astype("f8") / unit
-    terms = np.ones((*scores.shape, _N_TERMS))
     logs = (scores - scores[:, :1])[..., None] * _SHARPNESS
     shares = np.exp(logs[:, :DEPTH])
     others = np.repeat(shares.sum(axis=1, keepdims=True), scores.shape[1], axis=1)
     others[:, :DEPTH] -= shares
     odds = logs - np.log(np.maximum(others, np.exp(-_MOST_ODDS)))
-    terms[..., :3] = np.maximum(odds, -2 * _MOST_ODDS)
-    terms[..., 3], terms[..., 4] = scores, np.minimum(scores, 0.5)
-    terms[..., 5], terms[..., 6] = np.minimum(scores, 1.0), scores[:, :DEPTH][:, -1:]
-    terms[..., 7] = np.log1p(np.arange(scores.shape[1]))
+    odds, ranks = np.maximum(odds, -2 * _MOST_ODDS), np.log1p(np.arange(scores.shape[1]))
+    return _stacked(odds, scores, scores[:, :DEPTH][:, -1:], ranks)
+
+
+def _stacked(odds: np.ndarray, scores: np.ndarray, last: np.ndarray, more: Any) -> np.ndarray:
+    terms = np.ones((*scores.shape, _N_TERMS))
+    terms[..., :3], terms[..., 3], terms[..., 4] = odds, scores, np.minimum(scores, 0.5)
+    terms[..., 5], terms[..., 6], terms[..., 7] = np.minimum(scores, 1.0), last, more
     return terms
 
 

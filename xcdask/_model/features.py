@@ -16,6 +16,7 @@ from .._utils.queries import check_names, check_width
 from .explanation import Explanation, Lead, leads
 from .idf import IdfTable, weigh
 from .linear import Model
+from .remembered import text_keys
 from .scaling import Scaling
 
 Facts = dict[str, Any]  # as JSON holds them
@@ -64,6 +65,10 @@ class Text(NamedTuple):
     def rows(self, X: Any) -> sp.csr_array:
         """For texts or a frame in memory."""
         return self.of_cells(as_cells(columns_of(X, self.layout.names)))
+
+    def keys(self, X: Any) -> np.ndarray:
+        """By which a model remembers texts that are in memory."""
+        return text_keys(as_cells(columns_of(X, self.layout.names)), len(self.layout.texts))
 
     def of_cells(self, table: np.ndarray) -> sp.csr_array:
         """For the cells of just its own columns."""

@@ -24,15 +24,19 @@ from .._utils.queries import check_names, check_width
 from .calibration import FEWEST_ROWS, NOT_CALIBRATED, Calibration, Outcomes
 from .descent import Descent
 from .features import Arrays, Facts, Text, Tfidf, decoded_features
+from .levels import Candidates, Levels
 from .linear import Blocks, Model, panels_fit
+from .remembered import Remembered
+from .scheme import Scheme
 from .sets import predicted_sets
 from .thresholds import NO_EVIDENCE, Evidence, Threshold
 
-Scoring = Callable[[Model, sp.csr_array], tuple[np.ndarray, ...]]
-"""A function of the weights and of some rows, which is small enough to send with every task."""
+Scoring = Callable[..., tuple[np.ndarray, ...]]
+"""A function of the weights and of some rows."""
 
 RESULTS = ("n_iter_", "history_", "primal_objective_", "dual_objective_", "duality_gap_")
 _TAXONOMY = ("nodes", "node_parents", "class_nodes")
+_REMEMBERED = ("remembered_keys", "remembered_classes")
 
 
 class TrainedSets(NamedTuple):
@@ -59,6 +63,9 @@ class FittedModel:
     features: Tfidf | Text | None = None  # the step before the weights
     memory_limit: int | str = "auto"
     evidence: Evidence | None = None  # for a threshold
+    scheme: Scheme | None = None
+    levels: Levels | None = None  # if it is calibrated, and its classes have ancestors
+    remembered: Remembered | None = None
 
     @classmethod
     def open(cls, store: Address, options: Options, memory_limit: int | str) -> "FittedModel":
@@ -105,8 +112,13 @@ class FittedModel:
                 f"trained on, and hundreds for bold probabilities, but there are {n_rows}"
             )
         calibration = Calibration.fitted(outcomes, one_label=not self.sets)
-        evidence = calibration.cross_fitted_evidence(outcomes, len(self.weights.classes))
-        return replace(self, calibration=calibration, evidence=evidence)
+        chances, levels = calibration.cross_fitted(outcomes, len(self.weights.classes)), None
+        if self.scheme and len(self.scheme.ancestors):
+            if not outcomes.truth.ndim == 1:
+                raise ValueError("A model with levels is calibrated on rows of one label each")
+            levels = Levels.fitted(self.scheme, calibration, outcomes, chances[:, 0])
+        evidence = calibration.evidence(chances, outcomes)
+        return replace(self, calibration=calibration, evidence=evidence, levels=levels)
 
     def threshold(self, precision: float, confidence: float) -> Threshold:
         """By the rows of its calibration."""
@@ -115,10 +127,25 @@ class FittedModel:
             raise ValueError(NO_EVIDENCE)
         return self.evidence.threshold(precision, confidence)
 
+    def safe(self, precision: float, confidence: float) -> Threshold:
+        """The same; but with levels, there is a probability for each."""
+        if self.levels and self.evidence:
+            return self.levels.tested(self.evidence.n_rows, precision, confidence)
+        return self.threshold(precision, confidence)
+
+    def candidates(self, classes: np.ndarray, scores: np.ndarray) -> Candidates:
+        """From each row's best classes, in order, and their scores."""
+        calibration = self.calibrated()
+        if self.levels and self.scheme:
+            return self.levels.candidates(self.scheme, calibration, classes, scores)
+        chances = calibration.of_ranked(scores, len(self.weights.classes))
+        return Candidates(classes[:, :1], chances[:, :1])
+
     def edited(self, weights: Model) -> "FittedModel":
         """With other weights, for which neither the gap nor a calibration holds."""
         results = self.results | {"primal_objective_": None, "duality_gap_": None}
-        return replace(self, weights=weights, results=results, calibration=None, evidence=None)
+        void: Any = dict.fromkeys(["calibration", "evidence", "levels"])
+        return replace(self, weights=weights, results=results, **void)
 
     @classmethod
     def decoded(
@@ -138,6 +165,9 @@ class FittedModel:
             decoded_features(facts, arrays),
             memory_limit,
             Evidence(facts["evidence_rows"], arrays["evidence"]) if "evidence" in arrays else None,
+            Scheme.decoded(arrays),
+            Levels.decoded(arrays),
+            Remembered(*map(arrays.__getitem__, _REMEMBERED)) if _REMEMBERED[0] in arrays else None,
         )
 
     def _encoded(self) -> tuple[Facts, Arrays]:
@@ -157,6 +187,9 @@ class FittedModel:
             facts["calibration"] = self.calibration._asdict()
         if self.evidence:
             facts["evidence_rows"], arrays["evidence"] = self.evidence
+        for part in filter(None, [self.scheme, self.levels]):
+            arrays |= part.encoded()
+        arrays.update(zip(_REMEMBERED, self.remembered or (), strict=False))
         if isinstance(weights, Descent):
             arrays.update(zip(_TAXONOMY, weights.taxonomy, strict=True))
         return facts, arrays

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -137,12 +137,20 @@ class Model:
 
     def top_k(self, X: sp.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The k best classes of every row, best first, and their scores."""
-        self._scan_classes(X, best := Best(np.full(X.shape[0], k)))
+        classes, scores = self.ranked(X, k)
+        return self.classes[classes], scores
+
+    def ranked(
+        self, X: sp.csr_array, k: int, among: Callable[[Selection], Selection] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same, as places in `classes`. If `among` leaves too few, the rest score −∞."""
+        best = Best(np.full(X.shape[0], k))
+        self._scan_classes(X, among(best) if among else best)
         classes, values = best.lists.indices.reshape(-1, k), best.lists.data.reshape(-1, k)
-        if not np.isfinite(values).all():
+        if not (values < np.inf if among else np.isfinite(values)).all():
             raise ValueError("X has values so large that their scores overflow float32")
         order = np.arange(len(values))[:, None], np.lexsort((classes, -values))
-        return self.classes[classes[order]], values[order]
+        return np.where(values > -np.inf, classes, 0).astype("i4")[order], values[order]
 
     def coefficients(self, n_features: int) -> sp.csr_array:
         """The weights as classes by the user's columns, without the intercept."""

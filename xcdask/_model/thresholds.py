@@ -13,7 +13,7 @@ approximation; with one answer a unit, the test is exact.
 """
 
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betainc
@@ -36,7 +36,7 @@ _MOST_ROWS = 1000  # times as many as there are: past that, an estimate of the n
 class Threshold(NamedTuple):
     """What the test found."""
 
-    probability: float  # infinite if no threshold passed
+    probability: Any  # infinite if no threshold passed
     n_accepted: int  # the answers that reach it, among the rows of the test
     refusal: Message | None = None  # why none passed
 
@@ -45,6 +45,15 @@ class Threshold(NamedTuple):
         if self.refusal:
             warnings.warn(self.refusal, stacklevel=3)
         return self.probability
+
+
+class Yields(NamedTuple):
+    """Of the answers that each of some rules would give, from the strictest rule on."""
+
+    answers: np.ndarray
+    right: np.ndarray
+    squares: np.ndarray  # Σ n²
+    expected: np.ndarray  # the sum of their probabilities
 
 
 class Evidence(NamedTuple):
@@ -65,29 +74,40 @@ class Evidence(NamedTuple):
 
     def threshold(self, precision: float, confidence: float) -> Threshold:
         """The least that passes."""
-        check_share(precision, "precision")
-        check_share(confidence, "confidence")
         used = np.flatnonzero(self.counts[0])[::-1]
+        expected = np.cumsum(self.counts[0, used] * THRESHOLDS[used])
         answers, right, squares = self.counts[:, used].cumsum(axis=1)
-        expected = np.cumsum(self.counts[0, used] * THRESHOLDS[used]) / answers
-        size, found = answers * (answers / squares), right / answers
-        if (last := _last_pass(size, found, expected, precision, 1 - confidence)) is not None:
-            return Threshold(float(THRESHOLDS[used[last]]), int(answers[last]))
-        cause = f"No threshold gives a precision of {precision:g} with a confidence of "
-        cause += f"{confidence:g}, on the evidence of {self.n_rows:,} different rows. "
-        # The best of many shares flatters, so it counts only as far as the probabilities agree.
-        likely = np.minimum(found, expected)
-        for times in np.geomspace(1.2, _MOST_ROWS, 40):
-            if _last_pass(times * size, likely, expected, precision, 1 - confidence) is not None:
-                needed = float(f"{times * self.n_rows:.2g}")
-                return Threshold(np.inf, 0, Message(cause, f"About {needed:,.0f} would give one."))
-        least = np.log(max(1 - confidence, 1e-300)) / np.log(min(max(precision, 1e-9), 1 - 1e-9))
-        advice = (
-            f"It takes at least {np.ceil(least):,.0f} sure answers that are all right, and the "
-            f"surest here are right about {likely.max():.0%} of the time. Train on more rows, or "
-            "lower "
-        )
-        return Threshold(np.inf, 0, Message(cause, advice, Argument("precision"), "."))
+        counts = Yields(answers, right, squares, expected)
+        last, refusal = last_safe(counts, self.n_rows, precision, confidence)
+        if refusal:
+            return Threshold(np.inf, 0, refusal)
+        return Threshold(float(THRESHOLDS[used[last]]), int(answers[last]))
+
+
+def last_safe(
+    counts: Yields, n_rows: int, precision: float, confidence: float
+) -> tuple[int, Message | None]:
+    """The last rule that passes; or else why none does."""
+    check_share(precision, "precision")
+    check_share(confidence, "confidence")
+    answers, right, squares, expected = counts
+    size, found, expected = answers * (answers / squares), right / answers, expected / answers
+    if (last := _last_pass(size, found, expected, precision, 1 - confidence)) is not None:
+        return last, None
+    cause = f"No threshold gives a precision of {precision:g} with a confidence of "
+    cause += f"{confidence:g}, on the evidence of {n_rows:,} different rows. "
+    # The best of many shares flatters, so it counts only as far as the probabilities agree.
+    likely = np.minimum(found, expected)
+    for times in np.geomspace(1.2, _MOST_ROWS, 40):
+        if _last_pass(times * size, likely, expected, precision, 1 - confidence) is not None:
+            return 0, Message(cause, f"About {float(f'{times * n_rows:.2g}'):,.0f} would give one.")
+    least = np.log(max(1 - confidence, 1e-300)) / np.log(min(max(precision, 1e-9), 1 - 1e-9))
+    surest = f"the surest here are right about {likely.max(initial=0):.0%} of the time"
+    advice = (
+        f"It takes at least {np.ceil(least):,.0f} sure answers that are all right, and "
+        f"{surest if len(likely) else 'none here is so sure'}. Train on more rows, or lower "
+    )
+    return 0, Message(cause, advice, Argument("precision"), ".")
 
 
 def steps_of(chances: np.ndarray) -> np.ndarray:
@@ -99,6 +119,8 @@ def _last_pass(
     size: np.ndarray, found: np.ndarray, expected: np.ndarray, precision: float, risk: float
 ) -> int | None:
     """The arrays are of the answers that reach each threshold, from the highest down."""
+    if not len(size):
+        return None
     best = size[_p_values(size, expected, precision).argmin()]
     fewest = np.flatnonzero(precision**size <= risk * _STARTS[0][1])[:1]  # that could ever pass
     shares = np.zeros(len(size))

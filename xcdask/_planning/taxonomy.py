@@ -49,7 +49,7 @@ def checked_parents(hierarchy: Any) -> dict[str, str | None]:
     return parents
 
 
-def _class_names(classes: np.ndarray, parents: dict[str, str | None]) -> list[str]:
+def class_names(classes: np.ndarray, parents: dict[str, str | None]) -> list[str]:
     """A label that is text may also be as a file's reader would make it: 7 for 7.0, and in NFC."""
     names = [*map(node_name, classes.tolist())]
     spare = parents.keys() - names
@@ -73,16 +73,16 @@ class Taxonomy(NamedTuple):
     def of(cls, hierarchy: Any, classes: np.ndarray, leaves_only: bool = False) -> "Taxonomy":
         """With `leaves_only`, a class that has others below it gets a leaf of the same name."""
         parents = checked_parents(hierarchy)
-        class_names = _class_names(classes, parents)
+        named = class_names(classes, parents)
         children: dict[str | None, list[str]] = {}
         placed: set[str | None] = {None}
-        for node in class_names:
+        for node in named:
             while node not in placed:
                 placed.add(node)
                 children.setdefault(parents[node], []).append(node)
                 node = parents[node]  # type: ignore[assignment]
         nodes: list[tuple[str, int]] = []
-        places, wanted = {}, set(class_names)
+        places, wanted = {}, set(named)
         waiting = [(root, NO_PARENT) for root in reversed(children[None])]
         while waiting:
             nodes.append(waiting.pop())
@@ -92,7 +92,7 @@ class Taxonomy(NamedTuple):
                 nodes.append((node, place))
             places[node] = len(nodes) - 1
         names, above = zip(*nodes, strict=True)
-        return cls(np.array(names), np.array(above), np.array([places[c] for c in class_names]))
+        return cls(np.array(names), np.array(above), np.array([places[c] for c in named]))
 
     def ends(self) -> np.ndarray:
         """For each node, the place after the last of those below it."""

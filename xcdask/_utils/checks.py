@@ -1,7 +1,7 @@
 """Checks of arguments that several public functions take. scikit-learn's ranges let NaN pass."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from sklearn.utils import check_scalar
@@ -21,11 +21,6 @@ def check_not_negative(value: float, name: str) -> None:
     """Raise unless 0 ≤ value < ∞."""
     if not (isinstance(value, Real) and 0 <= value < math.inf):
         raise ValueError(Message(Argument(name), f" must be finite, and not negative: {value!r}"))
-
-
-def check_count(value: Any, name: str, least: int = 1) -> None:
-    """Raise unless it is a whole number, and large enough."""
-    check_scalar(value, name, Integral, min_val=least)
 
 
 def check_not_empty(shape: tuple[Any, ...]) -> None:

@@ -1,13 +1,14 @@
 """Random numbers that do not depend on how the rows are chunked."""
 
 import hashlib
+from collections.abc import Iterable
 from functools import cache
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 KEYS = 2**62  # keys are below this
+_NO_GROUP = ("None", "nan", "<NA>", "NaT")
 
 
 def row_hashes(row_numbers: np.ndarray, seed: int) -> np.ndarray:
@@ -24,15 +25,20 @@ def row_keys(rows: sp.csr_array, seed: int) -> np.ndarray:
 
 def unit_keys(own_keys: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
     """A random key for each row's group; or, where that is empty, the row's own."""
+    names = (str(int(g) if isinstance(g, float) and g.is_integer() else g) for g in groups.tolist())
+    hashes = digests("" if name in _NO_GROUP else name for name in map(str.strip, names))
+    return np.where(hashes > 0, _keys(hashes, seed), own_keys)
+
+
+def digests(texts: Iterable[str]) -> np.ndarray:
+    """A uint64 for each, which no release may change, as models store them. It is 0 for no text."""
 
     @cache
-    def hashed(group: Any) -> int:
-        name = str(int(group) if isinstance(group, float) and group.is_integer() else group).strip()
-        digest = hashlib.blake2b(name.encode("utf-8", "surrogatepass"), digest_size=8).digest()
-        return 0 if name in ("", "None", "nan", "<NA>", "NaT") else int.from_bytes(digest)
+    def hashed(text: str) -> int:
+        digest = hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest()
+        return int.from_bytes(digest) if text else 0
 
-    hashes = np.fromiter(map(hashed, groups.tolist()), "u8", len(groups))
-    return np.where(hashes > 0, _keys(hashes, seed), own_keys)
+    return np.fromiter(map(hashed, texts), "u8")
 
 
 def first_of_each(*columns: np.ndarray) -> np.ndarray:

@@ -10,10 +10,10 @@ from .messages import Argument, Message
 NAMES = "_xcdask_column_names"  # the attribute under which an array from a store has them
 
 
-def check_k(k: Any) -> None:
-    """Raise unless so many classes can be asked for."""
-    if not isinstance(k, Integral) or k < 1:
-        raise ValueError(f"k must be a positive integer, not {k!r}")
+def check_count(value: Any, name: str, least: int = 1) -> None:
+    """Raise unless it is a whole number, and large enough."""
+    if not isinstance(value, Integral) or value < least:
+        raise ValueError(f"{name} must be an integer, {least} or more, not {value!r}")
 
 
 def check_share(value: Any, name: str) -> None:

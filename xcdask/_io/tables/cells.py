@@ -91,6 +91,15 @@ def whole_number(label: str) -> str | None:
     return str(int(number)) if number is not None and number == int(number) else None
 
 
+def whole_numbers(labels: set[str]) -> dict[str, str]:
+    """pandas writes 101 as 101.0 in a column with a blank. But beside 1.1, 1.0 is a name too."""
+    whole = {label: digits for label in labels if (digits := whole_number(label))}
+    if any(re.search(r"\d[.,]\d", label) for label in labels - whole.keys()):
+        return {}
+    are_floats = len(whole) == len(labels) and not any(re.search("[.,]00+$|,", a) for a in labels)
+    return {a: b for a, b in whole.items() if a != b and (are_floats or b in labels)}
+
+
 def with_points(cells: Sequence[Any], column: str) -> list[Any]:
     """Numbers that are written with a decimal comma, as in 1.234,5, with a point in its place."""
     for row, cell in enumerate(cells):

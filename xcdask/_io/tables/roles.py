@@ -15,6 +15,7 @@ class Roles(NamedTuple):
     weight: str | None = None
     id: str | None = None
     group: str | None = None
+    within: str | None = None
 
     @property
     def labels(self) -> list[str]:

@@ -26,7 +26,7 @@ from .heading import MissingColumn, find_columns, spelling
 from .roles import MAX_ROW, Request, Roles
 
 LABELS, WEIGHTS, IDS, GROUPS = "labels", "weights", "ids", "groups"  # features go by number
-ROWS = "rows"
+ROWS, WITHIN = "rows", "within"
 _MARK = re.compile(r"(?i)[01](\.0)?|true|false|yes|no|x")
 
 
@@ -36,6 +36,7 @@ class Part(NamedTuple):
     folder: Folder
     name: str
     n_rows: int
+    origin: Batch  # without its cells
     first_row: int = 0  # among all that were read, with a label or not
     sets: bool = False  # a row may have any number of labels; if not, one with none is left out
     renamed: dict[str, str] = {}  # labels, as they were written and as they are meant
@@ -117,10 +118,10 @@ def read_files(files: Sequence[File], request: Request) -> Spool:
         sets = bool(roles.label_separator or len(roles.labels) > 1 or lists)
         if roles.label:
             _check_labels(labels, found, sets, files[0].name, roles)
-    parts, first_row, renamed = [], 0, _whole_numbers(labels)
+    parts, first_row, renamed = [], 0, cells.whole_numbers(labels)
     for each in found:
         n_rows = each.part.n_rows - (0 if sets else each.unlabelled[0])
-        parts.append(Part(*each.part[:2], n_rows, first_row, sets, renamed))
+        parts.append(Part(*each.part[:2], n_rows, each.part.origin, first_row, sets, renamed))
         first_row += each.part.n_rows
     has_integer_ids = all(each.has_integer_ids for each in found)
     return Spool([part for part in parts if part.n_rows], roles.id in columns, has_integer_ids)
@@ -134,15 +135,6 @@ def _batches(files: Sequence[File], request: Request) -> Iterator[Batch]:
             if not (file.below.endswith(".txt") and any(map(is_table, files))):
                 raise
             warnings.warn(f"{file.name} lacks the table's columns, so is not read", stacklevel=2)
-
-
-def _whole_numbers(labels: set[str]) -> dict[str, str]:
-    """pandas writes 101 as 101.0 in a column with a blank. But beside 1.1, 1.0 is a name too."""
-    whole = {label: digits for label in labels if (digits := cells.whole_number(label))}
-    if any(re.search(r"\d[.,]\d", label) for label in labels - whole.keys()):
-        return {}
-    are_floats = len(whole) == len(labels) and not any(re.search("[.,]00+$|,", a) for a in labels)
-    return {a: b for a, b in whole.items() if a != b and (are_floats or b in labels)}
 
 
 def _store(folder: Folder, request: Request, batch: Batch) -> _Found:
@@ -183,9 +175,10 @@ def _stored(folder: Folder, request: Request, batch: Batch) -> _Found:
         table[WEIGHTS] = cells.weights(given, roles.weight).tolist()
     if ids := roles.id and column(roles.id):
         table[IDS] = cells.codes(ids, roles.id)
-    if roles.group:
-        table[GROUPS] = cells.codes(column(roles.group), roles.group)
-    part = Part(folder, unique("cells"), batch.n_rows)
+    for key, role in ((GROUPS, roles.group), (WITHIN, roles.within)):
+        if role:
+            table[key] = cells.codes(column(role), role)
+    part = Part(folder, unique("cells"), batch.n_rows, batch._replace(cells={}))
     for key, array in table.items():
         folder.write(f"{part.name}-{key}", [LZ4().encode(pickle.dumps(array))])
     return _Found(

@@ -24,9 +24,9 @@ from .given import by_column
 from .heading import find_columns, spelling
 from .layout import Layout, Lengths, Recipe, Survey
 from .roles import Request, Roles
-from .spool import GROUPS, IDS, LABELS, WEIGHTS, Part, Spool
+from .spool import GROUPS, IDS, LABELS, ROWS, WEIGHTS, WITHIN, Part, Spool
 
-_BESIDE = (WEIGHTS, "f4"), (IDS, "O"), (GROUPS, "O")  # in the order of their roles
+_BESIDE = (WEIGHTS, "f4"), (IDS, "O"), (GROUPS, "O"), (WITHIN, "O")  # in the order of their roles
 _TERM_BYTES = 130  # to scale and score a row, which is never cut, beside another
 
 
@@ -38,7 +38,7 @@ class Table:
 
     Attributes
     ----------
-    labels, weights, ids, groups : Dask arrays with a value for each row, or None
+    labels, weights, ids, groups, within : Dask arrays with a value for each row, or None
         All but weights are strings. With several labels a row, each row has a tuple.
     """
 
@@ -46,6 +46,7 @@ class Table:
     weights: Any
     ids: Any
     groups: Any
+    within: Any
     _request: Request
     _files: list[str]
     _has_integer_ids: bool
@@ -136,6 +137,14 @@ class Table:
     def _names(self) -> list[str]:
         return [*self._request.text, *self._request.numbers]
 
+    def _place(self, row: int) -> str:
+        """Where a row is in its file, for a message."""
+        for part in self._spool.parts if self._spool else ():
+            if row < part.n_rows:
+                return part.origin.place(part.column(ROWS)[row] - part.first_row)
+            row -= part.n_rows
+        return f"{self._files[0]}, row {row + 1:,}"
+
     def _spooled(self) -> Spool:
         if self._spool is None:
             raise ValueError(f"{self._files[0]} keeps no texts: pass the table that it was made of")
@@ -218,9 +227,9 @@ class Table:
         return write_group(folder, "beside", arrays) if arrays else None
 
 
-def _beside(roles: Roles, lazy: Callable[[str, str], da.Array]) -> tuple[Any, Any, Any]:
-    weights, ids, groups = (name and lazy(*k) for name, k in zip(roles[2:], _BESIDE, strict=True))
-    return weights, ids, groups
+def _beside(roles: Roles, lazy: Callable[[str, str], da.Array]) -> tuple[Any, Any, Any, Any]:
+    weights, ids, groups, within = (n and lazy(*k) for n, k in zip(roles[2:], _BESIDE, strict=True))
+    return weights, ids, groups, within
 
 
 def _keep(folder: Folder, rows: sp.csr_array, _: None) -> list[parcels.Stored]:
