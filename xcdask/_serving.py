@@ -26,12 +26,18 @@ class ServingModel:
     It gives the answers of `load`, but is no scikit-learn estimator, and so imports neither
     scikit-learn, Dask's arrays nor the solvers. The weights are read once, here; those too large
     for `memory_limit` go to a temporary file. It can be pickled, and works after a fork.
+    `embed` is as for `load`.
     """
 
     def __init__(
-        self, store: Address, *, memory_limit: int | str = "auto", storage_options: Options = None
+        self,
+        store: Address,
+        *,
+        memory_limit: int | str = "auto",
+        storage_options: Options = None,
+        embed: Address | None = None,
     ) -> None:
-        self._serve(FittedModel.open(store, storage_options, memory_limit))
+        self._serve(FittedModel.open(store, storage_options, memory_limit, embed))
 
     @property
     def classes_(self) -> np.ndarray:
@@ -76,6 +82,8 @@ class ServingModel:
         self._serve(_migrations.served(state))
 
     def _serve(self, fitted: FittedModel) -> None:
+        if isinstance(fitted.features, Text) and fitted.features.layout.encoder:
+            fitted.features.layout.encoder.started()
         self._weights, self.n_features_in_ = fitted.weights.for_few_rows(), fitted.n_features
         for number in range(len(self._weights.blocks)):
             self._weights.prepare(number)

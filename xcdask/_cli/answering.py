@@ -47,16 +47,17 @@ def predict(
     excluded: Annotated[
         str | None, Option(metavar="FILE", help="Give none of these codes, nor those below them.")
     ] = None,
+    embed: options.Embed = None,
     progress: options.Progress = None,
 ) -> None:
     """Print the predicted labels, one line a row; or write them as a table, with ids."""
     from .._estimators.answers import answer_tables, put_to, write_tables
     from .._io.tables.code_list import read_bare_codes
     from .._model.answers import Question
-    from .data import answer_file, read, running
+    from .data import answer_file, load, read, running
     from .printing import print_rows
 
-    fitted, verbose = xcdask.load(model, memory_limit=reading.memory_limit), options.shows(progress)
+    fitted, verbose = load(model, reading, embed), options.shows(progress)
     file = answer_file(output, overwrite, data)
     chances = probabilities or (None if output else False)
     encoding = reading.encoding or "utf-8"
@@ -94,6 +95,7 @@ def evaluate(
         str | None, Option(metavar="FILE", help="Write the commonest mistakes, as a table.")
     ] = None,
     overwrite: options.Overwrite = False,
+    embed: options.Embed = None,
     progress: options.Progress = None,
 ) -> None:
     """Print accuracy, F1, coverage and more; for label sets, precision and recall at k."""
@@ -104,10 +106,10 @@ def evaluate(
     from .._estimators.pipeline import fitted_model
     from .._estimators.reports import reliability, tested_threshold
     from .._utils.queries import check_share
-    from .data import answer_file, read, running, with_labels
+    from .data import answer_file, load, read, running, with_labels
 
-    fitted, metrics = xcdask.load(model, memory_limit=reading.memory_limit), xcdask.metrics
-    other = against and xcdask.load(against, memory_limit=reading.memory_limit)
+    fitted, metrics = load(model, reading, embed), xcdask.metrics
+    other = against and load(against, reading, None)
     whole = fitted_model(fitted)
     if precision is not None:
         check_share(precision, "precision")
@@ -159,14 +161,15 @@ def mislabelled(
     n: Annotated[int, Option("-n", min=1, help="List so many rows at most.")] = 100,
     folds: Annotated[int, Option(min=2, help="So many fits, with the model's settings.")] = 5,
     seed: options.Seed = None,
+    embed: options.Embed = None,
 ) -> None:
     """List the rows whose labels the other rows speak against, the most doubtful first."""
     import pyarrow as pa
 
-    from .data import answer_file, read, running
+    from .data import answer_file, load, read, running
     from .printing import print_rows
 
-    fitted = xcdask.load(model, memory_limit=reading.memory_limit)
+    fitted = load(model, reading, embed)
     file, svc = answer_file(output, overwrite, data), getattr(fitted, "steps", [(0, fitted)])[-1][1]
     svc.set_params(work_dir=reading.work_dir, **({} if seed is None else {"random_state": seed}))
     with running(reading):

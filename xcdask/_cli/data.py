@@ -50,6 +50,14 @@ def running(reading: Reading) -> Iterator[None]:
         yield
 
 
+def load(model: str, reading: Reading, embed: str | None) -> Any:
+    """With its encoder started, so that a fault there is found before any data is read."""
+    loaded = xcdask.load(model, memory_limit=reading.memory_limit, embed=embed)
+    if isinstance(features := fitted_model(loaded).features, Text) and features.layout.encoder:
+        replace(features.layout.encoder).started()
+    return loaded
+
+
 def read(addresses: list[str], reading: Reading, model: Any = None, labels: bool = True) -> Data:
     """To train on; or as a model takes it."""
     store, fitted, arguments = one_store(addresses), model and fitted_model(model), reading.table()

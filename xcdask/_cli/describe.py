@@ -50,6 +50,8 @@ def _describe_table(table: dict[str, Any] | None) -> dict[str, Any]:
     recipe = Layout.from_json(table["layout"]).recipe()
     named = {"text": list(recipe.text), "numbers": list(recipe.numbers)} | table["roles"]
     terms = {"word_pairs": recipe.word_pairs, "char_ngrams": recipe.char_ngrams}
+    if encoder := table["layout"].get("encoder"):
+        terms |= {"encoder": encoder["name"], "encoder_checksum": encoder["checksum"]}
     return {name: each for name, each in named.items() if each} | terms
 
 

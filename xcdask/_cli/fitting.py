@@ -50,6 +50,9 @@ def train(
     model: options.Model,
     word_pairs: options.WordPairs = None,
     char_ngrams: options.CharNgrams = "auto",
+    embed: Annotated[
+        str | None, Option(metavar="NAME_OR_FOLDER", help="Add a pretrained encoder's vectors.")
+    ] = None,
     algorithm: Annotated[
         str, Option(metavar="NAME", help=f"One of {', '.join(ALGORITHMS)}.")
     ] = "weston-watkins",
@@ -117,6 +120,7 @@ def train(
     from .._estimators.listing import Upstream
     from .._io.folders import Folder
     from .._io.saved_model import check_destination
+    from .._io.tables.encoder import Encoder
     from .._io.tables.layout import Recipe
     from .data import distinct_labels, read, read_code_list, read_validation, running
     from .describe import describe
@@ -150,12 +154,17 @@ def train(
         if f"{Folder(folder).url}/".startswith(f"{Folder(model).url}/"):
             raise ValueError(f"{folder} must be outside the model's store, {model}")
     check_destination(model, overwrite or plan)
+    if embed is not None:
+        if not reading.text:
+            raise typer.BadParameter("it needs a table's --text", param_hint="'--embed'")
+        Encoder.find(embed)
     with running(reading):
         X, y, weights, groups = training = read(data, reading)
         held: Any = validation and read_validation(validation, reading, training)
         first: Any = None
         if isinstance(X, xcdask.Table):
             first = xcdask.TextVectorizer(*X._request[:2], **terms, memory_limit=limit)
+            first.set_params(embed=embed, verbose=verbose)
         elif tfidf:
             # With unseen columns dropped, scores depend neither on where a wider file is cut off,
             # nor on whether --ignore-features is given again.

@@ -17,7 +17,7 @@ from .._utils.messages import Argument, Either, Message
 _SAME = """gamma prior precision confidence min_probability loss hierarchy tol max_iter class_weight
 n_blocks memory_limit work_dir n_features ignore_features multilabel overwrite char_ngrams top_k
 threshold text numbers label label_separator weight id group heading encoding decimal quoting
-backslash_escapes levels within allowed excluded"""
+backslash_escapes levels embed within allowed excluded"""
 FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME.split()}
 """The flag for each parameter that the library's messages name."""
 FLAGS |= {"C": "-C", "k": "-k", "p": "-p", "fit_intercept": "--intercept"}

@@ -34,6 +34,9 @@ Progress = Annotated[
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int | None, Option(min=0, max=2**32 - 1, help="For a repeatable fit.")]
 Confidence = Annotated[float, Option(help="How sure it must be that --precision will hold.")]
+Embed = Annotated[
+    str | None, Option(metavar="FOLDER", help="A copy of the model's encoder, not to download it.")
+]
 Texts = list[str] | None
 _SINGLE = ("weight", "id", "group", "within")
 

@@ -15,14 +15,19 @@ from .tfidf import TfidfTransformer
 
 
 def load(
-    store: Address, *, memory_limit: int | str = "auto", storage_options: Options = None
+    store: Address,
+    *,
+    memory_limit: int | str = "auto",
+    storage_options: Options = None,
+    embed: Address | None = None,
 ) -> Any:
     """Open a model that `save` wrote, from a path or an fsspec URL.
 
     Weights too large for `memory_limit` stay in the store, and are read a block at a time.
-    A `Pipeline` comes back as one, which takes texts or raw counts as it did.
+    A `Pipeline` comes back as one, which takes texts or raw counts as it did. If it has an encoder,
+    `embed` may name a folder with a copy of that, so that nothing is downloaded.
     """
-    fitted = FittedModel.open(store, storage_options, memory_limit)
+    fitted = FittedModel.open(store, storage_options, memory_limit, embed)
     kind = (vars(svc) | vars(hierarchical)).get(fitted.estimator)
     if not (isinstance(kind, type) and issubclass(kind, Predictor)):
         raise ValueError(f"{store} holds a {fitted.estimator}, which needs a newer xcdask")

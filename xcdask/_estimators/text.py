@@ -1,5 +1,6 @@
 """Texts, and any numbers beside them, as rows of length 1."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial, reduce
@@ -14,8 +15,9 @@ from .._display import html
 from .._io.chunks import aligned, as_array
 from .._io.frames import as_dask_array
 from .._io.lazy import delayed_chunks, lazy_array, mapped, unique
+from .._io.tables.encoder import Encoder
 from .._io.tables.given import as_cells, by_column, columns_of, is_frame
-from .._io.tables.layout import N_BUCKETS, Layout, Lengths, Recipe, Survey
+from .._io.tables.layout import N_BUCKETS, Encode, Layout, Lengths, Recipe, Survey
 from .._io.tables.roles import Roles
 from .._io.tables.table import Table
 from .._io.targets import as_labels
@@ -26,7 +28,10 @@ from .._model.remembered import text_keys
 from .._model.scaling import Scaling, Totals
 from .._runtime.reductions import each_chunk, reduce_chunks
 from .._runtime.workers import local_workers, reading_threads
+from .._utils.messages import Argument, Message
 from .._utils.queries import frame_columns
+from .chunkwise import FEW_ROWS
+from .embedding import kept_vectors
 from .transformer import Transformer
 from .view import changed_parameters
 
@@ -55,8 +60,13 @@ class TextVectorizer(Transformer, auto_wrap_output_keys=None):  # type: ignore[c
         for a column of short texts, and otherwise none.
     n_buckets : int
         How many columns a text's words are hashed into; and its n-grams into as many more.
+    embed : str or path, optional
+        A pretrained encoder in ONNX form: its name on the Hugging Face Hub, or its folder. Its
+        vector of the first column of texts joins the terms. This needs the `embed` extra.
     memory_limit : int or str
         Limits how many chunks are read at once on local threads.
+    verbose : "auto" or bool
+        Show the progress of the encoder. "auto" does so in a terminal or a notebook.
     """
 
     text: str | Sequence[str] | None = None
@@ -65,7 +75,9 @@ class TextVectorizer(Transformer, auto_wrap_output_keys=None):  # type: ignore[c
     word_pairs: bool | Literal["auto"] = "auto"
     char_ngrams: Lengths | Literal["auto"] = "auto"
     n_buckets: int = N_BUCKETS
+    embed: str | os.PathLike[str] | None = None
     memory_limit: int | str = "auto"
+    verbose: bool | str = "auto"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Count the rows that use each term, in one pass on the Dask scheduler in force."""
@@ -74,23 +86,22 @@ class TextVectorizer(Transformer, auto_wrap_output_keys=None):  # type: ignore[c
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """As `fit` and then `transform`, but a Dask array comes with the sizes of its chunks."""
-        cells, heights = self._fit(X, y)
+        cells, heights, encode = self._fit(X, y)
+        if isinstance(X, Table):
+            return self.transform(X)
         if dask.is_dask_collection(X):
-            return self._lazy("vectorize", Text.of_cells, cells, heights)
-        return self.transform(X)
+            return self._lazy("vectorize", partial(Text.of_cells, encode=encode), cells, heights)
+        return self._in_memory(cells, encode)
 
     def transform(self, X: Any) -> Any:
         """The rows: a lazy Dask array for a `Table` or Dask input, else a SciPy `csr_array`."""
-        features = self._learnt()
+        layout = self._learnt().layout
         if isinstance(X, Table):
-            return self._lazy("vectorize", Text.of_raw, X._raw(features.layout))
-        cells = _cells_of(X, features.layout.names)
+            return self._lazy("vectorize", Text.of_raw, self._raw(X, layout))
+        cells = _cells_of(X, layout.names)
         if isinstance(cells, da.Array):
             return self._lazy("vectorize", Text.of_cells, cells)
-        if len(cells) <= _CHUNK_ROWS:
-            return features.of_cells(cells)
-        threads = reading_threads(self.memory_limit)
-        return sp.vstack(each_chunk("vectorize", features.of_cells, [_chunks(cells)], threads))
+        return self._of_cells(cells)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -105,6 +116,31 @@ class TextVectorizer(Transformer, auto_wrap_output_keys=None):  # type: ignore[c
                 f"words{', pairs' * pairs}{ngrams}"
             )
         return html.table(type(self).__name__, facts)
+
+    def _saved_parameters(self) -> dict[str, Any]:
+        parameters = super()._saved_parameters() | {"embed": self.embed and str(self.embed)}
+        return {name: value for name, value in parameters.items() if name != "verbose"}
+
+    def _of_cells(self, cells: np.ndarray) -> sp.csr_array:
+        layout = self._features.layout
+        if len(cells) <= (FEW_ROWS if layout.encoder else _CHUNK_ROWS):
+            return self._features.of_cells(cells)
+        return self._in_memory(chunks := _chunks(cells), self._encode(layout, chunks))
+
+    def _in_memory(self, cells: da.Array, encode: Encode | None) -> sp.csr_array:
+        vectorize = partial(self._features.of_cells, encode=encode)
+        return sp.vstack(
+            each_chunk("vectorize", vectorize, [cells], reading_threads(self.memory_limit))
+        )
+
+    def _encode(self, layout: Layout, cells: Any) -> Encode | None:
+        if not layout.encoder:
+            return None
+        cells = cells._cells(layout) if isinstance(cells, Table) else cells
+        return kept_vectors(layout.encoder, cells, self.memory_limit, self.verbose)
+
+    def _raw(self, table: Table, layout: Layout) -> da.Array:
+        return table._raw(layout, partial(self._encode, layout, table))
 
     def _explanations(self, model: Model, X: Any) -> Iterator[Explanation]:
         for chunk in delayed_chunks(self._cells(X)):
@@ -133,26 +169,31 @@ class TextVectorizer(Transformer, auto_wrap_output_keys=None):  # type: ignore[c
             raise ValueError("text and numbers name no column")
         return Recipe(text, numbers, self.word_pairs, self.char_ngrams, self.n_buckets).checked()
 
-    def _fit(self, X: Any, y: Any) -> tuple[da.Array, list[int]]:
-        """Returns the chunks that it counted, and the number of rows in each."""
+    def _fit(self, X: Any, y: Any) -> tuple[da.Array, list[int], Encode | None]:
+        """Returns the chunks that it counted, the number of rows in each, and their vectors."""
         recipe, threads = self._recipe(X), reading_threads(self.memory_limit)
         add = partial(Totals.plus, memory_limit=local_workers(self.memory_limit).memory_limit)
+        if self.embed is not None and not recipe.text:
+            raise ValueError(Message(Argument("embed"), " needs a column of texts"))
+        encoder, encode = None if self.embed is None else Encoder.find(self.embed), None
         if isinstance(X, Table):
-            layout, roles = X._settled(recipe), X._request.roles
-            chunks, count = X._raw(layout), partial(Totals.of, layout)
+            if encoder:
+                X._spooled()  # raises for a store, which has no texts
+            layout, roles = X._settled(recipe)._replace(encoder=encoder), X._request.roles
+            chunks, count = self._raw(X, layout), partial(Totals.of, layout)
         else:
             chunks, roles = _chunks(_cells_of(X, recipe.names)), Roles()
             if self.text is None and y is not None and len(recipe.names) > 1:
                 _check_labels_are_no_text(recipe.text, chunks, y)
             layout = recipe.layout(
                 reduce_chunks("survey-cells", recipe.survey, Survey.plus, [chunks], threads)
-            )
-            count = partial(_count_cells, layout, add)
+            )._replace(encoder=encoder)
+            count = partial(_count_cells, layout, add, encode := self._encode(layout, chunks))
         totals = reduce_chunks("count-terms", count, add, [chunks], threads)
         if not sum(totals.heights):
             raise ValueError("X has no rows")
         self._adopt(Text(self._saved_parameters(), layout, Scaling.of(layout, totals), roles))
-        return chunks, totals.heights
+        return chunks, totals.heights, encode
 
 
 def as_names(names: Any) -> Sequence[Any]:
@@ -174,8 +215,8 @@ def _chunks(cells: Any) -> da.Array:
     return lazy_array(unique("cells"), calls, map(len, pieces), meta, widths=cells.shape[1:])
 
 
-def _count_cells(layout: Layout, add: Any, cells: np.ndarray) -> Totals:
-    totals = reduce(add, map(partial(Totals.of, layout), layout.batches(by_column(cells))))
+def _count_cells(layout: Layout, add: Any, encode: Encode | None, cells: np.ndarray) -> Totals:
+    totals = reduce(add, map(partial(Totals.of, layout), layout.batches(by_column(cells), encode)))
     return totals._replace(heights=[len(cells)])
 
 

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from .._io.csr import as_csr
 from .._io.tables import cells
 from .._io.tables.given import as_cells, by_column, columns_of
-from .._io.tables.layout import Layout
+from .._io.tables.layout import Encode, Layout
 from .._io.tables.roles import Roles
 from .._utils.queries import check_names, check_width
 from .explanation import Explanation, Lead, leads
@@ -70,18 +70,18 @@ class Text(NamedTuple):
         """By which a model remembers texts that are in memory."""
         return text_keys(as_cells(columns_of(X, self.layout.names)), len(self.layout.texts))
 
-    def of_cells(self, table: np.ndarray) -> sp.csr_array:
+    def of_cells(self, table: np.ndarray, encode: Encode | None = None) -> sp.csr_array:
         """For the cells of just its own columns."""
-        batches = [*self.batches(table)]
+        batches = [*self.batches(table, encode)]
         return batches[0] if len(batches) == 1 else sp.vstack(batches, format="csr")
 
     def of_raw(self, rows: sp.csr_array) -> sp.csr_array:
         """For raw rows."""
         return self.scaling.apply(self.layout, rows)
 
-    def batches(self, table: np.ndarray) -> Iterator[sp.csr_array]:
+    def batches(self, table: np.ndarray, encode: Encode | None = None) -> Iterator[sp.csr_array]:
         """The rows of some cells, a few megabytes at a time."""
-        return map(self.of_raw, self.layout.batches(by_column(table)))
+        return map(self.of_raw, self.layout.batches(by_column(table), encode))
 
     def explain(self, model: Model, table: np.ndarray) -> Iterator[Explanation]:
         """In the words of the texts, and not in the hashed columns that they went to."""
@@ -118,7 +118,7 @@ class Text(NamedTuple):
                     places = (start + part.columns(layout.n_buckets)).tolist()
                     yield from zip(places, map(prefix.__add__, part.whole_words()), strict=True)
                 start += layout.n_buckets
-        for name, width in layout.numbers:
+        for name, width in layout.vectors:
             yield from zip(range(start, start := start + width + 1), repeat(name))
 
 

@@ -20,6 +20,7 @@ from .._planning.planner import scoring_concurrency
 from .._planning.taxonomy import Taxonomy
 from .._utils.label_sets import Form
 from .._utils.memory import limit_for
+from .._utils.messages import Argument, Message
 from .._utils.queries import check_names, check_width
 from .calibration import FEWEST_ROWS, NOT_CALIBRATED, Calibration, Outcomes
 from .descent import Descent
@@ -68,9 +69,18 @@ class FittedModel:
     remembered: Remembered | None = None
 
     @classmethod
-    def open(cls, store: Address, options: Options, memory_limit: int | str) -> "FittedModel":
-        """From a store, with its weights not read yet."""
-        return cls.decoded(*read_model(store, options), memory_limit)
+    def open(
+        cls, store: Address, options: Options, memory_limit: int | str, embed: Address | None
+    ) -> "FittedModel":
+        """From a store, with its weights not read yet. `embed` is a folder that has its encoder."""
+        fitted = cls.decoded(*read_model(store, options), memory_limit)
+        if embed is None:
+            return fitted
+        if not (isinstance(text := fitted.features, Text) and text.layout.encoder):
+            raise ValueError(Message(f"{store} has no encoder, so takes no ", Argument("embed")))
+        layout = text.layout._replace(encoder=text.layout.encoder.started(embed))
+        parameters = text.parameters | {"embed": str(embed)}
+        return replace(fitted, features=text._replace(layout=layout, parameters=parameters))
 
     def save(self, store: Address, overwrite: bool, options: Options) -> None:
         """Write it, a block of weights at a time."""

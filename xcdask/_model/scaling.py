@@ -33,7 +33,7 @@ class Totals(NamedTuple):
     @classmethod
     def of(cls, layout: Layout, rows: sp.csr_array) -> "Totals":
         """Those of one chunk."""
-        raw = rows[:, layout.text_width :].toarray() if layout.numbers else np.empty(0)
+        raw = rows[:, layout.text_width :].toarray() if layout.vectors else np.empty(0)
         bins = [_binned(raw[:, columns]) for columns, _ in _number_columns(layout)]
         uses = Tally.of_columns(rows.indices[rows.indices < layout.text_width])
         return cls([rows.shape[0]], uses, bins)
@@ -68,11 +68,11 @@ class Scaling(NamedTuple):
 
     def apply(self, layout: Layout, rows: sp.csr_array) -> sp.csr_array:
         """The scaled rows. Terms that training never saw take their part of a row's length."""
-        texts = rows[:, : layout.text_width] if layout.numbers else rows
+        texts = rows[:, : layout.text_width] if layout.vectors else rows
         values = (1 + np.log(texts.data)) * self.idf.look_up(texts.indices)
         parts = _row_numbers(texts) * 2 * len(layout.texts) + texts.indices // layout.n_buckets
         scaled = csr_view(_unit(values, parts), texts.indices, texts.indptr, layout.text_width)
-        if layout.numbers:
+        if layout.vectors:
             numbers = self._numbers(layout, rows[:, layout.text_width :].toarray())
             scaled = sp.hstack([scaled, sp.csr_array(numbers)], format="csr")
         values = _unit(scaled.data, _row_numbers(scaled)).astype("f4")
@@ -118,7 +118,7 @@ def _without_outliers(bins: np.ndarray) -> np.ndarray:
 
 def _number_columns(layout: Layout) -> list[tuple[slice, float]]:
     """Where each is, after the texts, and its share of the squared length."""
-    widths = [column.width for column in layout.numbers]
+    widths = [column.width for column in layout.vectors]
     shares = [min(width * _NUMBER_SHARE, 1) for width in widths]
     stops = np.cumsum([width + 1 for width in widths])
     return [

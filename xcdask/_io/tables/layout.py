@@ -3,10 +3,10 @@
 A column of texts fills two parts of `n_buckets` columns, one with the counts of its words and
 pairs of words, and one with those of its character n-grams. After all of those, a column of vectors
 fills one column for each number, and one more that is 1 where the cell is empty. A single number is
-a vector of width 1.
+a vector of width 1. Last come an encoder's vectors of the first column of texts, in the same form.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import pairwise, zip_longest
 from numbers import Integral
@@ -19,12 +19,16 @@ import scipy.sparse as sp
 from ..._utils.messages import Argument, Message
 from ..csr import row_cuts
 from . import cells, folding, terms
+from .encoder import Encoder
 from .given import by_column
 
 Lengths = tuple[int, int] | None
 Cells = Sequence[Sequence[Any]]
 """The cells of each column: first those of texts, and then those of numbers."""
 
+Encode = Callable[[Sequence[str]], np.ndarray]
+
+ENCODED = "(encoder)"
 N_BUCKETS = 2**21
 _SHORT_TEXT, _SHORT_NGRAMS = 30, (3, 4)  # words, on average; and the n-grams of such texts
 _COUNTED = 600  # characters of a text, for that average: a few long ones do not outweigh the rest
@@ -121,17 +125,26 @@ class Layout(NamedTuple):
     numbers: tuple[NumberColumn, ...]
     n_buckets: int
     folding: int = 1  # the version of the rules for what a word is. Older stores do not say
+    encoder: Encoder | None = None
 
     @classmethod
     def from_json(cls, facts: dict[str, Any]) -> "Layout":
         """The inverse of `as_json`."""
         texts = (TextColumn(name, pairs, n and tuple(n)) for name, pairs, n in facts["texts"])
         numbers = (NumberColumn(*each) for each in facts["numbers"])
-        return cls(tuple(texts), tuple(numbers), facts["n_buckets"], facts.get("folding", 1))
+        encoder = Encoder(**facts["encoder"]) if facts.get("encoder") else None
+        return cls((*texts,), (*numbers,), facts["n_buckets"], facts.get("folding", 1), encoder)
 
     def as_json(self) -> dict[str, Any]:
         """As stores hold it."""
-        return self._asdict() | {"texts": [*map(list, self[0])], "numbers": [*map(list, self[1])]}
+        columns = {"texts": [*map(list, self[0])], "numbers": [*map(list, self[1])]}
+        return self._asdict() | columns | {"encoder": self.encoder and self.encoder.as_json()}
+
+    @property
+    def vectors(self) -> tuple[NumberColumn, ...]:
+        """The columns of numbers, and the encoder's."""
+        encoded = [NumberColumn(ENCODED, self.encoder.width)] if self.encoder else []
+        return *self.numbers, *encoded
 
     @property
     def names(self) -> list[Any]:
@@ -146,7 +159,7 @@ class Layout(NamedTuple):
     @property
     def width(self) -> int:
         """How many columns X has."""
-        return self.text_width + sum(column.width + 1 for column in self.numbers)
+        return self.text_width + sum(column.width + 1 for column in self.vectors)
 
     def recipe(self) -> Recipe:
         """One that would give this layout again. What differs among the columns stays "auto"."""
@@ -159,8 +172,11 @@ class Layout(NamedTuple):
         """All that it says, but for the names of its columns."""
         return [column[1:] for column in self.texts + self.numbers], *self[2:]
 
-    def batches(self, table: Cells) -> Iterator[sp.csr_array]:
-        """The raw rows, in order, a few megabytes at a time. Raises `CellError`."""
+    def batches(self, table: Cells, encode: Encode | None = None) -> Iterator[sp.csr_array]:
+        """The raw rows, in order, a few megabytes at a time. Raises `CellError`.
+
+        `encode` stands in for the encoder.
+        """
         columns = [cells.texts(each, c.name) for c, each in zip(self.texts, table, strict=False)]
         vectors = [
             cells.vectors(each, *column)
@@ -180,6 +196,11 @@ class Layout(NamedTuple):
                 for part in self._counts(column, texts[start:stop])
             ]
             parts += [sp.csr_array(values[start:stop]) for values in vectors]
+            if self.encoder:
+                texts = columns[0][start:stop]
+                encoded = (encode or self.encoder.encode)(texts).reshape(-1, self.encoder.width)
+                is_empty = np.array([not text.strip() for text in texts], bool)[:, None]
+                parts.append(sp.csr_array(np.hstack([encoded * ~is_empty, is_empty])))
             yield sp.hstack(parts, format="csr")
 
     def terms(self, column: TextColumn, texts: Sequence[str]) -> Iterator[terms.Terms | None]:

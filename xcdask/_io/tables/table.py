@@ -22,7 +22,7 @@ from ..stores import Store, create_store
 from ..temporary import rows_folder
 from .given import by_column
 from .heading import find_columns, spelling
-from .layout import Layout, Lengths, Recipe, Survey
+from .layout import Encode, Layout, Lengths, Recipe, Survey
 from .roles import Request, Roles
 from .spool import GROUPS, IDS, LABELS, ROWS, WEIGHTS, WITHIN, Part, Spool
 
@@ -185,7 +185,7 @@ class Table:
         surveys = pump(survey, self._spool.parts, self._request.memory_limit)
         return recipe.layout(reduce(Survey.plus, surveys))
 
-    def _raw(self, layout: Layout) -> da.Array:
+    def _raw(self, layout: Layout, encode: Callable[[], Encode | None]) -> da.Array:
         """The raw rows. They are counted now, and kept, since a fit reads them several times."""
         if self._spool is None:
             ((stored, rows),) = self._raw_rows.items()
@@ -199,18 +199,20 @@ class Table:
             return rows
         if layout not in self._raw_rows:
             with rows_folder() as folder:
-                kept = self._count(layout, partial(_keep, folder), None)
+                kept = self._count(layout, partial(_keep, folder), None, encode())
             calls = [(partial(_kept_rows, folder, parcel, layout.width),) for parcel in kept]
             sizes = [parcel.fields[-1][1] - 1 for parcel in kept]
             self._raw_rows = {layout: lazy_rows(unique("read-rows"), calls, sizes, layout.width)}
         return self._raw_rows[layout]
 
-    def _count(self, layout: Layout, write: Callable[..., list[Any]], y: Any) -> list[Any]:
+    def _count(
+        self, layout: Layout, write: Callable[..., list[Any]], y: Any, encode: Encode | None = None
+    ) -> list[Any]:
         """Write each batch of raw rows, with its labels if there is a y."""
 
         def count(part: Part) -> list[Any]:
             labels, written, start = None if y is None else part.column(LABELS), [], 0
-            for rows in layout.batches(by_column(part.load(keys))):
+            for rows in layout.batches(by_column(part.load(keys)), encode):
                 if (most := np.diff(rows.indptr).max()) * _TERM_BYTES > limit:
                     cause = f"{self._files[0]} has a row of {most:,} different terms, too many for "
                     raise ValueError(Message(cause, Argument("memory_limit"), ": raise it"))
