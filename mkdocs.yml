@@ -8,6 +8,7 @@ nav:
   - Guide:
       - tables.md
       - answers.md
+      - codes.md
       - label-sets.md
       - models.md
       - tuning.md

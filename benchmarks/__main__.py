@@ -23,6 +23,7 @@ if __name__ == "__main__":
         ("label_sets", data),
         ("tables", data),
         ("answers", data),
+        ("codes", data),
         ("monitoring",),
     ]:
         subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *arguments], check=True)

@@ -1,7 +1,7 @@
 """Stores of every format version, and pickles of every release, still open, whole.
 
 Never rewrite one. For a new version, run `python -m tests.io.test_frozen NAME` to add one:
-its name starts with `version`, `sets`, `pickles` or `tables`.
+its name starts with `version`, `sets`, `pickles`, `tables` or `codes`.
 """
 
 import pickle
@@ -25,7 +25,7 @@ import xcdask
 from tests.conftest import ESTIMATORS
 from tests.problems import awkward
 from tests.reference import assert_optimal
-from tests.texts import products
+from tests.texts import TITLES, coded_texts, products
 from xcdask._cli import app
 
 FROZEN = Path(__file__).parents[1] / "frozen"
@@ -158,6 +158,16 @@ def test_a_stored_table_keeps_its_terms_weights_and_ids(unpacked, archive, tmp_p
             np.testing.assert_allclose(answers["score_1"], best, atol=1e-5)
 
 
+@pytest.mark.parametrize("archive", sorted(FROZEN.glob("codes-*")), ids=lambda path: path.name)
+def test_a_model_with_a_list_of_codes_answers_as_it_did(unpacked, archive):
+    folder = unpacked(archive.name)
+    expected = pd.read_parquet(folder / "answers.parquet")
+    assert expected["remembered"].any() and expected["label_1"].str.len().nunique() == 3
+    for model in xcdask.load(folder / "model.zip"), pickle.loads((folder / "pickle").read_bytes()):
+        found = pd.DataFrame(xcdask.answer(model, expected["name"], precision=0.8))
+        pd.testing.assert_frame_equal(found, expected[[*found]], check_dtype=False, atol=1e-4)
+
+
 def test_an_earlier_calibration_has_no_rows_to_test_a_threshold_on(unpacked):
     with pytest.raises(ValueError, match="calibrate it again"):
         xcdask.load(unpacked("tables-2.tar.xz") / "model.zarr").threshold_for_precision(0.9)
@@ -224,9 +234,21 @@ def freeze_tables(folder):
     np.save(folder / "chances.npy", model.predict_top_k(FRAME, probabilities=True)[1])
 
 
+def freeze_codes(folder):
+    train, held, new = coded_texts(300), coded_texts(400, 1), coded_texts(40, 2)
+    steps = [("text", xcdask.TextVectorizer(char_ngrams=None)), ("svc", xcdask.WestonWatkinsSVC())]
+    codes = xcdask.CodeList(TITLES, levels=[1, 2])
+    model = xcdask.Pipeline(steps).fit(train["name"], train["code"], codes=codes)
+    model = model.calibrate(held["name"], held["code"]).remember(new["name"][:5], new["code"][:5])
+    model.save(folder / "model.zip")
+    (folder / "pickle").write_bytes(pickle.dumps(model))
+    answers = xcdask.answer(model, new["name"], precision=0.8)
+    new.assign(**answers).to_parquet(folder / "answers.parquet")
+
+
 if __name__ == "__main__":
     makers = {"version": freeze, "sets": freeze_sets}
-    makers |= {"pickles": freeze_pickles, "tables": freeze_tables}
+    makers |= {"pickles": freeze_pickles, "tables": freeze_tables, "codes": freeze_codes}
     with tempfile.TemporaryDirectory() as scratch:
         makers[sys.argv[1].partition("-")[0]](Path(scratch))
         shutil.make_archive(str(FROZEN / sys.argv[1]), "xztar", scratch)

@@ -19,6 +19,7 @@ from .simd import prefetch
 # A sum this small beside its last term is the rounding left by a dual that went back to zero.
 _CANCELLED = np.float32(2**-14)
 _CLASSES_AT_ONCE = 256  # between two looks for an interrupt
+_ONE, _LEAST_RUN, _RUN_STEP = np.array([1, 48, 16], "u8")
 _NO_VECTOR, _EVERY_COLUMN = np.empty(0, "f4"), np.empty(0, bool)
 
 
@@ -73,11 +74,41 @@ def fetch(rows: Lines, i: int) -> None:
 
 
 @inlined
+def _dense_run(rows: Lines, begin: np.uint64, end: np.uint64) -> np.uint64:
+    """Where the run of consecutive columns begins that ends before the row's last value.
+
+    An encoder's vector is such a run, and can do without its indices. The last value may be the
+    intercept's. Without a run, this is `end`.
+    """
+    start = last = end - _ONE
+    if (
+        end - begin <= _LEAST_RUN
+        or rows.indices[last - _LEAST_RUN] + _LEAST_RUN != rows.indices[last - _ONE] + _ONE
+    ):
+        return end
+    offset, differences = np.uint32(rows.indices[last - _ONE] - (last - _ONE)), np.uint32(0)
+    while start >= begin + _RUN_STEP and rows.indices[start - _RUN_STEP] == np.uint32(
+        start - _RUN_STEP + offset
+    ):
+        start -= _RUN_STEP
+    for k in range(start, last):
+        differences = np.uint32(differences | (rows.indices[k] ^ np.uint32(k + offset)))
+    return end if differences else start
+
+
+@inlined
 def dot(w: np.ndarray, rows: Lines, i: int) -> np.float32:
     """w·x_i."""
-    k, end = span(rows, i)
+    k, stop = span(rows, i)
     even = odd = np.float32(0)  # two sums, so that one need not wait for the other
-    one = np.uint64(1)
+    one, end = _ONE, _dense_run(rows, k, stop)
+    if end < stop:
+        first, odd = (
+            np.uint64(rows.indices[end]),
+            w[rows.indices[stop - one]] * rows.data[stop - one],
+        )
+        for j in range(stop - one - end):
+            even += w[first + j] * rows.data[end + j]
     while k + one < end:
         even += w[rows.indices[k]] * rows.data[k]
         odd += w[rows.indices[k + one]] * rows.data[k + one]
@@ -90,18 +121,33 @@ def dot(w: np.ndarray, rows: Lines, i: int) -> np.float32:
 @inlined
 def add(vector: OpenClass, n_fresh: int, factor: np.float32, rows: Lines, i: int) -> int:
     """w += factor * x_i. Returns the new count of fresh columns."""
-    at = np.uint64(n_fresh)
-    for k in range(*span(rows, i)):
-        column = rows.indices[k]
-        before = vector.w[column]
-        vector.fresh[at] = column
-        at += np.uint64(before == 0)
-        vector.w[column] = before + factor * rows.data[k]
+    begin, stop = span(rows, i)
+    at, end = np.uint64(n_fresh), _dense_run(rows, begin, stop)
+    if end < stop:
+        first, length, n_zeros = np.uint64(rows.indices[end]), stop - _ONE - end, np.uint32(0)
+        for j in range(length):
+            n_zeros = np.uint32(n_zeros + (vector.w[first + j] == 0))
+        if n_zeros:  # those must be listed
+            end = stop
+        else:
+            for j in range(length):
+                vector.w[first + j] += factor * rows.data[end + j]
+            at = _add_value(vector, at, factor, rows, stop - _ONE)
+    for k in range(begin, end):
+        at = _add_value(vector, at, factor, rows, k)
     if at <= len(vector.w):
         return int(np.int64(at))
     for j in range(len(vector.w)):  # cancellations have listed some columns twice
         vector.fresh[j] = j
     return len(vector.w)
+
+
+@inlined
+def _add_value(vector: OpenClass, at: np.uint64, factor: np.float32, rows: Lines, k: Any) -> Any:
+    column = rows.indices[k]
+    before = vector.w[column]
+    vector.fresh[at], vector.w[column] = column, before + factor * rows.data[k]
+    return at + np.uint64(before == 0)
 
 
 @inlined

@@ -90,10 +90,11 @@ class Text(NamedTuple):
 
     def encoded(self) -> tuple[Facts, Arrays]:
         """Its share of a model's format."""
-        idf, centres, factors = self.scaling
+        idf, centres, factors, axes = self.scaling
         facts = {"parameters": self.parameters, "unseen_idf": idf.unseen}
         facts |= {"layout": self.layout.as_json(), "roles": self.roles._asdict()}
         arrays = {"tfidf_columns": idf.columns, "tfidf_idf": idf.idf}
+        arrays |= {"encoder_axes": axes} if self.layout.encoder else {}
         return {"text": facts}, arrays | {"number_centres": centres, "number_factors": factors}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -130,4 +131,5 @@ def decoded_features(facts: Facts, arrays: Arrays) -> Tfidf | Text | None:
     if "tfidf" in facts:
         return Tfidf(own["parameters"], idf, facts["n_features"], arrays.get("tfidf_feature_names"))
     scaling = Scaling(idf, arrays["number_centres"], arrays["number_factors"])
+    scaling = scaling._replace(axes=arrays.get("encoder_axes", scaling.axes))
     return Text(own["parameters"], Layout.from_json(own["layout"]), scaling, Roles(**own["roles"]))

@@ -5,6 +5,9 @@ length 1. A column of numbers or vectors is centred, and scaled so that its mean
 its share: 1/16 for each number in a cell, up to 1, and no more than 1 for all such columns
 together. Outliers have no part in that mean or centre, and a cell that is over three times the
 usual length is cut down to that. Then the row is scaled to length 1.
+
+An encoder's vector is treated likewise, and then keeps only its principal components. A fit's time
+grows with those, and its accuracy hardly does.
 """
 
 from typing import NamedTuple
@@ -19,8 +22,10 @@ from .idf import IdfTable
 
 _NUMBER_SHARE = 1 / 16
 _LONGEST = 3
+_COMPONENTS = 96
 _USUAL, _OUTLIER = 0.9, 8  # it is so many times as far from the median as this share of the cells
 _ROUNDING = 1e-12  # a variance that is so small a part of the mean square is none
+_NONE = np.empty((0, 0))
 
 
 class Totals(NamedTuple):
@@ -29,6 +34,7 @@ class Totals(NamedTuple):
     heights: list[int]
     uses: Tally  # of each column of the texts
     bins: list[Tally]  # for each column of numbers, by the size of a cell: see `_binned`
+    moments: np.ndarray  # the sum of the outer products of the encoder's vectors
 
     @classmethod
     def of(cls, layout: Layout, rows: sp.csr_array) -> "Totals":
@@ -36,12 +42,14 @@ class Totals(NamedTuple):
         raw = rows[:, layout.text_width :].toarray() if layout.vectors else np.empty(0)
         bins = [_binned(raw[:, columns]) for columns, _ in _number_columns(layout)]
         uses = Tally.of_columns(rows.indices[rows.indices < layout.text_width])
-        return cls([rows.shape[0]], uses, bins)
+        encoded = raw[:, -layout.encoder.width - 1 : -1].astype("f8") if layout.encoder else _NONE
+        return cls([rows.shape[0]], uses, bins, encoded.T @ encoded)
 
     def plus(self, other: "Totals", memory_limit: int) -> "Totals":
         """Those of these chunks, and then of the other's."""
         check_room(uses := self.uses.plus(other.uses), memory_limit)
-        return Totals(self.heights + other.heights, uses, [*map(Tally.plus, self.bins, other.bins)])
+        bins = [*map(Tally.plus, self.bins, other.bins)]
+        return Totals(self.heights + other.heights, uses, bins, self.moments + other.moments)
 
 
 class Scaling(NamedTuple):
@@ -50,6 +58,7 @@ class Scaling(NamedTuple):
     idf: IdfTable
     centres: np.ndarray  # float64, for each column after the texts'
     factors: np.ndarray  # likewise
+    axes: np.ndarray = _NONE  # (the encoder's width, components)
 
     @classmethod
     def of(cls, layout: Layout, totals: Totals) -> "Scaling":
@@ -64,7 +73,9 @@ class Scaling(NamedTuple):
             factor = np.sqrt(share / variance) if variance > _ROUNDING * mean_square else 0
             centres[columns][:-1], factors[columns] = means, factor
             factors[columns][-1] = np.sqrt(min(share, _NUMBER_SHARE))
-        return cls(IdfTable(uses.keys, rarity, float(1 + np.log(n_rows + 1))), centres, factors)
+        idf = IdfTable(uses.keys, rarity, float(1 + np.log(n_rows + 1)))
+        axes = _principal_axes(totals.moments, totals.bins[-1].sums) if layout.encoder else _NONE
+        return cls(idf, centres, factors, axes)
 
     def apply(self, layout: Layout, rows: sp.csr_array) -> sp.csr_array:
         """The scaled rows. Terms that training never saw take their part of a row's length."""
@@ -84,7 +95,18 @@ class Scaling(NamedTuple):
             values, is_filled = scaled[:, columns][:, :-1], 1 - raw[:, columns][:, -1:]
             excess = np.linalg.norm(values, axis=1, keepdims=True) / (_LONGEST * np.sqrt(share))
             values *= is_filled / np.maximum(excess, 1)
+        if layout.encoder:  # whose values came last
+            components = values @ self.axes
+            values[:], values[:, : components.shape[1]] = 0, components
         return scaled
+
+
+def _principal_axes(moments: np.ndarray, bins: np.ndarray) -> np.ndarray:
+    """Lengthened, so that they keep the whole variance."""
+    count, _, *sums = bins.sum(axis=1)
+    variances, axes = np.linalg.eigh(moments - np.outer(sums, sums) / max(count, 1))
+    kept = variances[-_COMPONENTS:].sum()
+    return axes[:, -_COMPONENTS:] * (np.sqrt(variances.sum() / kept) if kept > _ROUNDING else 0)
 
 
 def _binned(raw: np.ndarray) -> Tally:
