@@ -39,6 +39,7 @@ from .report import publish
 from .victims import Cluster, FileClock, finished, forked, killed
 
 CLIENT, WORKER, SCHEDULER, DISK = "client killed", "worker killed", "scheduler killed", "disk full"
+MACHINE = "all workers but one killed together"
 FAULTS, MOST_IN_A_FIT = 200, 5
 RECIPE = Recipe(n_classes=24, n_columns=500, row_words=20)
 TREE = {c: f"group {c % 4}" for c in range(24)} | {f"group {g}": None for g in range(4)}
@@ -85,7 +86,7 @@ class Soak:
         draw = random.Random(f"{self._seed} {number}")
         case = Case(number % len(ESTIMATORS), *(draw.random() < p for p in (0.75, 0.85, 0.3)))
         bits, n_operations = self._undisturbed(case._replace(on_cluster=False))
-        kinds = [CLIENT, DISK] + [WORKER, WORKER, SCHEDULER, SCHEDULER] * case.on_cluster
+        kinds = [CLIENT, DISK] + [WORKER, MACHINE, MACHINE, SCHEDULER] * case.on_cluster
         faults = [
             (draw.choice(kinds), draw.randint(1, n_operations // 2), draw.choice([0, 0.05]))
             for _ in range(most)
@@ -139,7 +140,7 @@ class Soak:
         self._answer.write_text(json.dumps(answer))
 
     def _call(self, case: Case, faults: list[tuple[str, int, float]]) -> tuple[dict, list[str]]:
-        """Run one client to its end. Only a lost worker is followed by another fault."""
+        """Run one client to its end. Only lost workers are followed by another fault."""
         self._answer.write_text("{}")
         self._cluster.revive()
         self._clock.stop_after(faults[0][1] if faults else None)
@@ -154,7 +155,7 @@ class Soak:
                     break
                 self._strike(kind, client, len(struck) % 2)
                 struck.append(kind)
-                goes_on = kind == WORKER and len(struck) < len(faults)
+                goes_on = kind in (WORKER, MACHINE) and len(struck) < len(faults)
                 self._clock.stop_after(faults[len(struck)][1] if goes_on else None)
             self._cluster.revive()
         self._clock.stop_after(None)
@@ -166,6 +167,8 @@ class Soak:
             with suppress(OSError), open(self.disk / "ballast", "wb", buffering=0) as ballast:
                 while ballast.write(bytes(2**20)):
                     pass
+        elif kind == MACHINE:
+            killed(*(each for at, each in enumerate(self._cluster.workers) if at != worker))
         else:
             cluster = self._cluster
             victims = {
@@ -211,7 +214,7 @@ def _run(folder: Path, n_faults: int, seed: int) -> bool:
             left, n_wrong = left - n_struck, n_wrong + bool(wrong)
             if not left:
                 break
-    outcomes = {kind: soak.outcomes[kind] for kind in (CLIENT, WORKER, SCHEDULER, DISK)}
+    outcomes = {kind: soak.outcomes[kind] for kind in (CLIENT, WORKER, MACHINE, SCHEDULER, DISK)}
     outcomes[f"in {n_fits} fits, of which {n_wrong} went wrong"] = sum(outcomes.values(), Counter())
     rows = [[kind, n.total(), n["went on"], n["again"]] for kind, n in outcomes.items()]
     if (n_faults, seed) == (FAULTS, 0):

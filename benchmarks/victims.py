@@ -19,6 +19,7 @@ import dask
 from distributed import Scheduler, Worker
 from distributed.versions import get_versions
 
+N_WORKERS = 6
 _FORK = multiprocessing.get_context("fork")
 _HUNG = 300  # seconds, after which a client shows its stacks and exits
 _OPERATIONS = {"open", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "shutil.rmtree"}
@@ -27,8 +28,6 @@ _DASK = {
     "num_workers": 2,
     "distributed.worker.profile.enabled": False,
     "distributed.comm.timeouts.connect": "10s",
-    # Dask blames a task that was running on four workers as they died.
-    "distributed.scheduler.allowed-failures": 100,
 }
 
 
@@ -72,7 +71,7 @@ class FileClock:
 
 
 class Cluster:
-    """A scheduler and two workers on loopback, restarted as a service manager would."""
+    """A scheduler and its workers on loopback, restarted as a service manager would."""
 
     def __init__(self, scratch: Path) -> None:
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -80,7 +79,7 @@ class Cluster:
         self.address = f"tcp://127.0.0.1:{self._port}"
         self._config = dask.config.set(_DASK, temporary_directory=str(scratch))
         self.scheduler: Any = None
-        self.workers: list[Any] = [None, None]
+        self.workers: list[Any] = [None] * N_WORKERS
         get_versions()  # this imports what each process would, and so does the rest
         for role in "scheduler", "worker":
             for module in dask.config.get(f"distributed.{role}.http.routes"):
@@ -119,10 +118,12 @@ def finished(process: BaseProcess) -> bool:
     return not process.is_alive()
 
 
-def killed(process: BaseProcess) -> None:
+def killed(*processes: BaseProcess) -> None:
     """`kill -9`, and wait until that is done."""
-    process.kill()
-    process.join()
+    for process in processes:
+        process.kill()
+    for process in processes:
+        process.join()
 
 
 def _started(function: Callable[..., None], *arguments: Any, **options: Any) -> BaseProcess:

@@ -9,4 +9,12 @@ _migrations.register()
 
 # The public names are listed in __init__.pyi. Each is imported when it is first used, so that
 # `xcdask --help` need not wait for numba and scikit-learn, nor a worker for what only clients use.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:  # an import takes a second or two, in which the user may press stop
+        from ._utils.stop_button import spare_local_workers
+
+        spare_local_workers()
+    return _load(name)

@@ -42,6 +42,10 @@ def read(url):
         return response.read().decode()
 
 
+def colour(card):
+    return card.evaluate("card => getComputedStyle(card).borderLeftColor")
+
+
 @pytest.fixture
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
@@ -106,8 +110,10 @@ def test_two_clients_and_a_worker_that_comes_late_behind_a_proxy(preloaded):
     model = xcdask.WestonWatkinsSVC(n_blocks=4, random_state=0, callbacks=[hold])
     command = [sys.executable, "-c", HELD_FIT, cluster.file]
 
+    ours, theirs = (page.locator("section", has_text=re.compile(rf"C = {C}\b")) for C in (1, 30))
+
     def fact(name):
-        return page.locator("section").last.locator(f"dt:text-is('{name}') + dd")
+        return ours.locator(f"dt:text-is('{name}') + dd")
 
     with (
         proxy_of(cluster.client.dashboard_link.removesuffix("status")) as root,
@@ -115,31 +121,40 @@ def test_two_clients_and_a_worker_that_comes_late_behind_a_proxy(preloaded):
     ):
         page.goto(f"{root}xcdask")
         expect(page.locator("main")).to_contain_text("No fit has run")
-        worker, fit = cluster.add_worker(), pool.submit(model.fit, X, y)
+        fit = pool.submit(model.fit, X, y)
         try:
+            expect(ours).to_contain_text("waiting for workers")
+            worker = cluster.add_worker()
             expect(fact("pass")).to_have_text("1")
             expect(fact("threads")).to_have_text("1 on 1 worker")
-            assert unquote(page.locator("img").last.get_attribute("src")).count("<rect") == 8
+            assert unquote(ours.locator("img").last.get_attribute("src")).count("<rect") == 8
             cwd = Path(__file__).parents[2]
             cluster.processes.append(other := subprocess.Popen(command, cwd=cwd))
-            expect(page.locator("section b")).to_have_text(
-                [f"WestonWatkinsSVC, C = {C}" for C in (30, 1)]
-            )
+            expect(theirs).to_contain_text("WestonWatkinsSVC")
+            assert theirs.bounding_box()["y"] < ours.bounding_box()["y"]
             fact("classes").select_text()
             other.kill()
-            expect(page.locator("section").first).to_contain_text("died")
-            expect(page.locator("section").last).not_to_contain_text("died")
+            expect(theirs).to_contain_text("died")
+            expect(ours).not_to_contain_text("died")
+            assert ours.bounding_box()["y"] < theirs.bounding_box()["y"]
+            colours = {colour(ours), colour(theirs)}
             assert (
                 page.evaluate("getSelection().toString()").strip() == fact("classes").inner_text()
             )
             worker.kill()
-            expect(page.locator("section").last).to_contain_text("waiting for workers")
+            expect(ours).to_contain_text("waiting for workers")
         finally:
             cluster.add_worker()
             seen.set()
         fit.result()
-        expect(page.locator("section").last).to_contain_text("converged")
+        expect(ours).to_contain_text("converged")
         assert fact("gap").inner_text().split()[0] == f"{model.duality_gap_:.3g}"
+        assert len({*colours, colour(ours)}) == 3
+        assert re.search(r"\d\d:\d\d:\d\d", fact("as of").inner_text())
+        page.set_viewport_size({"width": 320, "height": 700})
+        chart = ours.locator("img").bounding_box()
+        assert 200 < chart["width"] < 320 - chart["x"]
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320
         assert all(url.startswith((root, "data:")) for url in requests)
         page.close()
 
@@ -161,7 +176,7 @@ def test_the_page_is_bounded_and_escaped_and_notices_silence(client, monkeypatch
         report(status)
         scheduler.Reporter(client)(replace(status, title=f"fit {number}", running=False))
     titles = re.findall("<b>(.*?)</b>", read(status.link))
-    assert titles[:2] + titles[-1:] == ["fit 39", "fit 38", "&lt;b&gt;long &amp; slow&lt;/b&gt;"]
+    assert titles[:3] == ["&lt;b&gt;long &amp; slow&lt;/b&gt;", "fit 39", "fit 38"]
     assert len(titles) == scheduler.MOST_FITS
     assert "no word" not in read(status.link)
     monkeypatch.setattr(scheduler, "_SILENCE", 0)
@@ -169,6 +184,6 @@ def test_the_page_is_bounded_and_escaped_and_notices_silence(client, monkeypatch
 
 
 def test_a_fit_goes_on_if_the_scheduler_refuses_reports(client, caplog):
-    client.cluster.scheduler.handlers["xcdask_report"] = lambda **_: 1 / 0
+    client.cluster.scheduler.handlers["xcdask"] = lambda **_: 1 / 0
     assert xcdask.OneVsRestSVC().fit(X, y).duality_gap_ <= 0.05
     assert "A display of the fit failed: ZeroDivisionError" in caplog.text

@@ -102,3 +102,39 @@ def test_the_stop_button_spares_a_local_cluster_and_the_cell_then_goes_on(run, t
         assert re.search("resumed after 1.*converged", last["data"]["text/plain"])
     finally:
         run("client.close()")
+
+
+def test_a_short_fit_says_that_it_was_resumed_and_as_of_when(run, tmp_path):
+    fit = f"model = svc(tol=0.5, checkpoint={str(tmp_path)!r}).fit(X, y)"
+    assert run(fit) == []
+    assert re.search(r"(?s)resumed after.*as of.*\d\d:\d\d", run(fit)[-1]["data"]["text/html"])
+
+
+STOP = """
+import os, signal
+def stop(*_):
+    os.killpg(0, signal.SIGINT)  # as the button does
+    time.sleep(300)
+def workers():
+    time.sleep(2)  # in which they would have closed
+    print(len(client.run(os.getpid, on_error="ignore")))
+"""
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "xcdask._io.readers.svmlight.pump = stop; xcdask.read_svmlight('README.md')",
+        "model = svc(); model._training = stop; model.fit(X, y)",
+        "svc(tol=0.5).fit(X, y); client.restart(); stop()",
+    ],
+)
+def test_the_stop_button_spares_workers_at_any_time(run, cell):
+    loopback = 'host="127.0.0.1", dashboard_address="127.0.0.1:0"'
+    run(f"import distributed; client = distributed.Client(n_workers=1, {loopback})")
+    try:
+        run(STOP + "import xcdask._io.readers.svmlight")
+        assert run(cell)[-1]["ename"] == "KeyboardInterrupt"
+        assert run("workers()")[0]["text"].strip() == "1"
+    finally:
+        run("client.close()")

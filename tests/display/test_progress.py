@@ -15,7 +15,6 @@ import xcdask
 from tests.problems import same_weights, text_like
 from xcdask._display import ticker
 from xcdask._display.card import card
-from xcdask._display.forecast import seconds_left
 from xcdask._display.matches import MOST_CELLS
 from xcdask._display.progress import Progress
 from xcdask._display.status import MOST_POINTS, Load, Point
@@ -62,7 +61,15 @@ def test_only_true_stops_a_fit():
     )
 
 
-@pytest.mark.parametrize("error, stage", [(KeyboardInterrupt, "interrupted"), (OSError, "failed")])
+@pytest.mark.parametrize(
+    "error, stage",
+    [
+        (KeyboardInterrupt(), "interrupted"),
+        (SystemExit(143), "terminated"),
+        (OSError(28, "full", "/a/secret"), "failed: No space left on device"),
+        (ValueError("a secret label"), "failed: ValueError"),
+    ],
+)
 def test_a_broken_off_fit_says_so_and_its_resume_shows_the_whole_curve(
     error, stage, shown, tmp_path
 ):
@@ -70,7 +77,7 @@ def test_a_broken_off_fit_says_so_and_its_resume_shows_the_whole_curve(
         if record["pass"] == 3:
             raise error
 
-    with pytest.raises(error):
+    with pytest.raises(type(error)):
         svc(callbacks=[break_off], verbose=True, checkpoint=tmp_path).fit(X, y)
     assert (shown[-1].stage, shown[-1].running) == (stage, False)
     model = svc(verbose=True, checkpoint=tmp_path).fit(X, y)
@@ -166,25 +173,18 @@ def test_gaps_that_a_logarithmic_scale_cannot_hold(gaps):
     assert "<polyline" in picture and "nan" not in picture and "inf" not in picture
 
 
-@pytest.mark.parametrize("gap", [lambda t: 0.97**t, lambda t: t**-0.5, lambda t: t**-2])
-@pytest.mark.parametrize("noise", [0, 0.03])
-def test_the_time_left_is_right_within_twice_or_not_given(gap, noise):
-    times = np.arange(4, 200, 4)
-    gaps = gap(times.astype(float)) * np.random.default_rng(0).lognormal(0, noise, len(times))
-    points = list(zip(times, gaps, strict=True))
-    given = [(seconds_left(points[: at + 1], gap(200), now), now) for at, now in enumerate(times)]
-    ratios = [left / (200 - now) for left, now in given if left]
-    assert all(0.5 < ratio < 2 for ratio in ratios)
-    assert ratios or noise > gap(100) / gap(104) - 1  # no fall can be seen through that much
+def test_a_fit_without_workers_says_so():
+    status = Progress("fit", 0.05, False).status()
+    assert replace(status, load=Load(1, 1, 0, 1)).summary == "reading the data"
+    assert replace(status, load=Load(0, 0, 0, 0)).summary == "waiting for workers"
 
 
-@pytest.mark.parametrize("gaps", [[0.5] * 6, [0.9, 0.5, 0.3, 0.08, 0.92, 0.6], [0.9, 0.899, 0.898]])
-def test_no_time_left_is_given_for_a_gap_that_stands_or_jumps(gaps):
-    assert seconds_left(list(enumerate(gaps, 1)), 0.05, len(gaps)) is None
-
-
-def test_a_fit_without_workers_says_so_and_counts_nothing_down():
-    curve = [Point(n, 0.8**n, False, n) for n in range(1, 11)]
-    status = replace(Progress("fit", 0.05, False).status(), curve=curve, seconds=10)
-    assert replace(status, load=Load(1, 1, 0, 1)).summary.endswith("left")
-    assert replace(status, load=Load(0, 0, 0, 0)).summary.endswith("waiting for workers")
+def test_a_search_says_which_fit_is_its_refit(shown):
+    search = xcdask.ValidationSearch(svc(verbose=True), [1, 2]).fit(X, y)
+    assert [status.title.split(", ", 1)[1] for status in shown if not status.running] == [
+        "C = 1, trial on fold 1",
+        "C = 2, trial on fold 1",
+        f"C = {search.best_params_['C']:g}, the refit on all the rows",
+    ]
+    search.best_estimator_.fit(X, y)
+    assert "refit" not in shown[-1].title

@@ -74,3 +74,11 @@ def test_scikit_learn_keeps_its_view_of_an_unfitted_model_and_its_setting():
         assert model._repr_mimebundle_() == {"text/plain": "WestonWatkinsSVC()"}
         with pytest.raises(AttributeError):
             model._repr_html_()
+
+
+def test_a_pipeline_shows_the_result_of_its_search_and_a_prior_is_no_pruning():
+    search = xcdask.ValidationSearch(xcdask.WestonWatkinsSVC(), [2], prior=[0.1])
+    X, y = text_like(60, 3)
+    shown = xcdask.Pipeline([("search", search)]).fit(X, y)._repr_html_()
+    assert "C = 2, gamma = 0, prior = 0.1" in shown and f"{search.best_score_:.4g}" in shown
+    assert "edited after the fit" in shown and "pruned" not in shown

@@ -31,7 +31,10 @@ if {predicts}:
 scan.all_scores = endless
 file = {scheduler!r}
 with distributed.Client(scheduler_file=file) if file else contextlib.nullcontext():
-    model.predict(X) if {predicts} else model.fit(X, y)
+    try:
+        model.predict(X) if {predicts} else model.fit(X, y)
+    finally:
+        import gc, time; time.sleep(0.3); gc.collect()  # as a notebook would live on
 """
 
 
@@ -48,7 +51,7 @@ def interrupted(folder, number, predicts=False, scheduler=None):
                 with pytest.raises(subprocess.TimeoutExpired):
                     client.wait(0.05)
             client.send_signal(number)
-            client.communicate(timeout=60)
+            assert b"never retrieved" not in client.communicate(timeout=60)[1]
         finally:
             client.kill()
     assert not list(work.iterdir())
@@ -63,10 +66,11 @@ def test_on_threads(tmp_path, number, status, predicts):
     assert interrupted(tmp_path, number, predicts) == status
 
 
-def test_a_worker_is_free_again(tmp_path, cluster):
+@pytest.mark.parametrize("number, status", [(signal.SIGINT, -2), (signal.SIGTERM, 143)])
+def test_a_worker_is_free_again(tmp_path, cluster, number, status):
     preload = ENDLESS.format(began=str(tmp_path / "began")) + "scan.all_scores = endless"
     cluster.add_worker("--preload", preload)
-    assert interrupted(tmp_path, signal.SIGTERM, scheduler=cluster.file) == 143
+    assert interrupted(tmp_path, number, scheduler=cluster.file) == status
     assert cluster.client.submit(abs, -1).result(timeout=60) == 1
 
 

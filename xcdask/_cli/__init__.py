@@ -45,6 +45,19 @@ def info(
     show(describe(store), as_json)
 
 
+@app.command("compile")
+def compile_kernels(
+    algorithm: Annotated[
+        options.Texts, Option(metavar="NAME", help="Only for this one. May be repeated.")
+    ] = None,
+) -> None:
+    """Compile the kernels now, as when an image is built, so that no fit has to."""
+    from .algorithms import ALGORITHMS
+    from .compiling import run
+
+    run(algorithm or [*ALGORITHMS])
+
+
 @app.command()
 def demo() -> None:
     """Learn which of 1,000 installed Python modules a passage of source code is from."""

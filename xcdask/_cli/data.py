@@ -14,6 +14,7 @@ import xcdask
 
 from .._estimators.counts import label_counts
 from .._estimators.pipeline import fitted_model
+from .._internals.of_dask import meta_of
 from .._io.csr import select_columns
 from .._io.dataset import one_store
 from .._io.folders import Folder
@@ -151,6 +152,6 @@ def _read_rows(
     if fitted:
         check_names((fitted.features or fitted).feature_names, X)
     select = partial(select_columns, width=width or X.shape[1], ignored=np.array(ignored, "i8"))
-    rows = mapped("select-columns", select, X, X._meta, [width or X.shape[1]])
+    rows = mapped("select-columns", select, X, meta_of(X), [width or X.shape[1]])
     vars(rows)[NAMES] = frame_columns(X) if rows.shape == X.shape else []
     return Data(rows, y if has_labels else None)

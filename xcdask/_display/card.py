@@ -11,10 +11,10 @@ def card(status: Status, client: str = "") -> str:
     if status.curve and status.curve[-1].number < status.pass_number:
         gap += f" after pass {status.curve[-1].number:,}"
     facts = {"client": client} if client else {}
-    facts["classes"] = status.layout
+    facts["classes"] = status.layout or "not counted yet"
     facts["pass"] = f"{status.pass_number:,}{resumed}"
     facts["gap"] = f"{gap} (tol {status.tol:g})"
-    facts["elapsed"] = duration(status.seconds)
+    facts |= {"began": status.began, "as of": status.as_of, "elapsed": duration(status.seconds)}
     if load := status.load:
         workers = load.n_workers
         where = "" if workers is None else f" on {workers:,} worker{'s' * (workers != 1)}"
@@ -24,7 +24,5 @@ def card(status: Status, client: str = "") -> str:
         if status.running:
             facts["busy"] = f"{load.busy_cores:.1f} cores"
     pictures = [svg.gap_curve(status.curve, status.tol, status.seconds)]
-    if status.running:
-        facts["left"] = f"about {duration(left)}" if (left := status.seconds_left) else "not known"
-        pictures += [svg.match_grid(status.grid)] if status.grid else []
-    return html.table(status.title, facts, note=status.doing, pictures=pictures)
+    pictures += [svg.match_grid(status.grid)] if status.running and status.grid else []
+    return html.table(status.title, facts, note=status.doing, pictures=pictures, mood=status.mood)

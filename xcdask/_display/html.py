@@ -34,7 +34,14 @@ def render(template: str, **values: Any) -> Markup:
 
 
 def table(
-    title: str, facts: Mapping[str, str], *, note: str = "", pictures: Sequence[Picture] = ()
+    title: str,
+    facts: Mapping[str, str],
+    *,
+    note: str = "",
+    pictures: Sequence[Picture] = (),
+    mood: str = "",
 ) -> str:
     """Named facts, one a line, in a frame."""
-    return str(render("card.html", title=title, facts=facts, note=note, pictures=pictures))
+    return str(
+        render("card.html", title=title, facts=facts, note=note, pictures=pictures, mood=mood)
+    )

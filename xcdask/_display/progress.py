@@ -3,6 +3,7 @@
 The events only leave notes. The displays read those from a thread of their own, at their own pace.
 """
 
+import os
 import sys
 import time
 
@@ -12,7 +13,7 @@ from .._runtime.workers import current_client
 from .._solvers.events import Listener, Outcome, Record
 from .matches import MatchGrid
 from .notebook import Output, in_kernel
-from .status import Point, Status, measured, thinned
+from .status import Point, Status, measured, thinned, time_of_day
 from .terminal import Bar
 from .ticker import Display, Ticker
 
@@ -24,13 +25,18 @@ class Progress(Listener):
 
     def __init__(self, title: str, tol: float, verbose: bool | str) -> None:
         self._title, self._tol, self._began = title, tol, time.perf_counter()
-        self._stage, self._running, self._number = "shuffling rows", True, 0
+        self._stage, self._running, self._number = "reading the data", True, 0
+        self._began_at = time_of_day()
         self._outcome: str | None = None
         self._points: list[Point] = []
         self._plan: Plan | None = None
         self._resumed_after, self._grids = 0, dict[int, MatchGrid]()  # of the pass being played
         displays = _displays(verbose)
         self._ticker = Ticker(self.status, displays) if displays else None
+
+    def planned(self, plan: Plan) -> None:
+        """The data has been read once."""
+        self._plan, self._stage = plan, "shuffling rows"
 
     def begun(self, plan: Plan, history: list[Record]) -> None:
         self._plan, self._points = plan, measured(history)
@@ -58,8 +64,9 @@ class Progress(Listener):
 
     def close(self) -> None:
         """Leave the last state on the screen."""
-        interrupted = isinstance(sys.exception(), KeyboardInterrupt)
-        self._stage = self._outcome or ("interrupted" if interrupted else "failed")
+        if not self._running:
+            return
+        self._stage = self._outcome or _ending(sys.exception())
         self._running = False
         if self._ticker:
             self._ticker.close()
@@ -80,7 +87,19 @@ class Progress(Listener):
             grid.shares() if grid else [],
             self._resumed_after,
             plan.concurrency if plan and plan.shared_memory else 0,
+            self._began_at,
+            time_of_day(),
         )
+
+
+def _ending(error: BaseException | None) -> str:
+    """Without the error's message, which may hold labels or paths."""
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted"
+    if isinstance(error, SystemExit):
+        return "terminated"
+    number = getattr(error, "errno", None)
+    return f"failed: {os.strerror(number) if isinstance(number, int) else type(error).__name__}"
 
 
 def _layout(plan: Plan) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import socket
-import sys
 import time
 import uuid
 from dataclasses import replace
@@ -11,6 +10,7 @@ from urllib.parse import urljoin
 
 from tornado import web
 
+from .._internals.of_distributed import add_page, report
 from .card import card
 from .html import render
 from .status import Load, Point, Status, duration
@@ -36,26 +36,20 @@ class Reporter:
             self._installed = True
             self._link = urljoin(client.dashboard_link, "xcdask")
         status.link = self._link
-        # A handler of our own, since `run_on_scheduler` logs each call and `log_event` keeps it.
-        report = {"fit": self._fit, "client": (client.id, self._process), "fields": vars(status)}
-        load = client.sync(client.scheduler.xcdask_report, **report, callback_timeout=_TIMEOUT)
-        status.load = Load(*load)
+        about = {"fit": self._fit, "source": (client.id, self._process), "fields": vars(status)}
+        status.load = Load(*report(client, "xcdask", _TIMEOUT, **about))
 
 
 def install(dask_scheduler: Any) -> None:
     """Add the page to a scheduler, unless it is there."""
-    if "xcdask_report" not in dask_scheduler.handlers:
-        board = Board(dask_scheduler)
-        dask_scheduler.handlers["xcdask_report"] = board.receive
-        # The scheduler does not keep its `--dashboard-prefix`, so any will do. This application
-        # comes last, and gets only the requests that no other wants.
-        routes: Any = [
-            (r"(?:/.*)?/xcdask", _Page, {"board": board}),
-            (r"(?:/.*)?/xcdask/", web.RedirectHandler, {"url": "../xcdask"}),
-        ]
-        dask_scheduler.http_application.add_application(web.Application(routes))
-        if dashboard := sys.modules.get("distributed.dashboard.scheduler"):  # which needs Bokeh
-            dashboard.template_variables(dask_scheduler)["pages"].append("xcdask")
+    board = Board(dask_scheduler)
+    # The scheduler does not keep its `--dashboard-prefix`, so any will do. This application comes
+    # last, and gets only the requests that no other wants.
+    routes: Any = [
+        (r"(?:/.*)?/xcdask", _Page, {"board": board}),
+        (r"(?:/.*)?/xcdask/", web.RedirectHandler, {"url": "../xcdask"}),
+    ]
+    add_page(dask_scheduler, "xcdask", web.Application(routes), board.receive)
 
 
 class _Report(NamedTuple):
@@ -72,24 +66,26 @@ class Board:
         self._scheduler = scheduler
         self._fits: dict[str, _Report] = {}
 
-    def receive(self, fit: str, client: tuple[str, str], fields: dict[str, Any]) -> tuple[Any, ...]:
+    def receive(self, fit: str, source: tuple[str, str], fields: dict[str, Any]) -> tuple[Any, ...]:
         """Keep a report, and answer with the load."""
         curve, load = [Point(*point) for point in fields["curve"]], self._load()
         status = replace(Status(**fields), curve=curve, load=load)
-        self._fits[fit] = _Report(status, time.monotonic(), *client)
+        self._fits[fit] = _Report(status, time.monotonic(), *source)
         if len(self._fits) > MOST_FITS:
-            del self._fits[min(self._fits, key=lambda each: self._fits[each].heard)]
+            ranks = {n: (self._as_known(r).running, r.heard) for n, r in self._fits.items()}
+            del self._fits[min(ranks, key=ranks.__getitem__)]
         return tuple(load)
 
     def cards(self) -> str:
-        """The newest first, so that none ever changes places with another."""
-        fits = reversed(self._fits.items())
-        cards = {fit: card(self._as_known(report), report.process) for fit, report in fits}
+        """Those that are running first, and then the newest."""
+        known = {fit: self._as_known(self._fits[fit]) for fit in reversed(self._fits)}
+        fits = sorted(known, key=lambda fit: not known[fit].running)
+        cards = {fit: card(known[fit], self._fits[fit].process) for fit in fits}
         return render("cards.html", cards=cards)
 
-    def _as_known(self, report: _Report) -> Status:
-        status, silence = report.status, time.monotonic() - report.heard
-        if status.running and report.client_id not in self._scheduler.clients:
+    def _as_known(self, last: _Report) -> Status:
+        status, silence = last.status, time.monotonic() - last.heard
+        if status.running and last.client_id not in self._scheduler.clients:
             return replace(status, running=False, stage="died: the scheduler has lost its client")
         if status.running and silence > _SILENCE:
             stage = f"no word from its client for {duration(silence)}"

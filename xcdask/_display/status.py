@@ -1,12 +1,12 @@
 """What is known of a running fit at one moment: plain data, of a size that does not grow."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._solvers.events import Record
-from .forecast import seconds_left
 
 MOST_POINTS = 150
 _USELESS_GAP = 1e9  # from here up, a gap only says that nothing is known yet
@@ -61,6 +61,8 @@ class Status:
     grid: Grid
     resumed_after: int = 0  # passes, if they came from a checkpoint
     local_threads: int = 0  # how many of this process's run the tasks
+    began: str = ""  # the time of day, on the client's clock
+    as_of: str = ""
     load: Load | None = None
     link: str | None = None  # to the scheduler's page
 
@@ -82,11 +84,13 @@ class Status:
         return "waiting for workers" if self.is_waiting else self.stage
 
     @property
-    def seconds_left(self) -> float | None:
-        """The time to `tol`, or None if there is no telling."""
-        if not self.running or self.is_waiting:
-            return None
-        return seconds_left([p[:2] for p in self.curve if p.drawable], self.tol, self.seconds)
+    def mood(self) -> str:
+        """One of "running", "good", "short" or "bad"."""
+        if self.running:
+            return "running"
+        return (
+            "good" if self.stage == "converged" else "short" if "stopped" in self.stage else "bad"
+        )
 
     @property
     def summary(self) -> str:
@@ -94,8 +98,6 @@ class Status:
         parts = [f"pass {self.pass_number}"] * (self.pass_number > 0)
         parts += [f"resumed after {self.resumed_after}"] * (self.resumed_after > 0)
         parts += [f"gap {self.gap}"] * bool(self.gap) + [self.doing]
-        if left := self.seconds_left:
-            parts.append(f"about {duration(left)} left")
         return ", ".join(parts)
 
 
@@ -103,6 +105,11 @@ def thinned(points: Sequence[Point]) -> list[Point]:
     """At most `MOST_POINTS` of them, evenly spaced, with the first and the last."""
     step = max(math.ceil(len(points) / (MOST_POINTS - 1)), 1)
     return [*points[:-1:step], *points[-1:]]
+
+
+def time_of_day() -> str:
+    """With the date and the zone, since a display may be read far away, or days later."""
+    return time.strftime("%d %b %H:%M:%S %Z")
 
 
 def duration(seconds: float) -> str:

@@ -15,7 +15,10 @@ Display = Callable[[Status], None]
 
 
 class Ticker:
-    """Gives each display the status at intervals, once its delay in seconds is over."""
+    """Gives each display the status at intervals, once its delay in seconds is over.
+
+    A fit that was resumed is shown at once, since its user may expect a new one.
+    """
 
     def __init__(self, status: Callable[[], Status], delays: dict[Display, float]) -> None:
         self._status, self._delays = status, delays
@@ -39,7 +42,7 @@ class Ticker:
         status = self._status()
         for display, delay in self._delays.items():
             try:
-                if time.monotonic() - self._began >= delay:
+                if time.monotonic() - self._began >= delay or status.resumed_after:
                     display(status)
             except Exception as error:
                 if display not in self._failed:  # it is tried again, in case the fault passes

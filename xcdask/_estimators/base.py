@@ -90,6 +90,7 @@ class BaseSVC(Predictor):
     work_dir: Location = None
     storage_options: Options = None
 
+    _role = ""  # in a search
     _if_futile: ClassVar[str] = "The columns say too little of the classes: add more features."
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -137,10 +138,11 @@ class BaseSVC(Predictor):
         if self.warm_start and warm and not start:
             warn_of_cold_start("a parameter that defines the problem has changed")
         data = X, y, sample_weight
-        listing, data = listed(codes, data if codes is None else in_chunks(*data))
-        with interruptible(), self._training(*listing.extended(*data)) as training:
-            solution = self._solve(training, checkpoint, start)
-            start = training.hand_over(solution.model, self.warm_start)
+        with interruptible(), self._progress(self.C) as progress:
+            listing, data = listed(codes, data if codes is None else in_chunks(*data))
+            with self._training(*listing.extended(*data)) as training:
+                solution = self._solve(training, progress, checkpoint, start)
+                start = training.hand_over(solution.model, self.warm_start)
         scheme = listing.scheme(self.classes_)
         self._adopt(replace(self._fitted, feature_names=column_names(X), scheme=scheme))
         self._warm = start and _Warm(self._problem(), start)
@@ -160,13 +162,19 @@ class BaseSVC(Predictor):
         self, values: Sequence[float], X: Any, y: Any, weights: Any
     ) -> Generator[Self, None, None]:
         """A fitted copy for each C, on the same slabs. Each lasts until the next is begun."""
-        with self._training(X, y, weights) as training:
-            for C in values:
+        with self._progress(values[0]) as first, self._training(X, y, weights) as training:
+            for number, C in enumerate(values):
                 copy = type(self)(**self.get_params(deep=False) | {"C": C})
                 place = self.checkpoint and f"{self.checkpoint}/C={C!r}"
-                copy._warn_of_shortfall(copy._solve(training, copy._open_checkpoint(place)))
+                with self._progress(C) if number else closing(first) as progress:
+                    solution = copy._solve(training, progress, copy._open_checkpoint(place))
+                copy._warn_of_shortfall(solution)
                 yield copy
                 del copy._fitted  # so that these weights do not stay beside the next
+
+    def _progress(self, C: float) -> closing[Progress]:
+        title = ", ".join(filter(None, [type(self).__name__, f"C = {C:g}", self._role]))
+        return closing(Progress(title, float(self.tol), self.verbose))
 
     def _saved_parameters(self) -> dict[str, Any]:
         parameters = super()._saved_parameters()
@@ -232,16 +240,16 @@ class BaseSVC(Predictor):
         return Training(source, plan, workers, work, seed)
 
     def _solve(
-        self, training: Training, checkpoint: Checkpoint | None, warm: WarmStart | None = None
+        self,
+        training: Training,
+        progress: Progress,
+        checkpoint: Checkpoint | None,
+        warm: WarmStart | None = None,
     ) -> Solution:
         solver, tol = self._solver_for(training.source), float(self.tol)
         stopping = Stopping(tol, int(self.max_iter), tuple(self.callbacks or ()))
-        with (
-            training.holding(checkpoint),
-            closing(
-                Progress(f"{type(self).__name__}, C = {self.C:g}", tol, self.verbose)
-            ) as progress,
-        ):
+        progress.planned(training.plan)
+        with training.holding(checkpoint):
             solution = training.solve(solver, stopping, progress, checkpoint, warm)
         certificate, history, sets = solution.certificate, solution.history, training.source.sets
         results = len(history), history, certificate.primal, certificate.dual, certificate.gap

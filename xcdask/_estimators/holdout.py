@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
+from .._internals.of_dask import meta_of
 from .._io.chunks import aligned
 from .._io.lazy import chunk_refs, lazy_array, row_numbers, unique
 from .._runtime.reductions import reduce_chunks
@@ -125,7 +126,7 @@ def _taken(array: da.Array, numbers: np.ndarray) -> da.Array:
         if len(own)
     ]
     sizes = [len(own) for *_, own in calls]
-    return lazy_array(unique("held-out"), calls, sizes, array._meta, [array], array.shape[1:])
+    return lazy_array(unique("held-out"), calls, sizes, meta_of(array), [array], array.shape[1:])
 
 
 def _take(chunk: Any, rows: np.ndarray) -> Any:

@@ -11,6 +11,7 @@ from dask.task_spec import TaskRef
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
+from .._internals.of_dask import meta_of
 from .._io.chunks import aligned
 from .._io.lazy import chunk_refs, lazy_array, mapped, row_numbers, unique
 from .._io.tables.spool import ROWS
@@ -81,7 +82,7 @@ def likely_mislabelled(
     if earlier := earlier_steps(estimator):
         X = earlier.fit_transform(X, y)
     X, y = in_one_order(in_chunks(X, y, None)[:2], reading_threads(svc.memory_limit))
-    y = mapped("single", _single_labels, y, y._meta, y.shape[1:])
+    y = mapped("single", _single_labels, y, meta_of(y), y.shape[1:])
     seed = int(check_random_state(random_state).randint(2**31))
     _, units = keys_and_units(X, None if groups is None else aligned(groups, X, "groups"), seed)
     numbers, found = row_numbers(y), []

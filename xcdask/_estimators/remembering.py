@@ -9,6 +9,7 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import TaskRef
 
+from .._internals.of_dask import meta_of
 from .._io.chunks import aligned, as_array, fixed_width
 from .._io.lazy import chunk_refs, lazy_array, unique
 from .._io.targets import aligned_labels
@@ -48,7 +49,7 @@ def remembered_first(fitted: FittedModel, text: Any, X: Any, labels: Any) -> Any
     shared = dask.delayed((fitted.remembered, classes), name=unique("remembered"), traverse=False)
     calls = zip(repeat(_first), repeat(TaskRef(shared.key)), chunk_refs(keys), chunk_refs(labels))
     sources, heights = [shared, keys, labels], labels.chunks[0]
-    found = lazy_array(unique("recall"), calls, heights, labels._meta, sources, labels.shape[1:])
+    found = lazy_array(unique("recall"), calls, heights, meta_of(labels), sources, labels.shape[1:])
     return fixed_width(found, classes.dtype) if classes.dtype.kind == "U" else found
 
 

@@ -15,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state, check_scalar, get_tags
 from sklearn.utils.metaestimators import available_if
 
+from .._display import html
 from .._io.folders import Address, Options
 from .._model.calibration import Outcomes
 from .._model.explanation import Explanation
@@ -29,7 +30,7 @@ from .evaluation import scorer
 from .holdout import HeldOut, Splits
 from .listing import Listing, Upstream, listed
 from .pipeline import Pipeline, steps_of
-from .view import ReadOnly
+from .view import View
 
 _FEWEST_TO_CALIBRATE = 50  # different rows: a fifth of them is the least that a calibration takes
 
@@ -44,7 +45,7 @@ class _Trial(NamedTuple):
 
 
 @parameters
-class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class ValidationSearch(View, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Fit an SVM at each `C`, score each of its `gamma` on held-out rows, and refit the best.
 
     The rows are shuffled once for all of the values, and each fit starts from the one before.
@@ -133,7 +134,12 @@ class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstima
         self.__dict__.pop("best_estimator_", None)
         if self.refit:
             del trials
-            final = _copy_of(svc, "refit").set_params(C=best["C"]).fit(*listing.extended(*data))
+            final = (
+                _copy_of(svc, "refit", "the refit on all the rows")
+                .set_params(C=best["C"])
+                .fit(*listing.extended(*data))
+            )
+            del final._role
             final = edited_copy(final, best["gamma"], best.get("prior", 0), *data[1:])
             scheme = listing.scheme(final.classes_)
             fitted = replace(final._fitted, feature_names=None if earlier else names, scheme=scheme)
@@ -187,6 +193,19 @@ class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstima
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "results_")
+
+    def _fitted_html(self) -> str:
+        facts = {"tried": f"{len(self.results_):,} setting{'s' * (len(self.results_) > 1)}"}
+        facts["best"] = ", ".join(
+            f"{name} = {value:g}" for name, value in self.best_params_.items()
+        )
+        name = self.scoring if isinstance(self.scoring, str) else "score"
+        facts[f"held-out {name}"] = f"{self.best_score_:.4g}"
+        best = self.best_estimator_._fitted_html() if hasattr(self, "best_estimator_") else ""
+        return html.table(type(self).__name__, facts) + best
+
     def _best(self) -> BaseSVC | Pipeline:
         if not hasattr(self, "best_estimator_"):
             raise NotFittedError("This ValidationSearch has no model: fit it, with refit=True.")
@@ -214,7 +233,10 @@ class ValidationSearch(ReadOnly, ClassifierMixin, MetaEstimatorMixin, BaseEstima
         self, listing: Listing, number: int, held: HeldOut, values: list[float], *edits: list[float]
     ) -> list[_Trial]:
         score = self.scoring if callable(self.scoring) else scorer(self.scoring)
-        svc, trials = _copy_of(svc_of(self.estimator), f"fold-{number}"), []
+        svc, trials = (
+            _copy_of(svc_of(self.estimator), f"fold-{number}", f"trial on fold {number + 1}"),
+            [],
+        )
         began = time.perf_counter()
         with interruptible(), closing(svc._path(values, *listing.extended(*held.training))) as fits:
             for model in fits:
@@ -272,8 +294,10 @@ def edited_copy(model: BaseSVC, gamma: float, prior: float, y: Any, weights: Any
     return model.add_prior(y, prior, sample_weight=weights) if prior else model
 
 
-def _copy_of(svc: BaseSVC, folder: str) -> BaseSVC:
-    return clone(svc).set_params(checkpoint=svc.checkpoint and f"{svc.checkpoint}/{folder}")
+def _copy_of(svc: BaseSVC, folder: str, role: str) -> BaseSVC:
+    copy = clone(svc).set_params(checkpoint=svc.checkpoint and f"{svc.checkpoint}/{folder}")
+    copy._role = role
+    return copy
 
 
 def _edits(model: BaseSVC, *grid: Any) -> Iterator[tuple[dict[str, float], BaseSVC]]:

@@ -12,6 +12,7 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import TaskRef
 
+from .._internals.of_dask import meta_of
 from .lazy import lazy_array, unique
 
 # The keys of Dask's shuffles in which rows arrive in no set order.
@@ -30,7 +31,7 @@ def as_dask_array(collection: Any) -> da.Array:
     only_reads = all(step.startswith(("Projection", "ReadParquet")) for step in steps)
     partitions = collection.to_delayed(optimize_graph=only_reads)
     calls = [(np.asarray, TaskRef(partition.key)) for partition in partitions]
-    empty, sizes = np.asarray(collection._meta), [np.nan] * len(calls)
+    empty, sizes = np.asarray(meta_of(collection)), [np.nan] * len(calls)
     meta = np.empty((0,) * empty.ndim, empty.dtype)
     return lazy_array(unique("values"), calls, sizes, meta, partitions[:1], empty.shape[1:])
 

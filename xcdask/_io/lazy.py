@@ -14,6 +14,8 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
+from .._internals.of_dask import array_expression, meta_of
+
 Call = tuple[Any, ...]
 """A function, and then its arguments."""
 
@@ -39,12 +41,9 @@ def lazy_array(
     if da.Array is GraphArray:
         graph = HighLevelGraph.from_collections(name, tasks, dependencies=sources)
         return da.Array(graph, name, chunks, meta=meta)
-    # Query planning has no public way in for a graph. The token spares it hashing all the data.
-    from dask.array._array_expr._io import FromGraph
-
     for source in sources:
         tasks.update(source.__dask_graph__())
-    return da.Array(FromGraph(tasks, meta, chunks, [*keyed], "chunks", _determ_token=name))  # type: ignore[call-arg]
+    return da.Array(array_expression(name, tasks, [*keyed], chunks, meta))  # type: ignore[call-arg]
 
 
 def lazy_rows(
@@ -70,7 +69,7 @@ def stacked(top: da.Array, bottom: da.Array) -> da.Array:
     """The chunks of one array, and then those of another."""
     calls = [(_same, chunk) for each in (top, bottom) for chunk in chunk_refs(each)]
     sizes = top.chunks[0] + bottom.chunks[0]
-    return lazy_array(unique("stacked"), calls, sizes, top._meta, [top, bottom], top.shape[1:])
+    return lazy_array(unique("stacked"), calls, sizes, meta_of(top), [top, bottom], top.shape[1:])
 
 
 def _same(chunk: Any) -> Any:

@@ -6,6 +6,7 @@ import dask.array as da
 import numpy as np
 import scipy.sparse as sp
 
+from .._internals.of_dask import meta_of
 from .._utils.label_sets import LIST_TYPES
 from .chunks import aligned, as_array, recut, row_chunks
 from .lazy import mapped
@@ -23,7 +24,7 @@ _AMBIGUOUS = (
 
 def is_matrix(y: Any) -> bool:
     """Whether y stands for an indicator matrix. One dense column is a label for each row."""
-    if sp.issparse(y) or sp.issparse(getattr(y, "_meta", None)):
+    if sp.issparse(y) or sp.issparse(meta_of(y)):
         return y.ndim == 2
     return getattr(y, "ndim", 0) == 2 and y.shape[1] != 1
 
@@ -39,7 +40,7 @@ def as_labels(y: Any, name: str = "y") -> Any:
         if getattr(y, "dtype", np.dtype(bool)).kind in "OSUT":
             raise ValueError(_NOT_INDICATOR.format("text or objects"))
         rows = row_chunks(y)
-        return mapped(name, _indicator, rows, rows._meta, rows.shape[1:])
+        return mapped(name, _indicator, rows, meta_of(rows), rows.shape[1:])
     if _has_lists(y):
         if _may_be_matrix(y):
             raise ValueError(_AMBIGUOUS.format(name, len(y[0])))

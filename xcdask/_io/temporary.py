@@ -1,6 +1,5 @@
 """A folder that goes when it is done with: for a fit's work files, and for parsed rows."""
 
-import concurrent.futures.thread  # noqa: F401  (its hook must be registered before ours)
 import re
 import tempfile
 import threading
@@ -10,8 +9,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import dask
-import fsspec.asyn
 
+from .._internals.of_fsspec import in_io_thread
+from .._internals.of_python import before_pools_end
 from .._utils.processes import TOKEN, maker_has_died, new_token
 from .folders import Address, Folder, Options
 
@@ -80,7 +80,7 @@ class _Keeping(Folder):
 
 def _remove(folder: Folder) -> None:
     """Garbage may be collected in the very event loop that an object store's client waits for."""
-    if folder.is_object_store and threading.current_thread() in fsspec.asyn.iothread:
+    if folder.is_object_store and in_io_thread():
         threading.Thread(target=folder.remove, daemon=False).start()
     else:
         folder.remove()
@@ -92,5 +92,4 @@ def _close_all() -> None:
             each.close()
 
 
-# An object store's client needs thread pools, which are shut down before `atexit` hooks run.
-threading._register_atexit(_close_all)  # type: ignore[attr-defined]
+before_pools_end(_close_all)  # which an object store's client needs

@@ -4,7 +4,7 @@ A row's values are taken in *groups*. Each group has a step, as fine as 16 bits 
 of its columns, and a line that counts the steps by which it lowers each class's score.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,7 +78,8 @@ class RowBatch(NamedTuple):
 @inner
 def read_batch(rows: Csr, begin: int, screen: Screen, batch: RowBatch) -> int:
     """Take as many rows from this one on as there is room for. Returns their count."""
-    width, n_rows, g = line_width(screen), 0, 0
+    width, n_rows = line_width(screen), 0
+    g: Any = np.int64(0)  # a plain 0 would compile the callees again, for that literal
     while n_rows < min(BATCH_ROWS, len(rows.indptr) - 1 - begin):
         first, end = rows.indptr[begin + n_rows], rows.indptr[begin + n_rows + 1]
         full = n_rows and (g + 1) * width > len(batch.sums)

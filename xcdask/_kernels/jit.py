@@ -2,19 +2,18 @@
 
 import hashlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 
+from .._internals.of_numba import keep_compiled
 from .._utils import sizes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _HERE = Path(__file__).parent
-# numba notices a change to a kernel's own file only, not to its callees', so the cache's files are
-# named after all of them. A folder of that name would not do: numba takes another if it must.
+# A kernel's code depends on its callees' files too.
 _FILES = [*sorted(_HERE.glob("*.py")), Path(sizes.__file__)]
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in _FILES)).hexdigest()[:12]
 
@@ -40,8 +39,5 @@ def inlined(function: Function) -> Function:
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code for later processes."""
     compiled = numba.njit(**_OPTIONS)(function)
-    name, function.__qualname__ = function.__qualname__, f"{function.__qualname__}-{_SOURCES}"
-    with suppress(RuntimeError):  # nowhere is writable: compile in each process
-        compiled.enable_caching()
-    function.__qualname__ = name
+    keep_compiled(compiled, _SOURCES)
     return cast(Function, compiled)

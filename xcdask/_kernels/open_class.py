@@ -62,7 +62,7 @@ def span(matrix: Compressed, line: int) -> tuple[np.uint64, np.uint64]:
 
 
 @inlined
-def fetch(rows: Lines, i: int) -> None:
+def fetch(rows: Lines, i: Any) -> None:
     """Start loading row i into the cache."""
     begin, last = rows.indptr[i], rows.indptr[i + 1] - 1
     for k in (begin, min(begin + LINE, last), last):  # all of a short row, without a branch

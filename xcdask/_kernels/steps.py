@@ -32,6 +32,8 @@ A regulariser may have v_c = w_c / β_c stored, for a *scale* β_c. The curvatur
 Under a proximal term (`tournament.proximal`), a step sees q_i / κ, and w_c takes 1 / κ of it.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .jit import inlined, kernel
@@ -58,7 +60,7 @@ def step_classes(
             if item >= 0:
                 n_fresh = _step_rival(item, leg, leg.scales[c], rules, work, n_fresh)
             else:
-                n_fresh = _step_own(~item, leg, leg.scales[c], rules, work, n_fresh)
+                n_fresh = _step_own(np.uint32(~item), leg, leg.scales[c], rules, work, n_fresh)
         close_line(work, n_fresh, summands, c)
 
 
@@ -83,7 +85,7 @@ def _step_rival(pair: int, leg: Leg, scale: float, rules: Rules, work: Steps, n_
 
 
 @inlined
-def _step_own(i: int, leg: Leg, scale: float, rules: Rules, work: Steps, n_fresh: int) -> int:
+def _step_own(i: Any, leg: Leg, scale: float, rules: Rules, work: Steps, n_fresh: int) -> int:
     """Step τ_i, for a row of the open class."""
     rows, target, pull = leg.hosts.rows, leg.hosts.targets[i], leg.pulls[i - leg.starts[0]]
     own, curvature = pull.own, scale * target.square
@@ -112,15 +114,15 @@ def _look_ahead(queue: np.ndarray, k: int, leg: Leg) -> None:
     if far >= 0:
         _fetch_state(leg.visitors, leg.pairs.indices[far])
     else:
-        _fetch_state(leg.hosts, ~far)
+        _fetch_state(leg.hosts, np.uint32(~far))
     if near >= 0:
         fetch(leg.visitors.rows, leg.pairs.indices[near])
     else:
-        fetch(leg.hosts.rows, ~near)
+        fetch(leg.hosts.rows, np.uint32(~near))
 
 
 @inlined
-def _fetch_state(side: Side, i: int) -> None:
+def _fetch_state(side: Side, i: Any) -> None:
     prefetch(side.rows.indptr, i)
     prefetch(side.rows.indptr, i + 1)
     prefetch(side.targets, i)

@@ -2,16 +2,15 @@
 
 import importlib.util
 import logging
-import math
-import os
-import signal
-import socket
-import sys
 import uuid
 import warnings
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+import dask
+
+from .._internals import of_distributed
 from .._io.folders import Folder
 from .._planning.plan import Workers
 from .._utils import interrupts
@@ -23,6 +22,7 @@ T = TypeVar("T")
 
 _MOST_EXPECTED = 1024  # workers, of a cluster that adapts
 _SEEN: set[str] = set()  # the work folders that this process is known to see
+_PREPARED: weakref.WeakSet[Any] = weakref.WeakSet()  # the clients whose scheduler has our plugin
 
 
 def find_workers(memory_limit: int | str, folder: Folder) -> Workers:
@@ -30,16 +30,13 @@ def find_workers(memory_limit: int | str, folder: Folder) -> Workers:
     client = current_client()
     if client is None:
         return local_workers(memory_limit)
-    _check_installed({"the scheduler": client.run_on_scheduler(importlib.util.find_spec, "xcdask")})
-    from .scheduler_plugin import ForgetLostWorkers  # threads alone need not import distributed
-
-    client.register_plugin(ForgetLostWorkers())
+    _PREPARED.discard(client)  # its scheduler may have been restarted
+    _prepare(client)
     found: dict[str, tuple[int, int]] = {}
     while not found:  # those that were there may have been lost since
         _wait_for_a_worker(client)
         _check_installed(_ask_workers(client, importlib.util.find_spec, "xcdask"))
         found = _ask_workers(client, _describe_worker, folder)
-    _ask_workers(client, _leave_interrupts_to, os.getpid(), socket.gethostname())
     threads, memory = zip(*found.values(), strict=True)
     limit = limit_for(memory_limit, min(memory))
     if limit > min(memory):
@@ -66,37 +63,62 @@ def on_worker(folder: Folder, call: Callable[..., T], *arguments: Any) -> T:
 
 def cancellable(call: Callable[..., T], *arguments: Any) -> T:
     """Run a task so that, on a worker, it ends soon after the scheduler has cancelled it."""
-    worker = sys.modules.get("distributed.worker")
-    if not (worker and getattr(worker.thread_state, "key", None)):
+    if not of_distributed.running_key():
         return call(*arguments)
     with interrupts.checking(_check_not_cancelled):
         return call(*arguments)
 
 
-def is_running(token: str, dask_worker: Any) -> bool:
-    """Whether a worker is at a task with this in its key, cancelled or not."""
-    return any(token in str(task.key) for task in dask_worker.state.executing)
+def submitted(client: Any, graph: Any, keys: list[Any], retries: int = 0) -> Any:
+    """The futures of some keys, whose tasks survive the loss of workers."""
+    from .scheduler_plugin import MARK
+
+    _prepare(client)
+    with dask.annotate(**{MARK: True}):
+        return client.get(graph, keys, sync=False, retries=retries)
+
+
+def finished(client: Any, futures: list[Any]) -> Iterator[Any]:
+    """Each as it ends. Raises at the first that fails, and leaves no trace if it is interrupted."""
+    from distributed import as_completed
+
+    for future in as_completed(futures, loop=client.loop):
+        if future.status in ("error", "cancelled"):
+            future.result()
+        yield future
+
+
+def _prepare(client: Any) -> None:
+    from .scheduler_plugin import SurviveLostWorkers  # threads alone need not import distributed
+
+    if client not in _PREPARED:
+        spec = client.run_on_scheduler(importlib.util.find_spec, "xcdask")
+        _check_installed({"the scheduler": spec})
+        client.register_plugin(SurviveLostWorkers())
+        _PREPARED.add(client)
 
 
 def _check_not_cancelled() -> None:
     from distributed import Reschedule, get_worker
-    from distributed.worker import thread_state
 
-    task = get_worker().state.tasks.get(thread_state.key)
-    if task is None or task.state == "cancelled":
+    if not of_distributed.is_wanted(get_worker(), of_distributed.running_key()):
         raise Reschedule  # and no error, in case the scheduler has changed its mind since
 
 
 def _wait_for_a_worker(client: Any) -> None:
     if not client.nthreads():
-        logging.getLogger("xcdask").warning("Waiting for workers: the cluster has none yet.")
+        own = getattr(client.cluster, "workers", {}).values()
+        have_ended = own and all(getattr(each.status, "name", "") == "closed" for each in own)
+        cause = "the cluster's own have closed, as an interrupt can make them. Start a new cluster."
+        cause = cause if have_ended else "the cluster has none yet."
+        logging.getLogger("xcdask").warning("Waiting for workers: %s", cause)
         # A cluster that adapts starts a worker only once there is a task for it.
         client.submit(int, key=f"wait-for-workers-{uuid.uuid4().hex}").result()
 
 
 def _expected_workers(client: Any) -> int:
     """How many the client's own cluster has been asked for, or may grow to."""
-    most = getattr(getattr(client.cluster, "_adaptive", None), "maximum", math.inf)
+    most = of_distributed.most_workers(client.cluster)
     asked = len(getattr(client.cluster, "requested", ()))
     return max(asked, int(most) if most <= _MOST_EXPECTED else 0)
 
@@ -121,13 +143,7 @@ def _check_installed(specs: dict[str, Any]) -> None:
         )
 
 
-def _leave_interrupts_to(pid: int, host: str, dask_worker: Any) -> None:
-    """Jupyter's stop button signals a LocalCluster's workers too, and they would close for good."""
-    if dask_worker.nanny and (os.getppid(), socket.gethostname()) == (pid, host):
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
 def _describe_worker(folder: Folder, dask_worker: Any) -> tuple[int, int]:
     folder.check_visible(dask_worker=dask_worker)
-    memory = min(dask_worker.memory_manager.memory_limit or math.inf, machine_memory())
-    return dask_worker.state.nthreads, int(memory)
+    threads, memory = of_distributed.threads_and_memory(dask_worker)
+    return threads, int(min(memory, machine_memory()))

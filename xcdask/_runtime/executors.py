@@ -10,11 +10,12 @@ from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.task_spec import Task
 
+from .._internals.of_distributed import is_running
 from .._io.retries import retried
 from .._planning.plan import Plan
 from .._utils import interrupts
 from .bundles import Bundle, Receipt, Version, receipt_of
-from .cluster import is_running, on_worker
+from .cluster import finished, on_worker, submitted
 from .graph import Graph, Layer
 from .placement import Placement
 from .workers import at_most, current_client, scheduler
@@ -68,20 +69,19 @@ def _on_scheduler(graph: Graph, wanted: list[Any], concurrency: int) -> Computed
 def _on_cluster(graph: Graph, wanted: list[Any], client: Any, placement: Placement) -> Computed:
     """The versions stay on the workers, and only receipts come back."""
     keys = [_sent_away(graph), wanted]
-    layers, versions = client.get(
-        _placed(graph, client.nthreads(), placement),
-        keys,
-        sync=False,
-        retries=_RETRIES * graph.reads_data,
-    )
+    tasks = _placed(graph, client.nthreads(), placement)
+    layers, versions = submitted(client, tasks, keys, _RETRIES * graph.reads_data)
+    del tasks
     graph.clear()  # so that the versions that these replace can be released
-    receipts = []
+    places = {
+        future.key: (layer, number)
+        for futures, layer in zip(layers, graph.layers, strict=True)
+        for number, future in enumerate(futures)
+    }
     try:
-        for futures, layer in zip(layers, graph.layers, strict=True):
-            for number, future in enumerate(futures if layer.then else ()):
-                future.add_done_callback(partial(_tell_if_finished, layer, number))
-            receipts.append(client.gather(futures))
-            layer.tell(*range(len(futures)))  # Dask's callbacks may be late
+        for future in finished(client, [*flatten(layers)]):
+            Layer.tell(*places[future.key])
+        receipts = client.gather(layers)
     except BaseException:
         for future in [*flatten(layers), *versions]:
             future.release()
@@ -148,15 +148,10 @@ def _placed(graph: Graph, threads: dict[str, int], placement: Placement) -> High
     homes: dict[Any, str] = {}
     for layer in graph.layers if threads and not graph.reads_data else ():
         homes.update(zip(layer.keys, placement.spread(layer.owners, threads), strict=True))
-    wishes = {"workers": homes.get, "allow_other_workers": True, "xcdask": True}
+    wishes = {"workers": homes.get, "allow_other_workers": True}
     return HighLevelGraph(
         {graph.token: MaterializedLayer(graph.tasks, wishes)}, {graph.token: set()}
     )
-
-
-def _tell_if_finished(layer: Layer, number: int, future: Any) -> None:
-    if future.status == "finished":
-        layer.tell(number)
 
 
 def _wait_until(condition: Callable[[], bool]) -> None:

@@ -61,4 +61,5 @@ def _is_unused(kept: _Kept) -> bool:
 def _may_need(key: str, pending: list[Any], dask_scheduler: Any) -> bool:
     """A future that the scheduler does not know belongs to a graph that is still on its way."""
     known = dask_scheduler.tasks
-    return key in known or any(each not in known for each in pending)
+    is_known = key in known or (key, 0) in known  # as dask.dataframe renames it
+    return is_known or any(each not in known for each in pending)

@@ -12,8 +12,8 @@ from dask.task_spec import Task, TaskRef
 
 from .._io.retries import retried
 from .._utils.interrupts import interruptible
-from .cluster import cancellable
-from .workers import at_most, reading_threads, scheduler
+from .cluster import cancellable, finished, submitted
+from .workers import at_most, current_client, reading_threads, scheduler
 
 
 def each_chunk(
@@ -51,7 +51,17 @@ def reduce_chunks(
             graph[key] = Task(key, merge, *map(TaskRef, pair))
             keys.insert(at, key)
     with interruptible():
+        if client := current_client():
+            return retried(_on_cluster)(client, graph, keys)
         return retried(scheduler())(graph, keys, **at_most(concurrency or reading_threads()))[0]
+
+
+def _on_cluster(client: Any, graph: dict[Any, Any], keys: list[Any]) -> Any:
+    (future,) = submitted(client, graph, keys)
+    try:
+        return next(finished(client, [future])).result()
+    finally:
+        future.release()
 
 
 def _listed(function: Callable[..., Any], *chunks: Any) -> list[Any]:

@@ -8,6 +8,7 @@ import dask.array as da
 import numpy as np
 import scipy.sparse as sp
 
+from .._internals.of_dask import meta_of
 from .._io.lazy import chunk_refs, lazy_array, unique
 from .._io.parcels import checksum
 from .._utils.label_sets import LabelSets
@@ -21,7 +22,7 @@ def in_one_order(arrays: Sequence[da.Array], concurrency: int | None = None) -> 
     for array, expected in zip(arrays, zip(*first_read, strict=True), strict=True):
         calls, heights = zip(repeat(_unchanged), chunk_refs(array), expected), array.chunks[0]
         name, widths = unique("unchanged"), array.shape[1:]
-        checked.append(lazy_array(name, calls, heights, array._meta, [array], widths))
+        checked.append(lazy_array(name, calls, heights, meta_of(array), [array], widths))
     return checked
 
 

@@ -11,6 +11,8 @@ from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
+from .stop_button import spare_local_workers
+
 _AFTER_A_FINALISER = 0.1  # seconds
 _CHECK: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
 
@@ -40,6 +42,7 @@ def interruptible() -> Iterator[None]:
 
     A program's own handler for SIGTERM is left alone.
     """
+    spare_local_workers()
     over = threading.Event()
 
     def raise_if_over() -> None:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import dask.array as da
 import numpy as np
 
+from ..._utils.interrupts import interruptible
 from ..._utils.messages import Argument, Message
 from .. import dataset
 from ..folders import Folder, Options
@@ -77,7 +78,7 @@ def read_svmlight(
     """
     settings = _settings(n_features, ignore_features, multilabel, labels)
     files, found = find_files(paths, storage_options), Findings()
-    with rows_folder() as folder:
+    with interruptible(), rows_folder() as folder:
         for piece in pump(partial(_store_piece, folder, settings), _pieces(files), memory_limit):
             found.add(piece)
         found.check_rows([file.name for file in files], bool(labels))

@@ -86,7 +86,7 @@ def read_codes(
         for place, chain in _from_the_top([*_rows(file, request, pairs)]):
             for code, title in chain:
                 known = titles.setdefault(code, [])
-                known += [title] * bool(title and title not in known)
+                known += [title] * bool(title and spelling(title) not in map(spelling, known))
             for (parent, _), (child, _) in pairwise(chain):
                 if child != parent and parents.setdefault(child, parent) != parent:
                     both = f"{parents[child]} and {parent}"

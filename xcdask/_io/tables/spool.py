@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numcodecs import LZ4
 
+from ..._utils.interrupts import interruptible
 from ..._utils.labels import printed_list
 from ..._utils.messages import Argument, Message
 from ..folders import Folder
@@ -99,7 +100,7 @@ class _Found(NamedTuple):
 def read_files(files: Sequence[File], request: Request) -> Spool:
     """Read the files in this thread, while others check and store a few batches at a time."""
     roles, found, labels = request.roles, [], set()
-    with rows_folder() as folder:
+    with interruptible(), rows_folder() as folder:
         store = partial(_store, folder, request)
         for each in pump(store, _batches(files, request), request.memory_limit):
             labels |= each.labels
