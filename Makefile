@@ -1,10 +1,21 @@
 # Needs only Python 3.11 or later and make. Choose another Python with `make test PYTHON=python3.13`.
 PYTHON ?= python3
 
-.PHONY: test demo examples docs
+.PHONY: quick lint test demo examples docs
 
 test: .venv-test/installed
 	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+quick: .venv-test/installed
+	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m "not slow"
+
+# The linters go beside the dependencies, whose types mypy reads.
+lint: .venv-test/installed
+	.venv-test/bin/python -m pip install --quiet --editable ".[lint]"
+	.venv-test/bin/ruff check .
+	.venv-test/bin/ruff format --check .
+	.venv-test/bin/mypy xcdask
+	.venv-test/bin/lint-imports
 
 demo: .venv-demo/installed
 	.venv-demo/bin/xcdask demo

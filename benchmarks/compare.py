@@ -136,7 +136,7 @@ def _headline() -> Iterator[list[str]]:
     tables = [{line[0]: line for line in published("benchmarks", name)} for name in LARGE]
     for solver in HEADLINE:
         lines = (table.get(solver) for table in tables)
-        cells = [f"{line[1]} s, {line[3]}".removesuffix(", ") if line else "" for line in lines]
+        cells = ["{1} s, {2} MB, {3}".format(*a).removesuffix(", ") if a else "" for a in lines]
         yield [HEADLINE[solver] or solver, *cells]
 
 

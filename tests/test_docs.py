@@ -1,14 +1,12 @@
 """Run every Python block of the README and of the manual.
 
-A page's blocks run in order, in a folder that has `products.csv`, `new.csv`, `coded.csv`,
-`checked.csv`, `codes.csv`, `train-*.svm.gz` and
-`test.svm.gz`. The first pages that a user reads start with no names. The rest start with `xcdask`,
+A page's blocks run in order, in a folder that has the files of `readme_files`.
+The first pages that a user reads start with no names. The rest start with `xcdask`,
 `X`, `y`, `X_test`, `y_test` and a fitted `model`. Pages name a cluster, a shared folder and an S3
 server in the words below, for which real ones on loopback are put.
 """
 
 import doctest
-import gzip
 import json
 import re
 import shutil
@@ -20,12 +18,10 @@ import matplotlib
 import pytest
 from distributed import LocalCluster
 from matplotlib import pyplot
-from sklearn.datasets import dump_svmlight_file
 
 import xcdask
+from tests import readme_files
 from tests.io.test_s3 import options, server  # noqa: F401
-from tests.problems import text_like
-from tests.texts import TITLES, coded_texts, products
 
 SCHEDULER, SHARED, BUCKET = "tcp://10.0.0.1:8786", "/mnt/shared", "s3://bucket"
 KEYS = '{"key": ..., "secret": ..., "endpoint_url": ...}'
@@ -59,18 +55,7 @@ def given(tmp_path, monkeypatch):
     """The names that a page starts with, in the folder of its files."""
     monkeypatch.chdir(tmp_path)
     matplotlib.use("agg")
-    products().to_csv("products.csv", index=False)
-    products(9, seed=1).drop(columns="code").to_csv("new.csv", index=False)
-    coded_texts(600).to_csv("coded.csv", index=False)
-    coded_texts(50, 1).assign(division=lambda rows: rows["code"].str[0]).to_csv("checked.csv")
-    Path("codes.csv").write_text(
-        "".join(map("{0[0]},{0[1]}\n".format, [("code", "title"), *TITLES.items()]))
-    )
-    X, y = text_like(60, 3, 20_000, length=6)  # few passes, since each is slow on S3
-    X.indices, X.indptr = X.indices.astype("i4"), X.indptr.astype("i4")
-    for at, name in enumerate(["train-0", "train-1", "test"]):
-        with gzip.open(f"{name}.svm.gz", "wb") as file:
-            dump_svmlight_file(X[at::3], y[at::3], file)
+    readme_files.write(tmp_path)
     X, y = xcdask.read_svmlight("train-*.svm.gz")
     X_test, y_test = xcdask.read_svmlight("test.svm.gz", n_features=X.shape[1])
     model = xcdask.WestonWatkinsSVC().fit(X, y)

@@ -1,6 +1,7 @@
 """Many workers die together, at Dask's default settings."""
 
 import gc
+import os
 import signal
 import time
 from threading import Thread
@@ -18,19 +19,25 @@ from tests.problems import same_weights, text_like
 from tests.texts import products
 from xcdask._runtime import keeping
 
-X, y = text_like(1500, 200)
+X, y = text_like(300, 20)
+
+
+def unluckiest(dask_scheduler):
+    """The process with the task that has been blamed most."""
+    blames = {w.pid: [t.suspicious for t in w.processing] for w in dask_scheduler.workers.values()}
+    return max(blames, key=lambda pid: max(blames[pid], default=-1))
 
 
 def test_a_fit_survives_the_loss_of_a_machine_of_workers(cluster):
     """They stop together, and the scheduler then learns of them one by one."""
-    doomed = [cluster.add_worker() for _ in range(5)]
+    doomed = [cluster.add_worker() for _ in range(7)]
     cluster.client.wait_for_workers(len(doomed))
 
     def kill():
         time.sleep(1)  # for tasks to be assigned to them
-        for worker in doomed:
-            worker.kill()
-            time.sleep(0.3)
+        for left in reversed(range(len(doomed))):
+            os.kill(cluster.client.run_on_scheduler(unluckiest), signal.SIGKILL)
+            wait_until(lambda: len(cluster.client.nthreads()) == left)  # noqa: B023
         cluster.add_worker()
 
     def strike(record):
@@ -39,7 +46,7 @@ def test_a_fit_survives_the_loss_of_a_machine_of_workers(cluster):
                 worker.send_signal(signal.SIGSTOP)
             Thread(target=kill).start()
 
-    model = xcdask.WestonWatkinsSVC(random_state=0, n_blocks=6, tol=0.2)
+    model = xcdask.WestonWatkinsSVC(random_state=0, n_blocks=4, tol=0.5)
     with dask.config.set(scheduler="sync"):
         expected = clone(model).fit(X, y)
     assert same_weights(model.set_params(callbacks=[strike]).fit(X, y), expected)

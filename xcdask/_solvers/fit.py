@@ -77,7 +77,7 @@ class Turn(NamedTuple):
     """A pass to be played."""
 
     number: int
-    scans: bool
+    searches: bool
     gap: float  # an estimate, from the passes before
 
 
@@ -109,7 +109,7 @@ class Solver(Protocol):
         """Takes over state that was saved in other blocks and slabs. Without it, those are kept."""
 
     @property
-    def certificate_scans(self) -> bool:
+    def certificate_searches(self) -> bool:
         """Whether `certify` finds new duals. Then only the first pass is asked to."""
 
     @property
@@ -129,7 +129,7 @@ class Solver(Protocol):
         """Take over the state that a fit of the same data at another C left."""
 
     def play_pass(self, fit: Fit, turn: Turn) -> tuple[float, float]:
-        """Step every dual of the working set once, after looking for more if the pass `scans`.
+        """Step every dual of the working set once, after looking for more if the pass `searches`.
 
         Returns a residual that shrinks with the duality gap, and the size to compare it with.
         """

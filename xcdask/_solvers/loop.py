@@ -63,15 +63,17 @@ def run_passes(
     loop.finished = _is_over(loop, stopping)
     while not loop.finished:
         aim = stopping.tol * (1 if pacing.certified_at else solver.boldness)
-        searched = solver.certificate_scans and pacing.just_reviewed
-        scans = pacing.just_reviewed or pacing.scan_due(aim)
-        turn = Turn(pacing.passes + 1, scans and not searched, pacing.estimate)
-        listener.pass_begun(turn.number, turn.scans, fit.plan)
-        pacing.played(scans, *solver.play_pass(fit, turn))
-        history.append({"pass": pacing.passes, "scan": scans, "estimated_gap": pacing.estimate})
+        searched = solver.certificate_searches and pacing.just_reviewed
+        searches = pacing.just_reviewed or pacing.search_due(aim)
+        turn = Turn(pacing.passes + 1, searches and not searched, pacing.estimate)
+        listener.pass_begun(turn.number, turn.searches, fit.plan)
+        pacing.played(searches, *solver.play_pass(fit, turn))
+        history.append({"pass": pacing.passes, "scan": searches, "estimated_gap": pacing.estimate})
         if pacing.certificate_overdue:
             loop.certificate = review(math.inf)
-        elif pacing.certificate_due(aim) or (solver.certificate_scans and pacing.scan_due(aim)):
+        elif pacing.certificate_due(aim) or (
+            solver.certificate_searches and pacing.search_due(aim)
+        ):
             loop.certificate = review(stopping.tol)
         else:
             loop.certificate = None

@@ -1,4 +1,4 @@
-"""When to scan, when only to sweep, and when to pay for a certificate.
+"""When to search, when only to sweep, and when to pay for a certificate.
 
 It all follows from counted quantities, never from the clock, so a fit can be repeated exactly.
 """
@@ -15,11 +15,11 @@ class Pacing:
     """The memory of the outer loop."""
 
     passes: int = 0
-    scans: int = 0
-    sweeps: int = 0  # since the last scan or certificate
+    scans: int = 0  # searches, under the name that checkpoints have
+    sweeps: int = 0  # since the last search or certificate
     residual: float = _UNKNOWN  # of the last pass, relative to the objective
     fresh_residual: float = _UNKNOWN  # of the first pass with the latest rivals
-    unseen: float = _UNKNOWN  # the residual that the next scan is likely to turn up
+    unseen: float = _UNKNOWN  # the residual that the next search is likely to turn up
     gap_a_residual: float = 0.4  # as the last certificate found it
     certified_at: int = 0
     reviewed_at: int = 0  # by a certificate, or an unbiased estimate
@@ -39,7 +39,7 @@ class Pacing:
         """Now and then one is made anyway, in case the estimates are far out."""
         return self.passes - self.certified_at >= max(TUNING.longest_wait, self.certified_at // 2)
 
-    def scan_due(self, tol: float) -> bool:
+    def search_due(self, tol: float) -> bool:
         """Whether the next pass should look for new rivals."""
         if self.passes == 0:
             return True
@@ -52,22 +52,22 @@ class Pacing:
 
     def certificate_due(self, tol: float) -> bool:
         """Whether it is likely to pass."""
-        likely = self.estimate <= tol * (1 if self.scan_due(tol) else TUNING.sure)
+        likely = self.estimate <= tol * (1 if self.search_due(tol) else TUNING.sure)
         wait = max(2 * bool(self.reviewed_at), self.certified_at // 16)
         return likely and self.passes - self.reviewed_at >= wait
 
-    def played(self, scanned: bool, residual: float, objective: float) -> None:
+    def played(self, searched: bool, residual: float, objective: float) -> None:
         """Take note of a pass."""
         left = TUNING.decay * self.residual if self.passes else 0
         known = self.just_reviewed and self.residual < _UNKNOWN
         missed = TUNING.next_gap * (self.residual + self.unseen) * known
         self.residual = residual / objective if objective > 0 else _UNKNOWN if residual else 0.0
-        if scanned:
+        if searched:
             self.fresh_residual = self.residual
             self.unseen = max(TUNING.next_find * (self.residual - left), missed)
         self.passes += 1
-        self.scans += scanned
-        self.sweeps = 0 if scanned else self.sweeps + 1
+        self.scans += searched
+        self.sweeps = 0 if searched else self.sweeps + 1
 
     def certified(self, gap: float) -> None:
         """Take note of a certificate."""

@@ -45,7 +45,7 @@ class OneVsRestSolver(Independent):
 
     tol: float
 
-    certificate_scans = True
+    certificate_searches = True
 
     @property
     def kinds(self) -> tuple[Kind[Any], ...]:
@@ -58,7 +58,7 @@ class OneVsRestSolver(Independent):
 
     def play_pass(self, fit: Fit, turn: Turn) -> tuple[float, float]:
         """The first pass has no scan to go by, and so starts from a sample of the rows."""
-        sample = _SAMPLE / fit.shape.class_rows.sum() if turn.scans else 0.0
+        sample = _SAMPLE / fit.shape.class_rows.sum() if turn.searches else 0.0
         effort = Effort(False, self.regulariser.sweeps, float(sample), _SETTLED)
         residual, dual = self._step(fit, turn.number, effort)
         fit.state.forget(WOKEN)

@@ -34,8 +34,8 @@ class Independent:
     regulariser: Uncoupled = Uncoupled()
 
     former_kinds, relayout = (), None
-    certificate_scans = False
-    boldness = 2.0  # its estimates run high, and a certificate costs less than a pass that scans
+    certificate_searches = False
+    boldness = 2.0  # its estimates run high, and a certificate costs less than a pass that searches
 
     @property
     def C(self) -> float:
@@ -55,7 +55,7 @@ class Independent:
         self.loss.start(fit, self.regulariser)
         if self.regulariser.sets_shared:
             fit.state.forget(SHARED)
-            _, dual = self._step(fit, 0, Effort(scans=False, sweeps=0))
+            _, dual = self._step(fit, 0, Effort(searches=False, sweeps=0))
             self.loss.check_start(fit, dual)
 
     def resume(self, fit: Fit) -> None:
@@ -72,7 +72,7 @@ class Independent:
     def play_pass(self, fit: Fit, turn: Turn) -> tuple[float, float]:
         regulariser, rho = self.regulariser, self._rho(fit)
         apart = regulariser.before_pass(fit, rho)
-        effort = Effort(turn.scans or regulariser.has_priors, regulariser.sweeps)
+        effort = Effort(turn.searches or regulariser.has_priors, regulariser.sweeps)
         residual, dual = self._step(fit, turn.number, effort)
         baseline = self.loss.baseline(fit)
         if regulariser.has_priors:  # then that is the dual of the pass's problem, and not of ours

@@ -26,7 +26,7 @@ from .state import OFFSETS, USUAL, WOKEN, Offsets
 class Effort(NamedTuple):
     """What a pass does with each pack and slab."""
 
-    scans: bool  # steps every row, and not only those that were awake or had offsets
+    searches: bool  # steps every row, and not only those that were awake or had offsets
     sweeps: int  # at most
     sample: float = 0.0  # if not 0, also steps this share of the rows, and each pack's own
     settled: float = 0.05  # stops sweeping once the residual is down to this share
@@ -148,7 +148,7 @@ class Stepper:
         rows.offsets[chosen] = offsets
         awake, first, last = self._awake(number, chosen, effort.sample, rng), 0.0, 0.0
         for sweep in range(effort.sweeps):
-            if effort.scans and sweep == 0:
+            if effort.searches and sweep == 0:
                 self._sweep(rows, awake, rng)  # so that the own rows have been stepped
                 awake = self.seen(rows)
             awake, last = self._sweep(rows, awake, rng)

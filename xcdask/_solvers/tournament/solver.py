@@ -60,7 +60,7 @@ class Tournament:
     loss: AllRivals
     regulariser: SquaredNorm = SquaredNorm()
 
-    certificate_scans = True
+    certificate_searches = True
     boldness = 1.0
     former_kinds = migration.KINDS
 
@@ -119,7 +119,7 @@ class Tournament:
         recentring.recentre(fit, problem, step)
 
         # 2. Look for rivals, unless a review has just done so.
-        if turn.scans:
+        if turn.searches:
             search(fit, problem, turn.gap, scales, [fit.seed, number - 1])
             state.forget(FLOORS, CEILINGS)
             working_set.admit(fit, problem)
