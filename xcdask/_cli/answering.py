@@ -134,14 +134,15 @@ def evaluate(
             figures["calibration_error"] = found.calibration_error()
             if precision is not None:
                 tested = tested_threshold(fitted, X, y, precision, confidence, groups)
-                (whole.safe(precision, confidence) if whole.levels else tested).or_warning()
+                if not whole.levels:  # or else ancestors may do, where no full code is safe
+                    tested.or_warning()
                 figures["threshold"] = None if tested.refusal else tested.probability
                 figures["accepted"] = found.accepted(tested.probability)
                 figures |= {"accepted_rows": tested.n_accepted, "confidence": confidence}
-        if other:  # which may take other columns
-            theirs = (
-                read(data, with_labels(reading, X), other).X if isinstance(X, xcdask.Table) else X
-            )
+        if other:
+            theirs = X
+            if isinstance(X, xcdask.Table) and _columns(other) != _columns(fitted):
+                theirs = read(data, with_labels(reading, X), other).X
             figures |= compared((fitted, X), (other, theirs), y, groups)
             figures["beyond_chance"] = figures["p_value"] < _CHANCE
         if by_class:
@@ -195,3 +196,10 @@ def prune(
     if hasattr(fitted, "predict_proba"):
         typer.echo("The copy gives no probabilities, since its scores have changed", err=True)
     show(describe(pruned))
+
+
+def _columns(model: Any) -> Any:
+    """Those of a table that it takes."""
+    from .._estimators.pipeline import fitted_model
+
+    return getattr(getattr(fitted_model(model).features, "layout", None), "names", None)

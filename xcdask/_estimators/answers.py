@@ -25,8 +25,8 @@ from .._model.explanation import Explanation
 from .._model.thresholds import CONFIDENCE
 from .._runtime.workers import current_client, total_threads
 from .._utils.checks import check_not_empty
-from .chunkwise import in_tasks, lazy_tables
-from .pipeline import explanations, steps_of, svc_and_rows
+from .chunkwise import are_few, in_tasks, lazy_tables
+from .pipeline import explanations, last_step, steps_of
 from .text import TextVectorizer
 
 _OWN_COLUMNS = re.compile(
@@ -147,8 +147,24 @@ def found_in_order(
     answerer: Answerer, model: Any, X: Any, within: Any = None, y: Any = None
 ) -> Iterator[tuple[Any, ...]]:
     """For each chunk: what the answerer's `scoring` gives, and any text keys, `within` and y."""
-    svc, rows = svc_and_rows(model, X)
-    check_in_order(rows)
+    svc, given = last_step(model, X)
+    scoring, cells = answerer.scoring(), within
+    if within is not None and not dask.is_dask_collection(within):
+        cells = as_cells(within)
+    if y is None and are_few(given) and not dask.is_dask_collection(cells):
+        found = scoring(
+            svc._fitted.weights.for_few_rows(),
+            svc._fitted.rows(given),
+            *[cells] * (cells is not None),
+        )
+        yield (
+            found,
+            answerer.fitted.remembered and steps_of(model)[0]._learnt().keys(X),
+            cells,
+            None,
+        )
+        return
+    check_in_order(rows := svc._in_chunks(given))
     check_not_empty(rows.shape)
     weights, dtypes = svc._fitted.weights, ("i4", "f4") if answerer.depth else (object,)
     rows = in_tasks(weights, rows, width := answerer.depth or 1, dtypes)
@@ -156,13 +172,12 @@ def found_in_order(
     if answerer.fitted.remembered:
         beside[0] = aligned(steps_of(model)[0]._keys(X), rows, "texts")
     if within is not None:
-        cells = within if dask.is_dask_collection(within) else as_cells(within)
         beside[1] = aligned(cells, rows, "within")
-    scoring, more = answerer.scoring(), beside[1:2] * (within is not None)
-    found = lazy_tables("top-k", scoring, weights, rows, width, dtypes, True, more)
-    for chunks in in_order(*map(as_array, found), *(each for each in beside if each is not None)):
-        rest = iter(chunks[len(found) :])
-        yield chunks[: len(found)], *(each if each is None else next(rest) for each in beside)
+    more = beside[1:2] * (within is not None)
+    arrays = lazy_tables("top-k", scoring, weights, rows, width, dtypes, True, more)
+    for chunks in in_order(*map(as_array, arrays), *(each for each in beside if each is not None)):
+        rest = iter(chunks[len(arrays) :])
+        yield chunks[: len(arrays)], *(each if each is None else next(rest) for each in beside)
 
 
 def _columns(answerer: Answerer, model: Any, X: Any, within: Any) -> Iterator[Columns]:

@@ -23,6 +23,11 @@ _RESULT_BYTES = 2**23  # rows are cut finer where a chunk's result would be larg
 _LEAST_SCORES, _MOST_SCORES = 2**22, 2**28  # in a task: to repay it, and to end within a second
 
 
+def are_few(X: Any) -> bool:
+    """Whether these rows are in memory, and best scored at once."""
+    return not dask.is_dask_collection(X) and 0 < getattr(X, "shape", (0,))[0] <= FEW_ROWS
+
+
 def in_tasks(model: Model, rows: da.Array, width: int, dtypes: Sequence[Any]) -> da.Array:
     """The rows, in chunks whose results are small and quick to find."""
     row_bytes = width * sum(np.dtype(dtype).itemsize for dtype in dtypes)

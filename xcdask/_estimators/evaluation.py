@@ -45,8 +45,11 @@ def evaluate(
     check_count(k, "k")
     figures = _figures(model, X, y, k, is_scorer=False)
     fitted = getattr(steps_of(model)[-1], "_fitted", None)
-    if precision is not None or (fitted and (fitted.scheme or fitted.remembered)):
+    has_levels = fitted and fitted.scheme and len(fitted.scheme.ancestors)
+    if precision is not None or has_levels or (fitted and fitted.remembered):
         precisions = [] if precision is None else [precision]
+        for each in precisions:
+            steps_of(model)[-1]._fitted_model().safe(each, confidence).or_warning()
         figures |= by_level(model, X, y, precisions, confidence).figures()
     return figures
 

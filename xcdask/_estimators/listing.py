@@ -145,7 +145,7 @@ def _title_rows(steps: Sequence[Any], titles: list[str]) -> Any:
         return None
     table = np.full((len(titles), len(features.layout.names)), None)
     table[:, 0] = titles
-    rows = steps[0]._of_cells(table)
+    rows = steps[0]._of_cells(table, is_training=True)
     for step in steps[1:]:
         rows = step.transform(rows)
     return rows

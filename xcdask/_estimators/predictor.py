@@ -31,7 +31,7 @@ from .._utils.checks import check_not_negative
 from .._utils.interrupts import interruptible
 from .._utils.label_sets import LabelSets, hits
 from .._utils.queries import check_count, check_names, check_share, check_width
-from .chunkwise import FEW_ROWS, in_tasks, lazy_tables
+from .chunkwise import are_few, in_tasks, lazy_tables
 from .counts import rows_by_class
 from .outcomes import sample_outcomes
 from .view import View
@@ -259,7 +259,7 @@ class Predictor(View, ClassifierMixin, BaseEstimator):
         On the way there it may hold arrays as wide as `works_on`.
         """
         lazy, weights = dask.is_dask_collection(X), self._fitted.weights
-        if not lazy and 0 < getattr(X, "shape", (0,))[0] <= FEW_ROWS:
+        if are_few(X):
             return function(weights.for_few_rows(), self._fitted.rows(X))
         rows = in_tasks(weights, self._in_chunks(X, count_rows), max(width, works_on), dtypes)
         arrays = lazy_tables(name, function, weights, rows, width, dtypes, lazy)

@@ -121,9 +121,10 @@ class TextVectorizer(Transformer, auto_wrap_output_keys=None):  # type: ignore[c
         parameters = super()._saved_parameters() | {"embed": self.embed and str(self.embed)}
         return {name: value for name, value in parameters.items() if name != "verbose"}
 
-    def _of_cells(self, cells: np.ndarray) -> sp.csr_array:
+    def _of_cells(self, cells: np.ndarray, is_training: bool = False) -> sp.csr_array:
+        """A few texts start the encoder here for good, which would take a fit's memory."""
         layout = self._features.layout
-        if len(cells) <= (FEW_ROWS if layout.encoder else _CHUNK_ROWS):
+        if len(cells) <= (FEW_ROWS * (not is_training) if layout.encoder else _CHUNK_ROWS):
             return self._features.of_cells(cells)
         return self._in_memory(chunks := _chunks(cells), self._encode(layout, chunks))
 

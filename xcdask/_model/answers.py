@@ -195,8 +195,9 @@ def _nodes_within(scheme: Scheme, cells: Any, n_rows: int) -> np.ndarray:
         return np.full(n_rows, UNKNOWN)
     if len(cells) != n_rows:
         raise ValueError(f"X has {n_rows:,} rows, but within has {len(cells):,} values")
+    cells = ["" if is_empty(cell) else cell for cell in cells]
     for cell in compress(cells, (nodes := scheme.nodes(cells)) == UNKNOWN):
-        if not is_empty(cell) and str(cell).strip():
+        if str(cell).strip():
             known = scheme.taxonomy.names[scheme.taxonomy.parents < 0][:3].tolist()
             cause = f" has {str(cell)!r}, which is no code of the model. Those are such as {known}."
             raise ValueError(Message(Argument("within"), cause))
