@@ -3,11 +3,12 @@ PYTHON ?= python3
 
 .PHONY: quick lint test demo examples docs
 
-test: .venv-test/installed
-	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+# Many tests start Python anew, and many wait: so compile the bytecode once, and run three at a time.
+test quick: .venv-test/installed
+	.venv-test/bin/python -m compileall -q xcdask
+	.venv-test/bin/python -m pytest --numprocesses 3 --dist worksteal $(CHOSEN)
 
-quick: .venv-test/installed
-	.venv-test/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m "not slow"
+quick: CHOSEN = -m "not slow"
 
 # The linters go beside the dependencies, whose types mypy reads.
 lint: .venv-test/installed

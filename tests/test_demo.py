@@ -1,9 +1,12 @@
 import re
 
 import numpy as np
+import pytest
 from typer.testing import CliRunner
 
 from xcdask._cli import app, demonstration
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_thousand_real_classes_are_installed():

@@ -23,6 +23,8 @@ import xcdask
 from tests import readme_files
 from tests.io.test_s3 import options, server  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 SCHEDULER, SHARED, BUCKET = "tcp://10.0.0.1:8786", "/mnt/shared", "s3://bucket"
 KEYS = '{"key": ..., "secret": ..., "endpoint_url": ...}'
 

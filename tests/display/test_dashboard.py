@@ -23,6 +23,8 @@ from tests.problems import text_like
 from xcdask._display import scheduler
 from xcdask._display.status import Status
 
+pytestmark = pytest.mark.slow
+
 X, y = text_like(300, 20)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 

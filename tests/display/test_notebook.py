@@ -8,6 +8,8 @@ from urllib.parse import unquote
 import pytest
 from jupyter_client.manager import start_new_kernel
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 PRELUDE = """
 import time, xcdask

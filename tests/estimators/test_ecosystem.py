@@ -22,6 +22,8 @@ from tests.problems import same_weights, text_like
 from xcdask._estimators.pipeline import Pipeline
 from xcdask._io.chunks import row_chunks
 
+pytestmark = pytest.mark.slow
+
 X, y = text_like(180, 6, 150, length=6)
 NAMES = np.array([f"topic {c}" for c in y])
 TEXTS = [" ".join(f"word{column}" for column in row) for row in X.tolil().rows]

@@ -19,6 +19,8 @@ from tests.test_cli import refusal, run
 from tests.texts import products
 from xcdask._io.tables import encoder
 
+pytestmark = pytest.mark.slow
+
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
 KINDS = {
     "animal": ["dog", "cat", "horse", "rabbit"],

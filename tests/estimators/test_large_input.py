@@ -15,6 +15,8 @@ from tests.conftest import needs_graph_arrays
 from xcdask._io.chunks import row_chunks
 from xcdask._utils.tally import Tally
 
+pytestmark = pytest.mark.slow
+
 N_ROWS, NAMES = 20_000, ["a", "b", "c" * 1000]  # which would take 80 MB at a fixed width
 CODES = np.append(np.arange(N_ROWS - 1) % 2, 2)
 

@@ -28,6 +28,8 @@ from tests.reference import assert_optimal
 from tests.texts import TITLES, coded_texts, products
 from xcdask._cli import app
 
+pytestmark = pytest.mark.slow
+
 FROZEN = Path(__file__).parents[1] / "frozen"
 X, y = awkward()
 SETTINGS = {"random_state": 0, "n_blocks": 2, "tol": 1e-3, "C": 2, "fit_intercept": True}

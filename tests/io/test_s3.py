@@ -23,7 +23,10 @@ from xcdask._io.folders import Folder
 from xcdask._io.parcels import discard, store
 from xcdask._io.temporary import TemporaryFolder
 
-pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS is not installed")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS is not installed"),
+]
 FIRST_WRITE = "bucket/first"
 
 

@@ -12,6 +12,8 @@ import xcdask
 from tests.problems import text_like
 from xcdask._utils.interrupts import interruptible
 
+pytestmark = pytest.mark.slow
+
 # Its scan never ends, as if there were no end of classes, and says when it has begun.
 ENDLESS = """
 import itertools, pathlib

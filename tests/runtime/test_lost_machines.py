@@ -19,6 +19,8 @@ from tests.problems import same_weights, text_like
 from tests.texts import products
 from xcdask._runtime import keeping
 
+pytestmark = pytest.mark.slow
+
 X, y = text_like(300, 20)
 
 

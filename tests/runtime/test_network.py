@@ -24,6 +24,8 @@ from tests.conftest import wait_until
 from tests.io.test_s3 import files, make_bucket, server_command
 from tests.problems import same_weights, text_like
 
+pytestmark = pytest.mark.slow
+
 TOOLS = ("ip", "vde_plug", "wirefilter", "weed")
 HOSTS = {"server": "10.77.0.1", "scheduler": "10.77.0.2", "one": "10.77.0.3", "two": "10.77.0.4"}
 SCHEDULER = f"tcp://{HOSTS['scheduler']}:8786"

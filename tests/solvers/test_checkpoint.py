@@ -18,6 +18,8 @@ from sklearn.exceptions import ConvergenceWarning
 import xcdask
 from tests.problems import same_weights, text_like
 
+pytestmark = pytest.mark.slow
+
 X, y = text_like()
 SETTINGS = {"random_state": 0, "n_blocks": 3, "tol": 0.02}
 

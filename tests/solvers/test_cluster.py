@@ -17,6 +17,8 @@ from tests.problems import same_weights, text_like
 from xcdask._io.checkpoint import Checkpoint
 from xcdask._runtime import keeping
 
+pytestmark = pytest.mark.slow
+
 X, y = text_like(n_classes=200)
 
 

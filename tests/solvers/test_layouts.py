@@ -17,6 +17,8 @@ from xcdask._runtime import fit_state, task_state
 from xcdask._solvers.tournament import match
 from xcdask._solvers.tournament.solver import Tournament
 
+pytestmark = pytest.mark.slow
+
 # Sizes in bytes and entries, small enough for 45 rows to outgrow.
 IN_RUNS = {(plan, "_LONGEST_RUN"): 40}
 IN_SLABS = IN_RUNS | {(planner, "_LARGEST_SLAB"): 1200, (planner, "_SMALLEST_BLOCK"): 1200}

@@ -15,6 +15,8 @@ import xcdask
 from tests.conftest import ESTIMATORS, TOURNAMENTS
 from tests.problems import same_weights, text_like
 
+pytestmark = pytest.mark.slow
+
 MEASURE = """
 import json, sys, xcdask
 from benchmarks.measure import measured

@@ -13,6 +13,8 @@ import xcdask
 from benchmarks.ablation import SWITCHES, switched_off
 from tests.problems import HARD, text_like, with_a_shared_row
 
+pytestmark = pytest.mark.slow
+
 
 def passes(X, y, **options):
     return xcdask.WestonWatkinsSVC(random_state=0, max_iter=100, **options).fit(X, y).n_iter_
