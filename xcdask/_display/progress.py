@@ -26,7 +26,7 @@ class Progress(Listener):
     def __init__(self, title: str, tol: float, verbose: bool | str) -> None:
         self._title, self._tol, self._began = title, tol, time.perf_counter()
         self._stage, self._running, self._number = "reading the data", True, 0
-        self._began_at = time_of_day()
+        self._began_at, self._reading = time_of_day(), 0.0  # seconds, which a history leaves out
         self._outcome: str | None = None
         self._points: list[Point] = []
         self._plan: Plan | None = None
@@ -37,6 +37,7 @@ class Progress(Listener):
     def planned(self, plan: Plan) -> None:
         """The data has been read once."""
         self._plan, self._stage = plan, "shuffling rows"
+        self._reading = time.perf_counter() - self._began
 
     def begun(self, plan: Plan, history: list[Record]) -> None:
         self._plan, self._points = plan, measured(history)
@@ -82,7 +83,7 @@ class Progress(Listener):
             running,
             time.perf_counter() - self._began,
             self._number,
-            thinned(self._points),
+            [p._replace(seconds=p.seconds + self._reading) for p in thinned(self._points)],
             _layout(plan) if plan else "",
             grid.shares() if grid else [],
             self._resumed_after,
