@@ -126,6 +126,7 @@ def test_lists_are_searched():
     assert "not a number" in refusal("train rows.svm other -C 1,,2")
 
 
+@pytest.mark.slow
 def test_training_and_predicting_on_a_scheduler():
     options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, processes=False, **options) as cluster:
@@ -246,6 +247,7 @@ def test_help_imports_nothing_slow():
     assert not imported & {"numpy", "dask", "sklearn", "numba", "zarr"}
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_ends_quietly():
     reader, writer = os.pipe()
     os.close(reader)
@@ -255,6 +257,7 @@ def test_a_closed_pipe_ends_quietly():
     assert (result.returncode, result.stderr) == (1, b"")
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_quietly_and_leaves_nothing():
     line = "train counts.svm model --tol 1e-30 --max-iter 9999999 --progress --work-dir work"
     with subprocess.Popen(

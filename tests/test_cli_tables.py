@@ -139,6 +139,7 @@ def test_label_sets_from_texts_and_from_lists():
     assert "a printed list" in refusal(f"train printed.csv m {COLUMNS} --label-separator ,")
 
 
+@pytest.mark.slow
 def test_from_a_table_to_a_queue_for_review():
     table = pd.concat([TABLE, TABLE[TABLE["code"] == "NA"]])
     table.to_csv("more.csv", index=False)
@@ -168,6 +169,7 @@ def test_from_a_table_to_a_queue_for_review():
     assert answers("classes.csv").iloc[-1].tolist() == ["'=x", "1", "0", "0", "0", "0"]
 
 
+@pytest.mark.slow
 def test_safe_answers_need_no_number_copied_by_hand():
     products(400).assign(shop=np.arange(400) % 100).to_csv("more.csv", index=False)
     run(f"train more.csv sure {COLUMNS} --calibrate")

@@ -14,7 +14,7 @@ import xcdask
 from xcdask._internals import of_dask, of_distributed
 
 NAMES = """
-dask.threaded:default_pool dask.threaded:pools dask.threaded:pools_lock
+dask.threaded:default_pool dask.threaded:pools _thread:RLock._at_fork_reinit
 dask.array._array_expr._io:FromGraph distributed.worker:thread_state
 distributed.dashboard.scheduler:template_variables fsspec.asyn:iothread threading:_register_atexit
 numba.core.compiler_lock:global_compiler_lock numba.core.caching:FunctionCache._index_key
@@ -67,6 +67,7 @@ def test_numba_still_keeps_its_cache_where_we_replace_it():
     assert hasattr(numba.njit(lambda: 0), "_cache")
 
 
+@pytest.mark.slow
 def test_no_other_module_imports_a_private_one():
     for path in Path(xcdask.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):

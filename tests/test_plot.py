@@ -104,6 +104,7 @@ def test_names_are_not_formulas_and_mistakes_are_named():
         plot.convergence(xcdask.ValidationSearch(model))
 
 
+@pytest.mark.slow
 def test_matplotlib_is_needed_only_to_draw():
     code = "import sys; sys.modules['matplotlib'] = None; import xcdask.plot as p; p.schedule(2)"
     errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

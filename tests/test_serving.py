@@ -40,6 +40,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_the_same_answers_even_when_the_store_has_gone(case, tmp_path):
     model, rows, labels = CASES[case]
     sure = model.fit(rows, labels).calibrate(rows, labels)
@@ -104,6 +105,38 @@ thread.join()
 """
 
 
+@pytest.mark.slow
 def test_a_forked_child_answers_whatever_its_parent_was_doing(tmp_path):
     after(xcdask.TextVectorizer()).fit(TEXTS, y).save(tmp_path / "model")
     subprocess.run([sys.executable, "-c", FORKS, tmp_path / "model", TEXTS[0]], check=True)
+
+
+HELD = """
+import os, signal, sys, threading, dask._expr, dask.array, dask.tokenize, xcdask
+from functools import cached_property
+model, held = xcdask.load(sys.argv[1]), threading.Event()
+
+def hold():
+    kinds = [each for each in vars(dask._expr).values() if isinstance(each, type)]
+    members = [member for kind in [*kinds, dask.array.Array] for member in vars(kind).values()]
+    locks = [m.lock for m in members if isinstance(m, cached_property) and hasattr(m, "lock")]
+    for lock in (*locks, dask.tokenize.tokenize_lock, dask.config.config_lock):
+        lock.acquire()
+    held.set()
+    threading.Event().wait()
+
+threading.Thread(target=hold, daemon=True).start()
+held.wait()
+if not os.fork():
+    signal.alarm(120)
+    print(len(model.predict(["text"] * 300)), flush=True)
+else:
+    os.wait()
+os._exit(0)
+"""
+
+
+@pytest.mark.slow
+def test_a_forked_child_inherits_no_lock_that_dask_holds(tmp_path):
+    after(xcdask.TextVectorizer()).fit(TEXTS, y).save(tmp_path / "model")
+    assert subprocess.check_output([sys.executable, "-c", HELD, tmp_path / "model"]) == b"300\n"

@@ -14,6 +14,8 @@ from tests.conftest import ESTIMATORS
 from tests.test_cli import CLEAN, refusal, run
 from tests.texts import TITLES, coded_texts
 
+pytestmark = pytest.mark.slow
+
 TRAIN, TEST = coded_texts(1500), coded_texts(3000, seed=1)
 CODES, UNSEEN = xcdask.CodeList(TITLES, levels=[1, 2]), "334"
 FULL = [code for code in TITLES if len(code) == 3]

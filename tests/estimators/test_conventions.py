@@ -20,6 +20,7 @@ EXPECTED_FAILURES = {
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
+@pytest.mark.slow
 def test_each_svm(estimator):
     check_estimator(estimator(max_iter=8), expected_failed_checks=EXPECTED_FAILURES)
 
@@ -28,6 +29,7 @@ def test_class_weights_with_an_intercept():
     check_class_weight_classifiers("svc", xcdask.WestonWatkinsSVC(fit_intercept=True))
 
 
+@pytest.mark.slow
 def test_the_search():
     model = xcdask.CrammerSingerSVC(max_iter=8, random_state=0)
     search = xcdask.ValidationSearch(model, C=[0.1], validation_fraction=0.5, random_state=0)

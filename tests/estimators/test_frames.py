@@ -60,6 +60,7 @@ def assert_paired(df, store):
 
 
 @pytest.mark.parametrize("how", REORDERED)
+@pytest.mark.slow
 def test_rows_keep_their_labels_whatever_their_order(how, tmp_path):
     assert_paired(REORDERED[how](), tmp_path)
 

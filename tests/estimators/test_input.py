@@ -36,6 +36,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.slow
 def test_every_form_of_x_gives_the_same_model(form):
     assert same_weights(fit(FORMS[form](), da.from_array(y, chunks=41)), fit(X, y))
 

@@ -110,6 +110,7 @@ def test_evaluate_reads_each_chunk_once_and_agrees_with_the_functions(model):
 
 
 @pytest.mark.parametrize("form", [sp.csr_array, as_lists])
+@pytest.mark.slow
 def test_the_search_holds_out_sets(model, form):
     seen = []
 

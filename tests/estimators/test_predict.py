@@ -18,6 +18,7 @@ def model(linear):
     return linear(fit_intercept=True).fit(X[TRAIN], 3 * y[TRAIN])
 
 
+@pytest.mark.slow
 def test_predictions_follow_from_coef(model):
     expected = X[TEST] @ weights(model).T + model.intercept_
     assert np.abs(model.intercept_).max() > 0
@@ -30,6 +31,7 @@ def test_predictions_follow_from_coef(model):
     assert model.predict(X[[500]]) == labels[0, 0]
 
 
+@pytest.mark.slow
 def test_unseen_labels_count_as_errors(model):
     labels = 3 * y[TRAIN] + (np.arange(500) < 100)
     assert model.score(X[TRAIN], labels) == np.mean(model.predict(X[TRAIN]) == labels) <= 0.8

@@ -124,6 +124,7 @@ def test_copies_and_groups_add_no_evidence(sure):
 
 @pytest.mark.parametrize("n_units, size", [(100, 1), (1000, 1), (200, 6)])
 @pytest.mark.parametrize("boldness", [1, 0.2])
+@pytest.mark.slow
 def test_a_threshold_falls_short_no_more_often_than_it_says(n_units, size, boldness):
     """Chances are uniform, so those over t are right (1 + t) / 2 of the time: 0.8 needs t = 0.6."""
     random, found = np.random.default_rng(0), []
@@ -155,6 +156,7 @@ def test_few_rows_give_no_bold_probabilities(model):
     assert max(excess) < 0.05
 
 
+@pytest.mark.slow
 def test_each_label_of_a_set_has_a_probability_and_safe_sets_keep_their_precision(tmp_path):
     other = np.roll(np.arange(12_000), 1)
     rows, sets = (ROWS + ROWS[other]) / 2**0.5, [*map(set, zip(LABELS, LABELS[other], strict=True))]
@@ -174,6 +176,7 @@ def test_each_label_of_a_set_has_a_probability_and_safe_sets_keep_their_precisio
     assert chances.sum(axis=1).max() > 1.3
 
 
+@pytest.mark.slow
 def test_the_search_chooses_a_prior_and_calibrates_without_counting_held_out_rows():
     X, y = TRAIN
     seen = []

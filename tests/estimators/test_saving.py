@@ -19,6 +19,7 @@ NAMES = np.array([f"=é{c}" for c in y])
 
 
 @pytest.mark.parametrize("labels", [y, NAMES])
+@pytest.mark.slow
 def test_a_saved_model_is_whole(estimator, labels, tmp_path):
     model = estimator(C=np.float32(2), n_blocks=3, fit_intercept=True, class_weight={labels[0]: 2})
     model.fit(X, labels).save(tmp_path / "model.zarr")

@@ -85,6 +85,7 @@ def test_too_few_rows_to_calibrate_on_are_refused_with_the_number_that_it_takes(
         search().fit(X, y, groups=np.zeros(600))
 
 
+@pytest.mark.slow
 def test_each_fit_on_the_way_is_optimal_for_its_C(estimator):
     X, y = awkward()
     model = estimator(tol=1e-3, n_blocks=2)

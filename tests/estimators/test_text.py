@@ -71,6 +71,7 @@ def test_two_ways_to_type_a_text_give_the_same_words(one, other):
     assert terms.words([one]).spelled() == terms.words([other]).spelled()
 
 
+@pytest.mark.slow
 def test_every_python_folds_every_character_alike():
     """Python 3.11, 3.12 and 3.13 give this sum. Saved models rely on it."""
     folded = (folding.FOLDINGS[2](f"a{chr(code)}\u0301b") for code in range(128, 0x110000))

@@ -51,6 +51,7 @@ def assert_rows(X, expected):
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+@pytest.mark.slow
 def test_every_form_gives_the_same_rows(form):
     np.testing.assert_array_equal(as_csr(form(DENSE)).toarray(), DENSE)
     X = row_chunks(form(DENSE), max_values=3)

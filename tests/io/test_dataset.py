@@ -125,6 +125,7 @@ def test_tasks_may_run_twice(tmp_path):
     assert_holds(tmp_path, ROWS, LABELS)
 
 
+@pytest.mark.slow
 def test_a_cluster_writes_and_reads_a_relative_path(tmp_path, cluster, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with dask.config.set(scheduler=cluster):

@@ -93,5 +93,6 @@ print(len(before) > 20, *loaded() - before)
 """
 
 
+@pytest.mark.slow
 def test_the_command_compiles_all_that_a_usual_fit_needs():
     assert subprocess.check_output([sys.executable, "-c", FITS]) == b"True\n"

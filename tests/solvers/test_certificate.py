@@ -103,6 +103,7 @@ def primal(model, X, y):
     return len(W) / 2 * np.mean(norms**p) ** (2 / p) + model.C * losses
 
 
+@pytest.mark.slow
 def test_the_primal_of_1500_classes_in_slabs_and_spilled_is_numpy_s(
     tournament, tmp_path, monkeypatch
 ):
@@ -144,6 +145,7 @@ def test_a_search_that_finds_no_rivals_cannot_pass_for_convergence(tournament, n
 
 @pytest.mark.parametrize("signed", [False, True])
 @pytest.mark.parametrize("negligible", [0, 0.024, 10])
+@pytest.mark.slow
 def test_the_primal_is_exact_however_rough_the_screens(negligible, signed, monkeypatch):
     monkeypatch.setattr(TUNING, "negligible", negligible)
     X, y = text_like(900, 200)
@@ -155,6 +157,7 @@ def test_the_primal_is_exact_however_rough_the_screens(negligible, signed, monke
         assert model.primal_objective_ == pytest.approx(primal(model, X, y), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_the_sampled_loss_has_no_bias(monkeypatch):
     estimates, exact = [], []
 
@@ -191,6 +194,7 @@ def test_a_fit_that_is_stopped_early_returns_the_weights_that_it_trained(estimat
     assert model.score(X, y) > 0.5
 
 
+@pytest.mark.slow
 def test_the_baseline_is_the_best_model_with_equal_vectors(estimator):
     """At so small a C it sets the gap. It may be a little low, which only makes the gap larger."""
     X, y = awkward()

@@ -27,12 +27,14 @@ def make(request):
 @pytest.mark.parametrize(
     "settings", [{"C": 0.05}, {"fit_intercept": True, "n_blocks": 3}, {"C": 30, "n_blocks": 2}]
 )
+@pytest.mark.slow
 def test_the_optimum_with_rows_of_no_label_and_of_every_label(make, settings):
     assert {0, Y.shape[1]} < set(Y.sum(axis=1))
     s = np.random.default_rng(0).choice([0, 0.5, 1, 3], Y.shape[0])
     assert_optimal(make(**settings).fit(X, Y, s), X, Y, s)
 
 
+@pytest.mark.slow
 def test_classes_that_no_row_has_and_the_mean_of_class_weights(make):
     wide = sp.hstack([Y, sp.csr_array((Y.shape[0], 14))], format="csr")
     model = make(class_weight={0: 4}).fit(X, wide)
@@ -40,6 +42,7 @@ def test_classes_that_no_row_has_and_the_mean_of_class_weights(make):
     assert_optimal(model, X, wide, 1 + 3 * Y.toarray()[:, 0] / np.maximum(Y.sum(axis=1), 1))
 
 
+@pytest.mark.slow
 def test_one_label_a_row_is_the_plain_model(make):
     X, y = awkward()
     plain = make().fit(X, y)
@@ -47,6 +50,7 @@ def test_one_label_a_row_is_the_plain_model(make):
         assert same_weights(make().fit(X, sets), plain)
 
 
+@pytest.mark.slow
 def test_many_slabs(make, monkeypatch):
     for name in ("_LARGEST_SLAB", "_LARGEST_BLOCK", "_SMALLEST_BLOCK"):
         monkeypatch.setattr(planner, name, 1200)
@@ -56,6 +60,7 @@ def test_many_slabs(make, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.slow
 def test_a_resumed_fit_equals_an_undisturbed_one(make, tmp_path):
     def fail(record):
         if record["pass"] == 2:
@@ -76,6 +81,7 @@ def test_a_warm_start_at_a_smaller_and_a_larger_C(make):
         assert_optimal(model.set_params(C=C).fit(X, Y), X, Y)
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_weights_that_threads_do(cluster):
     cluster.add_worker()
     cluster.client.wait_for_workers(1)

@@ -16,6 +16,7 @@ from tests.reference import assert_optimal, top_down_problems
 
 
 @pytest.mark.parametrize("n_blocks", [1, 3, 4, 7])
+@pytest.mark.slow
 def test_any_number_of_blocks(estimator, n_blocks):
     X, y = awkward(seed=n_blocks)
     model = estimator(tol=1e-4, n_blocks=n_blocks).fit(X, y)
@@ -25,6 +26,7 @@ def test_any_number_of_blocks(estimator, n_blocks):
 
 @pytest.mark.parametrize("C", [0.01, 20])
 @pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.slow
 def test_small_and_large_C_with_row_and_class_weights(estimator, C, fit_intercept):
     X, y = awkward()
     s = np.random.default_rng(0).uniform(0, 2, len(y)).round(1)
@@ -39,11 +41,13 @@ def test_balanced_classes(estimator):
     assert_optimal(model, X, y, (len(y) / 7 / np.bincount(y))[y])
 
 
+@pytest.mark.slow
 def test_more_classes_than_a_first_shortlist_holds(tournament):
     X, y = awkward(n_classes=60, n_rows=70, n_columns=8)
     assert_optimal(tournament(C=0.05, tol=1e-3, n_blocks=2).fit(X, y), X, y)
 
 
+@pytest.mark.slow
 def test_teams_of_several_runs(tournament, monkeypatch, tmp_path):
     monkeypatch.setattr("xcdask._planning.teams._FEW_CLASSES", 0)
     X, y = awkward(n_classes=12, n_rows=60)
@@ -54,6 +58,7 @@ def test_teams_of_several_runs(tournament, monkeypatch, tmp_path):
     assert clone(model).fit(X, y).plan_.teams == model.plan_.teams
 
 
+@pytest.mark.slow
 def test_many_blocks_at_once_take_few_more_passes_than_two():
     X, y = text_like(2000, 300)
     two, many = (xcdask.WestonWatkinsSVC(n_blocks=n, random_state=0).fit(X, y) for n in (2, 100))
@@ -61,6 +66,7 @@ def test_many_blocks_at_once_take_few_more_passes_than_two():
 
 
 @pytest.mark.parametrize("n_teams", [3, 6])
+@pytest.mark.slow
 def test_more_teams(n_teams, monkeypatch):
     monkeypatch.setattr("xcdask._planning.planner._TEAMS", n_teams)
     X, y = awkward()
@@ -70,6 +76,7 @@ def test_more_teams(n_teams, monkeypatch):
 
 
 @pytest.mark.parametrize("n_blocks", [1, 2, 10])
+@pytest.mark.slow
 def test_rows_with_next_to_nothing_in_common_do_not_oscillate(tournament, n_blocks):
     X, y = text_like(400, 10, 50_000, length=40)
     assert tournament(n_blocks=n_blocks).fit(X, y).n_iter_ < 30
@@ -92,6 +99,7 @@ def test_rows_that_no_weights_can_tell_apart(estimator):
 
 
 @pytest.mark.parametrize("C", [0.2, 5])
+@pytest.mark.slow
 def test_warm_start_reaches_the_new_optimum(estimator, C):
     X, y = awkward()
     model = estimator(tol=1e-4, n_blocks=3, warm_start=True).fit(X, y)
@@ -130,6 +138,7 @@ def test_lee_lin_wahba_is_a_centroid_rule_at_small_C():
 
 @pytest.mark.parametrize("p", [1, 1.5, 8])
 @pytest.mark.parametrize("estimator", [xcdask.LpNormSVC, xcdask.SchattenSVC])
+@pytest.mark.slow
 def test_norms_on_both_sides_of_two(estimator, p):
     X, y = awkward(n_classes=5, n_columns=4 if p == 8 else 8)
     assert_optimal(estimator(p, tol=1e-3, random_state=0).fit(X, y), X, y)
@@ -154,6 +163,7 @@ def test_top_down_is_liblinear_s_at_each_node():
 
 
 @pytest.mark.parametrize("estimator", [xcdask.WestonWatkinsSVC, xcdask.HierarchicalSVC])
+@pytest.mark.slow
 def test_overlapping_classes_at_large_C_take_few_passes(estimator, tmp_path):
     """Hundreds, without the proximal term or with a penalty that ignores C."""
     X, y = dense(2000)
@@ -165,6 +175,7 @@ def test_overlapping_classes_at_large_C_take_few_passes(estimator, tmp_path):
     assert same_weights(stopped.set_params(max_iter=1000).fit(X, y), model)
 
 
+@pytest.mark.slow
 def test_the_proximal_term_leads_to_the_optimum_and_back_from_it(tournament, tmp_path):
     X, y = awkward()
     model = tournament(C=30, tol=1e-3, n_blocks=3, warm_start=True, checkpoint=tmp_path).fit(X, y)
@@ -187,6 +198,7 @@ def test_schatten_settles_with_few_classes():
 
 
 @pytest.mark.parametrize("n_blocks, kind", [(1, UserWarning), (2, ConvergenceWarning)])
+@pytest.mark.slow
 def test_a_fit_whose_optimum_is_zero_proves_it_or_gives_up_and_says_why(n_blocks, kind):
     rng = np.random.default_rng(0)
     X, y = normalize(rng.normal(size=(300, 2))), rng.integers(10, size=300)

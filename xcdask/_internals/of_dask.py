@@ -1,6 +1,5 @@
 """Dask's pools of threads, and its arrays under query planning."""
 
-import threading
 from typing import Any
 
 import dask.threaded
@@ -8,7 +7,7 @@ import dask.threaded
 
 def forget_pools() -> None:
     """In a forked child they would wait for ever, for threads that they believe to be idle."""
-    dask.threaded.default_pool, dask.threaded.pools_lock = None, threading.Lock()
+    dask.threaded.default_pool = None
     dask.threaded.pools.clear()
 
 

@@ -4,11 +4,13 @@ import os
 
 from .._internals.of_dask import forget_pools
 from .._internals.of_numba import compiler_lock
+from .._internals.of_python import unlock
 
 
 def _in_the_child() -> None:
     compiler_lock.release()
     forget_pools()
+    unlock("dask", "xcdask")
 
 
 def register() -> None:

@@ -195,6 +195,7 @@ def test_an_estimator_refuses_too(hierarchy, message):
         xcdask.HierarchicalSVC(hierarchy).fit(np.eye(3), [0, 1, 2])
 
 
+@pytest.mark.slow
 def test_a_chain_deeper_than_python_s_stack():
     hierarchy = {n: n + 1 for n in range(5000)}
     for estimator in (xcdask.HierarchicalSVC, xcdask.TopDownSVC):

@@ -64,6 +64,7 @@ SAME = {
 
 
 @pytest.mark.parametrize("name", SAME)
+@pytest.mark.slow
 def test_every_spelling_gives_the_same_rows(read, name):
     X, y = read(SAME[name], name)
     np.testing.assert_array_equal(X.toarray(), CLEAN_ROWS, strict=True)
@@ -246,6 +247,7 @@ ROW = st.dictionaries(st.integers(0, 2**62 - 1), VALUES, min_size=1, max_size=6)
     st.lists(st.tuples(st.integers(-(2**63), 2**63 - 1), ROW), min_size=1, max_size=8),
     st.sampled_from(["{!r}", "{:.9g}", "{:+.30E}", "{:.70f}"]),
 )
+@pytest.mark.slow
 def test_round_trip(read, rows, style):
     lines = [
         " ".join([str(label), *(f"{index}:{style.format(value)}" for index, value in row.items())])
@@ -263,6 +265,7 @@ FRAGMENTS = [*(bytes([byte]) for byte in b" \t\r\n:,.#+-e019\0\xff"), b"qid:", b
 
 @examples(200)
 @given(st.binary() | st.lists(st.sampled_from(FRAGMENTS)).map(b"".join), st.booleans())
+@pytest.mark.slow
 def test_any_bytes_give_rows_or_a_refusal(read, content, after_a_row):
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -180,6 +180,7 @@ def test_a_row_past_the_limit_is_refused(cell, monkeypatch):
 
 @settings(deadline=None, max_examples=40, derandomize=True)
 @given(st.lists(st.text('a,"\n\r ', max_size=8), min_size=1, max_size=20), st.integers(12, 40))
+@pytest.mark.slow
 def test_rows_may_cross_the_pieces_anywhere(cells, length):
     csv.writer(file := io.StringIO()).writerows([("n", "text"), *enumerate(cells)])
     with pytest.MonkeyPatch.context() as patch:
@@ -224,6 +225,7 @@ TABLES = st.lists(st.tuples(CELLS, CELLS, LABELS), min_size=1, max_size=8)
 @pytest.mark.parametrize("name", WRITERS)
 @settings(deadline=None, max_examples=25, derandomize=True)
 @given(table=TABLES, order=st.permutations(range(3)))
+@pytest.mark.slow
 def test_what_a_library_writes_reads_back_cell_for_cell(name, table, order):
     WRITERS[name]({("id", "text", "label")[at]: [row[at] for row in table] for at in order}, name)
     assert read(name, id="id") == table
@@ -231,6 +233,7 @@ def test_what_a_library_writes_reads_back_cell_for_cell(name, table, order):
 
 @settings(deadline=None, max_examples=12, derandomize=True)
 @given(TABLES, st.sampled_from([*WRITERS]))
+@pytest.mark.slow
 def test_the_command_and_python_train_the_same_model(table, name):
     _, cells, labels = zip(*table, ("", "red wine", "x"), ("", "blue pen", "y"), strict=True)
     WRITERS[name]({"text": [*cells], "label": [*labels]}, name)

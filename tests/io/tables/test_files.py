@@ -119,6 +119,7 @@ def test_what_jobs_write():
         lambda table, path: pl.from_arrow(table).write_parquet(path),
     ],
 )
+@pytest.mark.slow
 def test_texts_that_parquet_shares_are_inflated_a_few_at_a_time(save):
     save(pa.table({"text": [f"{row % 5} {'word ' * 10_000}" for row in range(1000)]}), "a.parquet")
     tracemalloc.start()
