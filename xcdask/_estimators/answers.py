@@ -116,9 +116,8 @@ def write_tables(file: AnswerFile, batches: Iterator[pa.Table], X: Any) -> None:
 
 def put_to(model: Any, question: Question) -> Answerer:
     """Raises if the model cannot answer it."""
-    first, *_, last = 2 * steps_of(model)
-    fitted = last._fitted_model()
-    has_texts = isinstance(first, TextVectorizer)
+    steps = steps_of(model)
+    fitted, has_texts = steps[-1]._fitted_model(), isinstance(steps[0], TextVectorizer)
     return question.put_to(fitted if has_texts else replace(fitted, remembered=None))
 
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
-from .._io.chunks import row_chunks
-from .._io.lazy import lazy_array, row_numbers, stacked, unique
+from .._io.chunks import aligned, row_chunks
+from .._io.lazy import row_numbers, stacked
 from .._io.readers.labels import INTEGER, as_number, kind_of
 from .._io.tables.code_list import CodeList
 from .._io.tables.table import Table
 from .._model.scheme import Scheme
-from .._planning.taxonomy import Taxonomy, class_names, node_name
+from .._planning.taxonomy import Taxonomy, checked_parents, class_names, node_name
 from .._runtime.reductions import reduce_chunks
 from .._utils.label_sets import form_of
 from .._utils.labels import coded
@@ -96,13 +96,13 @@ def listed(given: Any, data: Data) -> tuple[Listing, Data]:
             raise ValueError(f"The labels are numbers, but the list has the code {odd[0]!r}")
         named |= {as_label[code]: code for code in classes}
         y = np.array([as_label[code] for _, code in pairs], object if are_text else None)
-        rows = row_chunks(rows), y, np.ones(len(y))
-        rows = rows[0], *(_in_chunks_of(rows[0], each) for each in rows[1:])
+        X = row_chunks(rows)
+        rows = X, aligned(y, X, "titles"), aligned(np.ones(len(y)), X, "titles")
     elif len(classes) > len(named):
         lacking = f"{len(classes) - len(named):,} of the codes have no row, and cannot be answers"
         warnings.warn(f"{lacking}: only a model of texts learns from titles", stacklevel=3)
     if codes.hierarchy is not None:  # now, since it raises for a class that is not there
-        parents = CodeList(hierarchy=codes.hierarchy).parents()
+        parents = checked_parents(codes.hierarchy)
         named = dict(zip(named, class_names(np.array([*named.values()]), parents), strict=True))
     return Listing(codes, named, rows), data
 
@@ -149,11 +149,6 @@ def _title_rows(steps: Sequence[Any], titles: list[str]) -> Any:
     for step in steps[1:]:
         rows = step.transform(rows)
     return rows
-
-
-def _in_chunks_of(rows: da.Array, values: np.ndarray) -> da.Array:
-    calls = [(np.asarray, each) for each in np.split(values, np.cumsum(rows.chunks[0])[:-1])]
-    return lazy_array(unique("titles"), calls, rows.chunks[0], values[:0])
 
 
 def _report(counts: dict[Any, int], y: da.Array, source: Any, example: str) -> None:

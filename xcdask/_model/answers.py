@@ -158,8 +158,7 @@ class Answerer:
         if self.among:
             scheme, is_allowed = self.among
             nodes = _nodes_within(scheme, within, len(recalled))
-            is_under = scheme.is_under(scheme.taxonomy.class_nodes[recalled], nodes)
-            is_known &= is_allowed[recalled] & (is_under | (nodes == UNKNOWN))
+            is_known &= is_allowed[recalled] & scheme.is_within(recalled, nodes)
         return is_known
 
     def _by_rank(self, names: np.ndarray, ranks: _Ranks) -> Iterator[tuple[str, np.ndarray]]:

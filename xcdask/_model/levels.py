@@ -50,9 +50,10 @@ class Levels(NamedTuple):
         nodes, terms = _pooled(scheme, calibration, classes, outcomes.scores)
         right = scheme.is_under(scheme.nearest(outcomes.truth)[:, None], nodes)
         regressions, chances = [], np.empty(right.shape, "f4")
+        folds = parts(outcomes.units)
         for own, is_right, found in zip(terms.swapaxes(0, 1), right.T, chances.T, strict=True):
             regressions.append(np.append(*Regression.fitted(own, is_right)))
-            for inside in parts(outcomes.units):
+            for inside in folds:
                 found[inside] = Regression.fitted(own[~inside], is_right[~inside]).of(own[inside])
         chances = np.column_stack([chances, of_best])
         right = np.column_stack([right, outcomes.right[:, 0]])

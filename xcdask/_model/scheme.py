@@ -92,6 +92,10 @@ class Scheme:
         """Whether each is the other, or lies below it."""
         return (others <= nodes) & (nodes < self.ends[others])
 
+    def is_within(self, classes: np.ndarray | slice, nodes: np.ndarray) -> np.ndarray:
+        """The same for some classes, all of which are within UNKNOWN."""
+        return self.is_under(self.taxonomy.class_nodes[classes], nodes) | (nodes == UNKNOWN)
+
     def classes_under(self, nodes: np.ndarray) -> np.ndarray:
         """Whether each class is one of these, or lies below one."""
         size = len(self.ends) + 1
@@ -129,7 +133,6 @@ class Among:
     def take(self, scores: Scores) -> None:
         row, first, n_classes, values, _ = scores  # the peaks are still upper bounds
         own, within = slice(first, first + n_classes), self.within[row : row + len(values), None]
-        is_under = self.scheme.is_under(self.scheme.taxonomy.class_nodes[own], within)
-        is_open = self.is_allowed[own] & (is_under | (within == UNKNOWN))
+        is_open = self.is_allowed[own] & self.scheme.is_within(own, within)
         values[:, :n_classes][~is_open] = -np.inf
         self.selection.take(scores)
