@@ -11,7 +11,7 @@ import numpy as np
 
 import xcdask
 from xcdask._kernels.panels import DENSE
-from xcdask._kernels.simd import line_aligned, multiply_add, store_lanes, zero_lanes
+from xcdask._kernels.simd import line_aligned, load_tile, store_lanes, zero_tile
 from xcdask._utils.sizes import LANES
 
 from .datasets import load, parser
@@ -25,9 +25,9 @@ STEPS, REPEATS = 2**24, 3
 @numba.njit
 def _stream(weights: np.ndarray, out: np.ndarray) -> None:
     """The scan's own multiply-add, on weights that come in order, and nothing else."""
-    total, mask = zero_lanes(), weights.size - 1
+    total, mask = zero_tile(), weights.size - 1
     for step in range(STEPS):
-        total = multiply_add(weights, step * LANES & mask, out[0], total)
+        total = total + load_tile(weights, step * LANES & mask) * out[0]
     store_lanes(out, 0, total)
 
 

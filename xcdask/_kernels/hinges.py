@@ -9,7 +9,7 @@ from .jit import kernel
 from .open_class import span
 from .scan import Scores
 from .selection import replace_least
-from .simd import above, lowest_bit, prefetch
+from .simd import load_tile, lowest_bit, prefetch
 from .slab_sets import SlabSets
 
 
@@ -37,7 +37,7 @@ def list_hinges(
         for tile in range(0, len(line), LANES):
             if scores.peaks[r, tile // LANES] <= floor:
                 continue
-            lanes = above(line, tile, floor)
+            lanes = load_tile(line, tile) > floor
             while lanes:
                 hinges.rows[count], hinges.values[count] = i, line[tile + lowest_bit(lanes)] - floor
                 lanes &= lanes - np.uint64(1)

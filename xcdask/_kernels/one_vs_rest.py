@@ -12,9 +12,9 @@ import numpy as np
 from .._utils.sizes import LANES, PACK
 from .jit import kernel
 from .open_class import span
-from .packs import SQUARED_HINGE, Costs, Pack, PackRows
+from .packs import SQUARED_HINGE, Costs, Pack, PackRows, column_line, fetch_rows, products
 from .scan import Scores
-from .simd import above, load_line, lowest_bit, multiply_add, store_lanes
+from .simd import load_line, load_tile, lowest_bit, store_lanes, where
 
 _UNSEEN = np.float32(1 / 32)  # of the least weight: a score that is out by less is not mended
 
@@ -22,11 +22,11 @@ _UNSEEN = np.float32(1 / 32)  # of the least weight: a score that is out by less
 @kernel
 def drop_small(pack: Pack, dropped: np.ndarray, columns: np.ndarray, least: np.float32) -> None:
     """Divide d + `dropped` between the two: the weights under `least` go to the second."""
-    for j in columns:
-        for lane in range(PACK):
-            whole = pack.d[j, lane] + dropped[j, lane]
-            kept = whole if abs(whole) >= least else np.float32(0)
-            pack.d[j, lane], dropped[j, lane] = kept, whole - kept
+    for k, j in enumerate(columns):
+        whole = column_line(pack.d, columns, k) + column_line(dropped, columns, k)
+        small = (whole < least) & (whole > -least)
+        store_lanes(pack.d, PACK * j, where(small, 0, whole))
+        store_lanes(dropped, PACK * j, where(small, whole, 0))
 
 
 @kernel
@@ -43,24 +43,24 @@ def mend(
 
     Columns are numbered from the commonest, up to `n_columns`; an intercept's comes after.
     """
-    slab = rows.slab
-    for at in range(len(chosen)):
-        i, rarest, value = chosen[at], np.int64(-1), np.float32(0)
-        pack.scores[:] = 0
-        lost = load_line(pack.scores, 0)
+    slab, unseen = rows.slab, _UNSEEN * least
+    for at, i in enumerate(chosen):
+        fetch_rows(slab, chosen, at)
+        lanes = load_line(offsets, PACK * at) != rows.usual[i]
+        if not lanes:
+            continue
+        lost = products(dropped, slab, i)
+        lanes &= (lost > unseen) | (lost < -unseen)
+        if not lanes:
+            continue
+        rarest, value = np.int64(-1), np.float32(0)
         for k in range(*span(slab, i)):
-            j = np.int64(slab.indices[k])
-            lost = multiply_add(dropped, PACK * j, slab.data[k], lost)
-            if rarest < j < n_columns:
-                rarest, value = j, slab.data[k]
-        store_lanes(pack.scores, 0, lost)
-        for lane in range(PACK * (rarest >= 0 and pack.touched[rarest])):
-            counts = (offsets[at, lane] != rows.usual[i]) & (
-                abs(pack.scores[lane]) > _UNSEEN * least
-            )
-            change = pack.scores[lane] / value if counts else np.float32(0)
-            pack.d[rarest, lane] += change
-            dropped[rarest, lane] -= change
+            if rarest < slab.indices[k] < n_columns:
+                rarest, value = np.int64(slab.indices[k]), slab.data[k]
+        if rarest >= 0 and pack.touched[rarest]:
+            changes, line = where(lanes, lost / value, 0), PACK * rarest
+            store_lanes(pack.d, line, load_line(pack.d, line) + changes)
+            store_lanes(dropped, line, load_line(dropped, line) - changes)
 
 
 class Losses(NamedTuple):
@@ -91,7 +91,7 @@ def _add_losses(scores: Scores, out: Losses) -> None:
         for tile in range(0, len(row), LANES):
             if scores.peaks[r, tile // LANES] <= -1:
                 continue
-            lanes = above(row, tile, np.float32(-1))
+            lanes = load_tile(row, tile) > -1
             while lanes:
                 c = tile + lowest_bit(lanes)
                 lanes &= lanes - one

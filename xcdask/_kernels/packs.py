@@ -11,7 +11,7 @@ These classes lean on the same rows, unlike those of the tournament. So a column
 whole pack fill one cache line, and a row steps them all with a few vector instructions.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,12 +20,23 @@ from .arrays import Csr, Slab
 from .jit import inlined, inner, kernel
 from .logistic import best_dual, entropy, softplus
 from .open_class import fetch, span
-from .simd import line_aligned, load_line, multiply_add, prefetch, store_lanes
+from .simd import (
+    greatest,
+    lane_sum,
+    line_aligned,
+    load_line,
+    lowest_bit,
+    prefetch,
+    store_lanes,
+    where,
+    widened,
+    zero_line,
+)
 
 HINGE, SQUARED_HINGE, LOGISTIC = range(3)
 _CLEAR = np.float32(0.02)  # a row rests once all its duals press on their bounds this hard
-_ZERO, _ONE = np.float32(0), np.float32(1)
-_BITS = 1 << np.arange(PACK, dtype="u4")
+_ONE = np.uint64(1)
+_AHEAD = 16  # columns are fetched so many before their turn
 
 
 class Costs(NamedTuple):
@@ -46,15 +57,14 @@ class Pack(NamedTuple):
     spans: np.ndarray
     d: np.ndarray  # float32 (columns, PACK): all zero between packs
     touched: np.ndarray  # bool (columns,): where it may not be
-    scores: np.ndarray  # float32 (PACK,)
-    changes: np.ndarray  # float32 (PACK,)
+    lanes: np.ndarray  # float32 (PACK,): for the logistic loss, which takes them one by one
 
     @classmethod
     def allocate(cls, n_columns: int) -> "Pack":
         """Room for any pack."""
         spans, touched = np.zeros((4, PACK), "i4"), np.zeros(n_columns, bool)
-        d, buffers = line_aligned(np.zeros, n_columns, PACK), line_aligned(np.zeros, 2, PACK)
-        return cls(0, 0, spans, d, touched, *buffers)
+        d = line_aligned(np.zeros, n_columns, PACK)
+        return cls(0, 0, spans, d, touched, np.zeros(PACK, "f4"))
 
 
 class PackRows(NamedTuple):
@@ -69,38 +79,58 @@ class PackRows(NamedTuple):
 
 
 @inlined
-def _role(pack: Pack, lane: int, rank: int, marks: int) -> tuple[bool, bool]:
-    """Whether a lane sees a row, and whether it is its own."""
-    spans = pack.spans
-    seen = (spans[0, lane] <= rank) & (rank < spans[1, lane])
-    is_marked = marks & _BITS[lane] != 0
-    return seen, is_marked | ((spans[2, lane] <= rank) & (rank < spans[3, lane]))
+def _roles(pack: Pack, rows: PackRows, i: int) -> tuple[Any, Any]:
+    """A bit for each lane that sees a row, and for each whose own it is."""
+    spans, rank = pack.spans, rows.ranks[i]
+    seen = (load_line(spans, 0) <= rank) & (load_line(spans, PACK) > rank)
+    own = (load_line(spans, 2 * PACK) <= rank) & (load_line(spans, 3 * PACK) > rank)
+    return seen, own | rows.marks[i]
 
 
-@inner
-def _score(pack: Pack, rows: PackRows, i: int) -> None:
-    for lane in range(PACK):
-        pack.scores[lane] = rows.shared[i]
-    total = load_line(pack.scores, 0)
-    for k in range(*span(rows.slab, i)):
-        total = multiply_add(pack.d, PACK * rows.slab.indices[k], rows.slab.data[k], total)
-    store_lanes(pack.scores, 0, total)
+@inlined
+def products(d: np.ndarray, slab: Slab, i: int) -> Any:
+    """d_c·x_i, for each lane."""
+    k, end = span(slab, i)
+    even = odd = zero_line()  # two sums, so that one need not wait for the other
+    while k + _ONE < end:
+        even = even + load_line(d, PACK * slab.indices[k]) * slab.data[k]
+        odd = odd + load_line(d, PACK * slab.indices[k + _ONE]) * slab.data[k + _ONE]
+        k += _ONE + _ONE
+    if k < end:
+        even = even + load_line(d, PACK * slab.indices[k]) * slab.data[k]
+    return even + odd
 
 
-@inner
-def _add(pack: Pack, slab: Slab, i: int, factors: np.ndarray) -> None:
+@inlined
+def _add(pack: Pack, slab: Slab, i: int, factors: Any) -> None:
     for k in range(*span(slab, i)):
         at = PACK * slab.indices[k]
-        store_lanes(pack.d, at, multiply_add(factors, 0, slab.data[k], load_line(pack.d, at)))
+        store_lanes(pack.d, at, load_line(pack.d, at) + factors * slab.data[k])
         pack.touched[slab.indices[k]] = True
+
+
+@inlined
+def fetch_rows(slab: Slab, chosen: np.ndarray, k: int) -> None:
+    """Start loading the rows that come after the k-th."""
+    prefetch(slab.indptr, chosen[min(k + 8, len(chosen) - 1)])
+    fetch(slab, chosen[min(k + 4, len(chosen) - 1)])
+
+
+@inlined
+def column_line(d: np.ndarray, columns: np.ndarray, k: int) -> Any:
+    """The weights of the k-th of some columns, which are taken in turn."""
+    prefetch(d, PACK * columns[min(k + _AHEAD, len(columns) - 1)])
+    return load_line(d, PACK * columns[k])
 
 
 @kernel
 def add_rows(pack: Pack, slab: Slab, chosen: np.ndarray, offsets: np.ndarray) -> None:
     """d_c += Σ_k offsets[k, c] x_{chosen[k]}."""
     for k in range(len(chosen)):
-        fetch(slab, chosen[min(k + 2, len(chosen) - 1)])
-        _add(pack, slab, chosen[k], offsets[k])
+        fetch_rows(slab, chosen, k)
+        factors = load_line(offsets, PACK * k)
+        if factors != 0:
+            _add(pack, slab, chosen[k], factors)
 
 
 @kernel
@@ -109,177 +139,180 @@ def step_rows(pack: Pack, rows: PackRows, costs: Costs, order: np.ndarray) -> tu
 
     Returns how many those are, and the pairs' share of the duality gap before their steps.
     """
-    slab, n_awake, residual = rows.slab, 0, 0.0
+    slab, n_awake, residual = rows.slab, 0, widened(zero_line())
     for k in range(len(order)):
-        if k + 4 < len(order):
-            prefetch(slab.indptr, order[k + 4])
-            prefetch(rows.offsets, PACK * order[k + 4])
-            fetch(slab, order[k + 2])
+        fetch_rows(slab, order, k)
+        prefetch(rows.offsets, PACK * order[min(k + 4, len(order) - 1)])
         i = order[k]
-        _score(pack, rows, i)
+        before, scores = (
+            load_line(rows.offsets, PACK * i),
+            products(pack.d, slab, i) + rows.shared[i],
+        )
         if costs.form == LOGISTIC:
-            moved, awake, gap = True, True, _step_logistic(pack, rows, costs, i)
+            near, gaps = _ONE, _step_logistic(pack, rows, costs, i, scores)
         else:
-            moved, awake, gap = _step_row(pack, rows, costs, i)
+            near, gaps = _step_row(pack, rows, costs, i, scores)
+        changes = load_line(rows.offsets, PACK * i) - before
+        moved = changes != 0
         if moved:
-            _add(pack, slab, i, pack.changes)
+            _add(pack, slab, i, changes)
         order[n_awake] = i
-        n_awake += awake
-        residual += np.float64(gap)
-    return n_awake, residual
+        n_awake += (moved | near) != 0
+        residual = residual + widened(gaps)
+    return n_awake, lane_sum(residual)
 
 
-@inner
-def _step_row(pack: Pack, rows: PackRows, costs: Costs, i: int) -> tuple[bool, bool, np.float32]:
-    """Written without branches, so that the lanes become one vector."""
-    offsets, usual, weight = rows.offsets[i], rows.usual[i], rows.slab.sample_weights[i]
-    rank, square, squared = rows.ranks[i], rows.slab.squares[i], costs.form == SQUARED_HINGE
-    marks = rows.marks[i]
-    damping = np.float32(0.5) / (costs.rest * weight) if squared else _ZERO
-    rest, own, rate = costs.rest * weight, costs.own * weight, _ONE / (square + damping)
-    lowest = np.float32(-np.inf) if squared else usual - rest
-    highest = np.float32(np.inf) if squared else usual + own
-    n_moved, n_awake, gap = np.int32(0), np.int32(0), _ZERO
-    for lane in range(PACK):
-        used, is_own = _role(pack, lane, rank, marks)
-        sign, bound = _ONE if is_own else -_ONE, own if is_own else rest
-        low, high = usual if is_own else lowest, highest if is_own else usual
-        offset, margin = offsets[lane], _ONE - sign * pack.scores[lane]
-        alpha, hinge = sign * (offset - usual), margin if margin > 0 else _ZERO
-        wish = offset + sign * (margin - damping * alpha) * rate
-        stepped = (low if wish < low else high if wish > high else wish) if used else _ZERO
-        offsets[lane], pack.changes[lane] = stepped, stepped - offset
-        cost = bound * hinge * (hinge if squared else _ONE)
-        gap += cost - alpha * (margin - np.float32(0.5) * damping * alpha) if used else _ZERO
-        n_moved += np.int32(stepped != offset)
-        n_awake += np.int32(used & (abs(wish - stepped) < _CLEAR * rate))
-    return n_moved != 0, (n_moved != 0) | (n_awake != 0), gap
-
-
-@inner
-def _step_logistic(pack: Pack, rows: PackRows, costs: Costs, i: int) -> np.float32:
-    """No dual ever rests at a bound, so there is no usual one: α_ic = t_ic δ_ic."""
-    q, bound = (
-        np.float64(rows.slab.squares[i]),
-        np.float64(costs.rest * rows.slab.sample_weights[i]),
+@inlined
+def _step_row(pack: Pack, rows: PackRows, costs: Costs, i: int, scores: Any) -> tuple[Any, Any]:
+    """Returns the lanes whose duals do not press hard on a bound, and their shares of the gap."""
+    (seen, own), squared = _roles(pack, rows, i), costs.form == SQUARED_HINGE
+    offsets, usual, weight = (
+        load_line(rows.offsets, PACK * i),
+        rows.usual[i],
+        rows.slab.sample_weights[i],
     )
-    gap = 0.0
+    damping = np.float32(0.5 / (costs.rest * weight) if squared else 0)
+    sign, bound = where(own, 1, -1), where(own, costs.own, costs.rest) * weight
+    alpha, margin, rate = (
+        sign * (offsets - usual),
+        1 - sign * scores,
+        1 / (rows.slab.squares[i] + damping),
+    )
+    wish = offsets + sign * (margin - damping * alpha) * rate
+    farthest = usual + sign * (bound + np.inf if squared else bound)
+    low, high = where(own, usual, farthest), where(own, farthest, usual)
+    stepped = where(wish < low, low, where(wish > high, high, wish))
+    store_lanes(rows.offsets, PACK * i, where(seen, stepped, 0))
+    hinge, excess = where(margin > 0, margin, 0), wish - stepped
+    gaps = bound * (hinge * hinge if squared else hinge) - alpha * (margin - 0.5 * damping * alpha)
+    return seen & (excess < _CLEAR * rate) & (excess > -_CLEAR * rate), where(seen, gaps, 0)
+
+
+@inner
+def _step_logistic(pack: Pack, rows: PackRows, costs: Costs, i: int, scores: Any) -> Any:
+    """No dual ever rests at a bound, so there is no usual one: α_ic = t_ic δ_ic."""
+    q, (seen, own) = np.float64(rows.slab.squares[i]), _roles(pack, rows, i)
+    bound, before = (
+        np.float64(costs.rest * rows.slab.sample_weights[i]),
+        load_line(rows.offsets, PACK * i),
+    )
+    store_lanes(pack.lanes, 0, where(own, 1, -1) * scores)
     for lane in range(PACK):
-        seen, is_own = _role(pack, lane, rows.ranks[i], rows.marks[i])
-        sign, offset = 1.0 if is_own else -1.0, rows.offsets[i, lane]
-        if seen:
-            alpha, margin = sign * offset, sign * pack.scores[lane]
-            stepped = min(best_dual(margin - q * alpha, q, bound, margin), bound)
-            rows.offsets[i, lane] = sign * stepped
-            gap += q * (stepped - alpha) ** 2
-        pack.changes[lane] = rows.offsets[i, lane] - offset
-    return np.float32(gap)
+        if seen >> lane & 1:
+            sign, margin = 1.0 if own >> lane & 1 else -1.0, pack.lanes[lane]
+            rest = margin - q * sign * rows.offsets[i, lane]
+            rows.offsets[i, lane] = sign * min(best_dual(rest, q, bound, margin), bound)
+    changes = load_line(rows.offsets, PACK * i) - before
+    return q * changes * changes
 
 
 @kernel
 def sum_losses(pack: Pack, rows: PackRows, costs: Costs, chosen: np.ndarray) -> float:
     """Σ_ic U_ic ℓ(t_ic w_c·x_i) over these rows."""
-    total, squared = 0.0, costs.form == SQUARED_HINGE
-    for i in chosen:
-        _score(pack, rows, i)
-        weight = rows.slab.sample_weights[i]
-        rest, own = np.float64(costs.rest * weight), np.float64(costs.own * weight)
-        for lane in range(PACK):
-            seen, is_own = _role(pack, lane, rows.ranks[i], rows.marks[i])
-            margin = np.float64(pack.scores[lane] if is_own else -pack.scores[lane])
-            cost = 1 - margin if margin < 1 else 0.0
-            cost = softplus(-margin) if costs.form == LOGISTIC else cost * cost if squared else cost
-            total += (own if is_own else rest) * cost if seen else 0.0
-    return total
+    total, logistic = widened(zero_line()), 0.0
+    for k, i in enumerate(chosen):
+        fetch_rows(rows.slab, chosen, k)
+        (seen, own), weight = _roles(pack, rows, i), rows.slab.sample_weights[i]
+        margins = where(own, 1, -1) * (products(pack.d, rows.slab, i) + rows.shared[i])
+        if costs.form == LOGISTIC:
+            store_lanes(pack.lanes, 0, margins)
+            for lane in range(PACK):
+                if seen >> lane & 1:
+                    logistic += costs.rest * weight * softplus(-np.float64(pack.lanes[lane]))
+        else:
+            hinges = where(seen & (margins < 1), 1 - widened(margins), 0)
+            losses = hinges * hinges if costs.form == SQUARED_HINGE else hinges
+            total = total + widened(where(own, costs.own, costs.rest) * weight) * losses
+    return lane_sum(total) + logistic
 
 
 @kernel
 def sum_duals(
     pack: Pack, rows: PackRows, costs: Costs, chosen: np.ndarray, offsets: np.ndarray
-) -> float:
+) -> tuple[float, float]:
     """The dual objective besides the regulariser's part, if only these rows have offsets.
 
     That is Σ_ic α_ic: less α_ic² / 4 U_ic for squared hinges, and an entropy for the logistic loss.
+    Also returns how far the worst α_ic lies outside its bounds, beside the size of those.
     """
-    total, k = 0.0, 0
+    total = worst = widened(zero_line())
+    entropies, k, used = 0.0, 0, np.uint64((1 << pack.n_classes) - 1)
     for i in range(len(rows.usual)):
-        usual, bound = (
-            np.float64(rows.usual[i]),
-            np.float64(costs.rest * rows.slab.sample_weights[i]),
-        )
-        damping = 0.25 / bound if costs.form == SQUARED_HINGE else 0.0
-        if k < len(chosen) and chosen[k] == i:
+        listed, usual = k < len(chosen) and chosen[k] == i, rows.usual[i]
+        if not (listed or usual):
+            continue
+        (seen, own), weight = _roles(pack, rows, i), rows.slab.sample_weights[i]
+        line, rest = load_line(offsets, PACK * k) if listed else zero_line(), costs.rest * weight
+        alpha = where(used, widened(where(own, 1, -1)) * (widened(line) - usual), 0)
+        highest = np.inf if costs.form == SQUARED_HINGE else 1
+        bounds = where(seen, where(own, costs.own, costs.rest) * weight * highest, 0)
+        excess = where(alpha < 0, 0 - alpha, alpha - widened(bounds)) / max(rest, usual)
+        worst = where(excess > worst, excess, worst)
+        if costs.form == LOGISTIC:
             for lane in range(pack.n_classes):
-                alpha = abs(offsets[k, lane] - usual)
-                if costs.form == LOGISTIC:
-                    total += entropy(alpha, bound)
-                else:
-                    total += alpha - damping * alpha * alpha
-            k += 1
+                entropies += entropy(np.float64(abs(offsets[k, lane])), np.float64(rest))
         else:
-            total += pack.n_classes * (usual - damping * usual * usual)
-    return total
-
-
-@kernel
-def worst_excess(
-    pack: Pack, rows: PackRows, costs: Costs, chosen: np.ndarray, offsets: np.ndarray
-) -> float:
-    """How far the worst α_ic lies outside its bounds, beside the size of those, if only these rows
-    have offsets. A row that has none must not be any lane's own, unless its usual dual is zero.
-    """
-    worst, k = 0.0, 0
-    for i in range(len(rows.usual)):
-        listed, weight = k < len(chosen) and chosen[k] == i, rows.slab.sample_weights[i]
-        size = np.float64(max(costs.rest * weight, rows.usual[i]))
-        for lane in range(pack.n_classes):
-            seen, is_own = _role(pack, lane, rows.ranks[i], rows.marks[i])
-            alpha = np.float64(rows.usual[i]) - (offsets[k, lane] if listed else 0.0)
-            alpha, bound = (-alpha, costs.own) if is_own else (alpha, costs.rest)
-            over = -np.inf if costs.form == SQUARED_HINGE else alpha - bound * weight
-            worst = max(worst, (max(-alpha, over) if seen else abs(alpha)) / size)
+            total = (
+                total + alpha - alpha * alpha * (0.25 / rest if costs.form == SQUARED_HINGE else 0)
+            )
         k += listed
-    return worst
+    return lane_sum(total) + entropies, greatest(worst)
 
 
 @kernel
-def mark_offsets(offsets: np.ndarray, marks: np.ndarray) -> None:
-    """Also mark every row that has an offset."""
-    for i in range(len(marks)):
-        count = np.int32(0)
-        for lane in range(PACK):
-            count += np.int32(offsets[i, lane] != 0)
-        marks[i] |= count != 0
+def move_out(table: np.ndarray, visited: np.ndarray, awake: np.ndarray, offsets: np.ndarray) -> int:
+    """Empty the table of the visited rows. Those that are awake or have offsets move to the front,
+    with their lines in `offsets`. Returns how many they are.
+    """
+    count = 0
+    for k, i in enumerate(visited):
+        line = column_line(table, visited, k)
+        store_lanes(table, PACK * i, zero_line())
+        store_lanes(offsets, PACK * count, line)
+        visited[count] = i
+        count += awake[i] or (line != 0) != 0
+    return count
 
 
 @kernel
 def sum_squares(pack: Pack, columns: np.ndarray, shared: np.ndarray) -> float:
     """Σ_c ‖shared + d_c‖² − ‖shared‖², where d is zero outside these columns."""
-    total = 0.0
-    for j in columns:
-        for lane in range(PACK):
-            value = np.float64(pack.d[j, lane])
-            total += value * (value + 2.0 * shared[j])
-    return total
+    total = widened(zero_line())
+    for k, j in enumerate(columns):
+        line = widened(column_line(pack.d, columns, k))
+        total = total + line * (line + 2.0 * shared[j])
+    return lane_sum(total)
 
 
 @kernel
-def copy_class(pack: Pack, columns: np.ndarray, lane: int, out: Csr, line: int) -> None:
-    """Write one class's d to the next line of `out`."""
-    at = np.uint64(out.indptr[line])
-    for j in columns:
-        out.indices[at], out.data[at] = j, pack.d[j, lane]
-        at += np.uint64(pack.d[j, lane] != 0)
-    out.indptr[line + 1] = at
+def count_weights(pack: Pack, columns: np.ndarray, counts: np.ndarray) -> None:
+    """How many of each class's d are not zero, as float64."""
+    total = widened(zero_line())
+    for k in range(len(columns)):
+        total = where(column_line(pack.d, columns, k) != 0, total + 1, total)
+    store_lanes(counts, 0, total)
+
+
+@kernel
+def copy_classes(pack: Pack, columns: np.ndarray, first: int, starts: np.ndarray, out: Csr) -> None:
+    """Write the d of some lanes, from the first on, to these entries of `out`. They move along."""
+    wanted = np.uint64((1 << len(starts)) - 1)
+    for k, j in enumerate(columns):
+        lanes = (column_line(pack.d, columns, k) != 0) >> np.uint64(first) & wanted
+        while lanes:
+            lane = np.uint64(lowest_bit(lanes))
+            lanes &= lanes - _ONE
+            at = np.uint64(starts[lane])
+            out.indices[at], out.data[at] = j, pack.d[np.uint64(j), np.uint64(first) + lane]
+            starts[lane] += 1
 
 
 @kernel
 def empty_into(pack: Pack, columns: np.ndarray, total: np.ndarray) -> None:
-    """Add Σ_c d_c to `total`, and make d zero again."""
-    for j in columns:
-        line = 0.0
-        for lane in range(PACK):
-            line += pack.d[j, lane]
-            pack.d[j, lane] = 0
-        total[j] += line
+    """Add Σ_c d_c to `total`, unless that is empty, and make d zero again."""
+    for k, j in enumerate(columns):
+        line = column_line(pack.d, columns, k)
+        if len(total):
+            total[j] += lane_sum(widened(line))
+        store_lanes(pack.d, PACK * j, zero_line())
         pack.touched[j] = False

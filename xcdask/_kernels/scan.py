@@ -11,7 +11,7 @@ from .arrays import Csr
 from .jit import inlined, inner, kernel
 from .open_class import span
 from .panels import DENSE, Panel
-from .simd import greatest, line_aligned, multiply_add, prefetch, store_lanes, zero_lanes
+from .simd import greatest, line_aligned, load_tile, prefetch, store_lanes, zero_tile
 
 # Bytes: all of a panel's tiles then stay in the cache, so a row can take them in turn.
 _SMALL_TILES = 2**19
@@ -74,7 +74,7 @@ def _score(rows: Csr, panel: Panel, affine: Affine, dense: Csr, listed: Csr, out
         for c in range(panel.n_classes, len(scores)):
             scores[c] = -np.inf
         for t in range(len(panel.tiles)):
-            out.peaks[r, t] = greatest(scores, t * LANES)
+            out.peaks[r, t] = greatest(load_tile(scores, t * LANES))
     return count
 
 
@@ -114,9 +114,9 @@ def _score_tiles(dense: Csr, panel: Panel, out: np.ndarray) -> None:
 
 @inlined
 def _score_tile(dense: Csr, r: int, tile: np.ndarray, scores: np.ndarray, t: int) -> None:
-    total = zero_lanes()
+    total = zero_tile()
     for k in range(*span(dense, r)):
-        total = multiply_add(tile, dense.indices[k], dense.data[k], total)
+        total = total + load_tile(tile, dense.indices[k]) * dense.data[k]
     store_lanes(scores, t * LANES, total)
 
 

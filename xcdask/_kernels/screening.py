@@ -13,7 +13,7 @@ from .jit import inlined, inner, kernel
 from .open_class import span
 from .screens import PackedScreen, Screen
 from .selection import NO_CLASS, replace_least
-from .simd import below, lowest_bit
+from .simd import load_tile, lowest_bit
 from .slab_sets import SlabSets
 
 _MARKS = 64  # bits in a word
@@ -108,17 +108,15 @@ def _offer_line(
     found: Shortlists, i: int, first: int, line: np.ndarray, scale: Scale, limit: np.int16
 ) -> None:
     for start in range(0, len(line), _MARKS * LANES):
-        marks = np.uint64(
-            0
-        )  # of the tiles to look into: a branch for each would often be misjudged
-        for tile in range(np.uint64(min(_MARKS, (len(line) - start) // LANES))):
-            marks |= np.uint64(
-                below(line, start + LANES * np.int64(tile), limit) != 0
-            ) << np.uint64(tile)
+        # Of the tiles to look into: a branch for each would often be misjudged.
+        marks = np.uint64(0)
+        for tile in range(min(_MARKS, (len(line) - start) // LANES)):
+            lanes = load_tile(line, start + LANES * tile) < limit
+            marks |= np.uint64(lanes != 0) << np.uint64(tile)
         while marks:
             first_lane = start + LANES * lowest_bit(marks)
             marks &= marks - np.uint64(1)
-            lanes = below(line, first_lane, limit)
+            lanes = load_tile(line, first_lane) < limit
             while lanes:
                 c = first_lane + lowest_bit(lanes)
                 lanes &= lanes - np.uint64(1)

@@ -7,7 +7,7 @@ from .arrays import Csr
 from .jit import inlined, kernel
 from .open_class import span
 from .scan import Scores
-from .simd import above, lowest_bit
+from .simd import load_tile, lowest_bit
 
 NO_CLASS = 0xFFFFFFFF
 
@@ -33,7 +33,7 @@ def keep_best(scores: Scores, best: Csr) -> None:
         for tile in range(0, len(row), LANES):
             if scores.peaks[r, tile // LANES] <= heap[0]:
                 continue
-            lanes = above(row, tile, heap[0])
+            lanes = load_tile(row, tile) > heap[0]
             while lanes:
                 c = tile + lowest_bit(lanes)
                 lanes &= lanes - np.uint64(1)

@@ -85,12 +85,12 @@ class _Thinning:
     row_length: float
     n_columns: int  # besides the intercept's
 
-    def apply(self, stepper: Stepper, dropped: np.ndarray, level: int) -> int:
+    def apply(self, stepper: Stepper, columns: np.ndarray, dropped: np.ndarray, level: int) -> int:
         """Try each of `_LEAST` from this one on. Returns the one for the next pack to try."""
-        pack, columns = stepper.pack, stepper.columns()
+        pack = stepper.pack
         if len(columns) <= _FEW_COLUMNS or not self.allowance:
             return level
-        exact, allowance = _objective(stepper), self.allowance * pack.n_classes
+        exact, allowance = _objective(stepper, columns), self.allowance * pack.n_classes
         for at in range(level, len(_LEAST)):
             drop_small(pack, dropped, columns, least := np.float32(_LEAST[at] / self.row_length))
             for number in stepper.numbers:
@@ -103,7 +103,7 @@ class _Thinning:
                     least * np.float32(self.row_length),
                     self.n_columns,
                 )
-            if (cost := _objective(stepper) - exact) <= allowance:
+            if (cost := _objective(stepper, columns) - exact) <= allowance:
                 break
         else:
             drop_small(pack, dropped, columns, np.float32(0))
@@ -111,13 +111,13 @@ class _Thinning:
         return max(at - (cost < allowance / 3), 0)
 
 
-def _objective(stepper: Stepper) -> float:
+def _objective(stepper: Stepper, columns: np.ndarray) -> float:
     """A pack's primal, over the rows that have offsets."""
     losses = (
         packs.sum_losses(stepper.pack, stepper.rows(n), stepper.costs, stepper.offsets(n)[0])
         for n in stepper.numbers
     )
-    return stepper.regulariser() + sum(losses)
+    return stepper.regulariser(columns) + sum(losses)
 
 
 def _certify(
@@ -130,11 +130,12 @@ def _certify(
     for part in packs_of(block):
         stepper.open(part)
         stepper.add_offsets()
-        dual += sum(map(stepper.checked_duals, stepper.numbers)) - stepper.regulariser()
-        level = thinning.apply(stepper, dropped, level)
-        primal += stepper.regulariser()
-        writer.write(stepper.pack, stepper.columns())
-        stepper.close()
+        columns = stepper.columns()
+        dual += sum(map(stepper.sum_duals, stepper.numbers)) - stepper.regulariser(columns)
+        level = thinning.apply(stepper, columns, dropped, level)
+        primal += stepper.regulariser(columns)
+        writer.write(stepper.pack, columns)
+        stepper.close(columns)
     firsts, numbers = writer.finish(), stepper.numbers
     del stepper, writer, dropped  # before the panels are built
     return primal + _scan(state, block, problem, firsts, numbers), dual

@@ -75,7 +75,8 @@ class Stepper:
         plan, self._state, self.costs, self._first = problem.plan, state, problem.costs, block.first
         self._roles = problem.roles or VectorRoles.flat(plan.n_classes)
         self.numbers = [s for s in range(plan.teams[0].n_slabs) if SLAB(0, s) in state]
-        self.pack, self.total = Pack.allocate(plan.n_columns), np.zeros(plan.n_columns)
+        self.pack = Pack.allocate(plan.n_columns)
+        self.total = np.zeros(plan.n_columns * problem.regulariser.sets_shared)  # Σ_c d_c
         self.dense = load_block(state, block, plan) if problem.regulariser.has_priors else None
         self._shared = self._or_zeros(SHARED(), plan.n_columns)
         self._shared_square = squared_norm(self._shared)
@@ -109,6 +110,7 @@ class Stepper:
         return np.flatnonzero((least <= rows.ranks) & (rows.ranks < last.max()) | (rows.marks > 0))
 
     def columns(self) -> np.ndarray:
+        """Those in which the pack may have weights."""
         return np.flatnonzero(self.pack.touched)
 
     def open(self, part: Run) -> None:
@@ -125,44 +127,42 @@ class Stepper:
         for number in self.numbers:
             packs.add_rows(self.pack, self.rows(number).slab, *self.offsets(number))
 
-    def close(self) -> None:
+    def close(self, columns: np.ndarray) -> None:
         if self.dense is not None:
             self._dense_lines()[:] = self.pack.d[:, : self.pack.n_classes].T
-        packs.empty_into(self.pack, self.columns(), self.total)
+        packs.empty_into(self.pack, columns, self.total)
 
-    def regulariser(self) -> float:
-        squares = packs.sum_squares(self.pack, self.columns(), self._shared)
+    def regulariser(self, columns: np.ndarray) -> float:
+        squares = packs.sum_squares(self.pack, columns, self._shared)
         return (squares + self.pack.n_classes * self._shared_square) / 2
 
     def sum_duals(self, number: int) -> float:
-        return packs.sum_duals(self.pack, self.rows(number), self.costs, *self.offsets(number))
-
-    def checked_duals(self, number: int) -> float:
-        rows, offsets = self.rows(number), self.offsets(number)
-        check_feasible(packs.worst_excess(self.pack, rows, self.costs, *offsets))
-        return self.sum_duals(number)
+        """Raises if any is outside its bounds."""
+        total, excess = packs.sum_duals(
+            self.pack, self.rows(number), self.costs, *self.offsets(number)
+        )
+        check_feasible(excess)
+        return total
 
     def step(self, number: int, effort: Effort, rng: np.random.Generator) -> float:
         """Returns a guess at the residual: the last sweep leaves out the rows that were asleep."""
         rows, (chosen, offsets) = self.rows(number), self.offsets(number)
         rows.offsets[chosen] = offsets
         awake, first, last = self._awake(number, chosen, effort.sample, rng), 0.0, 0.0
+        visited = self.seen(rows) if effort.searches else awake.copy()
         for sweep in range(effort.sweeps):
             if effort.searches and sweep == 0:
                 self._sweep(rows, awake, rng)  # so that the own rows have been stepped
-                awake = self.seen(rows)
+                awake = visited.copy()
             awake, last = self._sweep(rows, awake, rng)
             first = last if sweep == 0 else first
             if last <= effort.settled * first:
                 break
-        marks = np.zeros(len(rows.usual), bool)
+        marks, offsets = np.zeros(len(rows.usual), bool), np.empty(len(visited) * PACK, "f4")
         marks[awake] = True
-        packs.mark_offsets(rows.offsets, marks)
-        chosen = np.flatnonzero(marks)
-        self._state.put(
-            self._key(number), Offsets(chosen, rows.offsets.take(chosen, axis=0).ravel())
-        )
-        rows.offsets[chosen] = 0
+        count = packs.move_out(rows.offsets, visited, marks, offsets)
+        offsets.resize(count * PACK, refcheck=False)
+        self._state.put(self._key(number), Offsets(visited[:count].copy(), offsets))
         return float(np.sqrt(max(first * last, 0)))
 
     def _awake(

@@ -12,6 +12,7 @@ from ..._kernels.packs import Pack
 from ..._planning.plan import Plan
 from ..._planning.teams import Block, Run
 from ..._runtime.task_state import TaskState
+from ..._utils.sizes import PACK
 from ..regularisers.strips import put_block
 from ..state import WEIGHTS
 from .stepper import ClassProblems, Effort, Stepper, packs_of
@@ -29,8 +30,8 @@ def step_packs(
         for number in rng.permutation(stepper.numbers).tolist():
             residual += stepper.step(number, effort, rng)
             dual += stepper.sum_duals(number)
-        dual -= stepper.regulariser()
-        stepper.close()
+        dual -= stepper.regulariser(columns := stepper.columns())
+        stepper.close(columns)
     problem.regulariser.after_block(state, block, stepper.total)
     if stepper.dense is not None:
         put_block(state, block, problem.plan, stepper.dense)
@@ -45,14 +46,16 @@ def certify_packs(state: TaskState, block: Block, problem: ClassProblems) -> tup
         stepper.open(part)
         if not problem.regulariser.has_priors:
             stepper.add_offsets()
-            regulariser = stepper.regulariser()
+        columns = stepper.columns()
+        if not problem.regulariser.has_priors:
+            regulariser = stepper.regulariser(columns)
             primal, dual = primal + regulariser, dual - regulariser
         for number in stepper.numbers:
             rows = stepper.rows(number)
             primal += packs.sum_losses(stepper.pack, rows, problem.costs, stepper.seen(rows))
-            dual += stepper.checked_duals(number)
-        writer.write(stepper.pack, stepper.columns())
-        stepper.close()
+            dual += stepper.sum_duals(number)
+        writer.write(stepper.pack, columns)
+        stepper.close(columns)
     writer.finish()
     return primal, dual
 
@@ -66,11 +69,18 @@ class PackWriter:
         self._lines, self._firsts = Csr.empty(*self._size), list[int]()
 
     def write(self, pack: Pack, columns: np.ndarray) -> None:
-        for lane in range(pack.n_classes):
-            if self._lines.indptr[self._done.n_classes] + len(columns) >= len(self._lines.data):
+        """Add a pack's classes, whose weights are in these columns."""
+        packs.count_weights(pack, columns, counts := np.empty(PACK))
+        lane = 0
+        while lane < pack.n_classes:
+            indptr = self._lines.indptr[self._done.n_classes :]
+            ends = indptr[0] + np.cumsum(counts[lane : pack.n_classes], dtype="i8")
+            count = int(np.searchsorted(ends, len(self._lines.data)))
+            indptr[1 : count + 1] = ends[:count]
+            packs.copy_classes(pack, columns, lane, indptr[:count].copy(), self._lines)
+            self._done = Run(self._done.first, self._done.n_classes + count)
+            if (lane := lane + count) < pack.n_classes:
                 self._flush()
-            packs.copy_class(pack, columns, lane, self._lines, self._done.n_classes)
-            self._done = Run(self._done.first, self._done.n_classes + 1)
 
     def finish(self) -> list[int]:
         """Put what is left. Returns the first class of each parcel."""
