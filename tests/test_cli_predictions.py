@@ -70,3 +70,13 @@ def test_sets_of_numbers_in_a_csv_file():
     assert pd.read_csv("sets.csv", dtype=str)["labels"].tolist() == ["7|12", "3"]
     xcdask.WestonWatkinsSVC().fit(np.eye(3), [[], ["a|b", "c"], ["d"]]).save("bars")
     assert "write Parquet" in refusal("predict bars tags.svm --output bars.csv")
+
+
+def test_ids_are_refused_only_if_the_answers_have_a_column_of_their_name():
+    write("table.csv", "full,label_1,name,code\na,b,red car,x\nc,d,green apple,y\n")
+    for name in ("full", "label_1"):
+        run(f"train table.csv {name} --text name --label code --id {name}")
+    run("predict full table.csv --top-k 1 --output answers.csv")
+    assert pd.read_csv("answers.csv").to_dict("list") == {"full": ["a", "c"], "label_1": ["x", "y"]}
+    assert "rename the ids" in refusal("predict label_1 table.csv --top-k 1 --output other.csv")
+    assert not os.path.exists("other.csv")

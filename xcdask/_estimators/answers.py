@@ -1,6 +1,5 @@
 """A model's answers as a table, with ids, probabilities and reasons, a few chunks at a time."""
 
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -28,10 +27,6 @@ from .._utils.checks import check_not_empty
 from .chunkwise import are_few, in_tasks, lazy_tables
 from .pipeline import explanations, last_step, steps_of
 from .text import TextVectorizer
-
-_OWN_COLUMNS = re.compile(
-    r"labels|runner_up(_title)?|reasons|full|remembered|(label|title|probability|score)_\d+"
-)
 
 
 def answer(model: Any, X: Any, *, within: Any = None, **asked: Any) -> Columns:
@@ -210,8 +205,8 @@ def in_order(*arrays: Any) -> Iterator[tuple[np.ndarray, ...]]:
 
 def _after_ids(table: Table, batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
     name, kind = str(table._request.roles.id), pa.int64() if table._has_integer_ids else pa.string()
-    if _OWN_COLUMNS.fullmatch(name):
-        raise ValueError(f"The answers have a column {name!r} of their own: rename the ids")
     ids = (each for (chunk,) in in_order(table.ids) for each in chunk)
     for batch in batches:
+        if name in batch.column_names:
+            raise ValueError(f"The answers have a column {name!r} of their own: rename the ids")
         yield batch.add_column(0, name, pa.array(islice(ids, len(batch)), pa.string()).cast(kind))

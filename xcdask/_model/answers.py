@@ -96,7 +96,8 @@ class _Ranks(NamedTuple):
     scores: np.ndarray
 
     def put_first(self, rows: np.ndarray, codes: np.ndarray, chances: Any, scores: Any) -> None:
-        for table, values in zip(self, (codes, True, chances, scores), strict=True):
+        firsts: tuple[Any, ...] = codes, True, chances, scores
+        for table, values in zip(self, firsts, strict=True):
             table[:, 0] = np.where(rows, values, table[:, 0])
 
 
