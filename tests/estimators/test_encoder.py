@@ -67,16 +67,15 @@ def test_words_that_training_never_saw_are_known_by_their_meaning(model):
 
 def test_the_vectors_are_the_mean_of_the_tokens(folder):
     import onnxruntime
-    import tokenizers
 
-    texts, found = ["a cordless drill", "électrique " * 9], []
+    tokens, found = {"a cordless drill": "a cord ##less drill", "Café " * 9: "cafe " * 9}, []
     session = onnxruntime.InferenceSession(folder / "onnx/model.onnx")
-    (tokenizer := tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))).no_padding()
-    for text in texts:
-        ids = np.array([tokenizer.encode(text).ids])
+    vocabulary = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
+    for each in tokens.values():
+        ids = np.array([[vocabulary[token] for token in f"[CLS] {each} [SEP]".split()]])
         inputs = {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids}
         found.append((mean := session.run(None, inputs)[0][0].mean(axis=0)) / np.linalg.norm(mean))
-    np.testing.assert_allclose(encoder.Encoder.find(NAME).encode(texts), found, atol=1e-5)
+    np.testing.assert_allclose(encoder.Encoder.find(NAME).encode([*tokens]), found, atol=1e-5)
 
 
 def test_odd_texts_get_rows_of_length_one(model):
