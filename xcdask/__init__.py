@@ -2,10 +2,10 @@
 
 import lazy_loader
 
-from . import _migrations
+from ._migrations import pickles as _pickles
 from ._utils.version import __version__ as __version__
 
-_migrations.register()
+_pickles.register()
 
 # The public names are listed in __init__.pyi. Each is imported when it is first used, so that
 # `xcdask --help` need not wait for numba and scikit-learn, nor a worker for what only clients use.

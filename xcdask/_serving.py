@@ -7,9 +7,9 @@ from typing import Any, cast
 import dask
 import numpy as np
 
-from . import _migrations
 from ._io.folders import Address, Options
 from ._io.tables.given import as_cells
+from ._migrations import pickles
 from ._model.answers import Question
 from ._model.features import Text
 from ._model.fitted import FittedModel, Scoring
@@ -79,7 +79,7 @@ class ServingModel:
         return {"_fitted": self._fitted}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._serve(_migrations.served(state))
+        self._serve(pickles.served(state))
 
     def _serve(self, fitted: FittedModel) -> None:
         if isinstance(fitted.features, Text) and fitted.features.layout.encoder:

@@ -164,7 +164,8 @@ def test_each_label_of_a_set_has_a_probability_and_safe_sets_keep_their_precisio
         rows[:3000], sets[:3000]
     )
     sure = svc.calibrate(rows[3000:7000], sets[3000:7000])
-    xcdask.write_answers(sure, rows[7000:], tmp_path / "safe.parquet", precision=0.6)
+    promise = {"precision": 0.6, "confidence": 0.999}  # one draw is checked, so it must seldom fail
+    xcdask.write_answers(sure, rows[7000:], tmp_path / "safe.parquet", **promise)
     given = pq.read_table(tmp_path / "safe.parquet")["labels"].to_pylist()
     right = [label in true for each, true in zip(given, sets[7000:], strict=True) for label in each]
     assert 0.6 <= np.mean(right) < 0.68 and {*map(len, given)} >= {0, 1, 2}

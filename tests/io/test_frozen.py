@@ -69,7 +69,7 @@ def test_importing_the_package_invents_no_modules():
     program = "import sys, xcdask; print(*(n for n in sys.modules if n.startswith('xcdask.')))"
     assert (
         subprocess.check_output([sys.executable, "-c", program])
-        == b"xcdask._migrations xcdask._utils xcdask._utils.version\n"
+        == b"xcdask._migrations xcdask._migrations.pickles xcdask._utils xcdask._utils.version\n"
     )
 
 
@@ -109,6 +109,15 @@ def test_a_checkpoint_goes_on_to_the_optimum(unpacked, archive, name):
     model = ESTIMATORS[name](**SETTINGS, checkpoint=stores / name, callbacks=[passes.append])
     assert_optimal(model.fit(X, y), X, y)
     assert passes[0]["pass"] == 2
+
+
+def test_a_checkpoint_with_the_rows_that_a_certificate_woke_goes_on(unpacked):
+    """Version 2 of one-vs-rest, stopped after its second pass."""
+    place, passes = unpacked("woken-2.tar.xz") / "one-vs-rest", []
+    assert "woken" in next(place.glob("*/manifest.json")).read_text()
+    model = ESTIMATORS["one-vs-rest"](**SETTINGS, checkpoint=place, callbacks=[passes.append])
+    assert_optimal(model.fit(X, y), X, y)
+    assert passes[0]["pass"] == 3
 
 
 @pytest.mark.parametrize("archive, name", frozen("sets-*"))

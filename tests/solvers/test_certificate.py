@@ -162,7 +162,7 @@ def test_the_sampled_loss_has_no_bias(monkeypatch):
     estimates, exact = [], []
 
     def compared(self, fit, review):
-        problem, scales = self._problem(fit), self.regulariser.scales(fit)
+        problem, scales = self.problem(fit), self.regulariser.scales(fit)
         for seed in range(60):
             search.search(fit, problem, review.gap, scales, [seed])
             score_listed(fit, problem, scales, [seed])

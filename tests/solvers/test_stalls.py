@@ -67,6 +67,15 @@ def test_each_special_case_saves_passes(switch):
         assert model.set_params(max_iter=2 * n_passes).fit(X, y).n_iter_ > 1.2 * n_passes
 
 
+@pytest.mark.parametrize("name, value", [("_FIRST_STRIDES", ()), ("_PROBING_STRIDE", 10**6)])
+def test_samples_of_the_sleeping_rows_save_one_vs_rest_passes(name, value, monkeypatch):
+    X, y = text_like(4000, 320)
+    model = xcdask.OneVsRestSVC(fit_intercept=True, random_state=0, n_blocks=2)
+    n_passes = model.fit(X, y).n_iter_
+    monkeypatch.setattr(f"xcdask._solvers.independent.stepper.{name}", value)
+    assert model.fit(X, y).n_iter_ > n_passes
+
+
 @pytest.mark.parametrize("estimator", [xcdask.CrammerSingerSVC, xcdask.TopKSVC])
 def test_short_rows_converge_or_are_named_before_the_first_pass(estimator):
     (X, y), played = text_like(600, 30), []

@@ -30,7 +30,7 @@ from .._runtime.cluster import find_workers
 from .._solvers.fit import Solver
 from .._solvers.loop import Callback, Stopping
 from .._solvers.prepare.survey import SetFacts, Source, survey
-from .._solvers.training import Solution, Training, WarmStart, warn_of_cold_start
+from .._training.training import Solution, Training, WarmStart, warn_of_cold_start
 from .._utils.checks import check_not_empty, check_positive
 from .._utils.interrupts import interruptible
 from .._utils.labels import label_array

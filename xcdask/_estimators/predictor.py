@@ -14,11 +14,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from .. import _migrations
 from .._io.chunks import aligned, as_array, row_chunks
 from .._io.frames import check_in_order
 from .._io.lazy import delayed_chunks, mapped
 from .._io.targets import aligned_labels, as_labels
+from .._migrations import pickles
 from .._model.calibration import DEPTH, Outcomes
 from .._model.explanation import Explanation, leads
 from .._model.fitted import FittedModel, Scoring
@@ -160,7 +160,7 @@ class Predictor(View, ClassifierMixin, BaseEstimator):
         return {k: v for k, v in super().__getstate__().items() if k not in (*_DERIVED, "_warm")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        _migrations.svm(self, state)
+        pickles.svm(self, state)
         super().__setstate__(state)
         if "_fitted" in state:
             self._adopt(self._fitted)

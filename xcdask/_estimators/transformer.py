@@ -9,8 +9,8 @@ from dask.task_spec import TaskRef
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .. import _migrations
 from .._io.lazy import chunk_refs, lazy_rows, unique
+from .._migrations import pickles
 from .view import View
 
 
@@ -30,7 +30,7 @@ class Transformer(  # type: ignore[call-arg]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        _migrations.transformer(self)
+        pickles.transformer(self)
 
     def _adopt(self, features: Any) -> Self:
         self._features = features

@@ -64,14 +64,12 @@ def mend(
 
 
 class Losses(NamedTuple):
-    """A selection that adds up a slab's loss, and notes the rows that have any in each pack."""
+    """A selection that adds up a slab's loss."""
 
     indptr: np.ndarray  # int64 (rows + 1,)
     classes: np.ndarray  # int32: each row's own
     sample_weights: np.ndarray
     costs: Costs
-    first: int  # the class with which the packs begin. There are 64 at most
-    woken: np.ndarray  # uint64 (rows,): a bit for each pack
     total: np.ndarray  # float64 (1,)
 
     def take(self, scores: Scores) -> None:
@@ -97,5 +95,4 @@ def _add_losses(scores: Scores, out: Losses) -> None:
                 lanes &= lanes - one
                 hinge = 1 + np.float64(row[c])
                 total += hinge * hinge if squared else hinge
-                out.woken[i] |= one << np.uint64((scores.first_class + c - out.first) // PACK)
         out.total[0] += total * np.float64(out.costs.rest * out.sample_weights[i])

@@ -34,7 +34,7 @@ from .simd import (
 )
 
 HINGE, SQUARED_HINGE, LOGISTIC = range(3)
-_CLEAR = np.float32(0.02)  # a row rests once all its duals press on their bounds this hard
+_CLEAR = np.float32(0.002)  # a row rests once all its duals press on their bounds this hard
 _ONE = np.uint64(1)
 _AHEAD = 16  # columns are fetched so many before their turn
 
@@ -134,12 +134,25 @@ def add_rows(pack: Pack, slab: Slab, chosen: np.ndarray, offsets: np.ndarray) ->
 
 
 @kernel
-def step_rows(pack: Pack, rows: PackRows, costs: Costs, order: np.ndarray) -> tuple[int, float]:
-    """Step these rows against every class, and move those that may step again to the front.
+def shuffle(order: np.ndarray, seed: int) -> None:
+    """Fisher-Yates, several times as fast as NumPy's."""
+    number = np.uint64(seed)
+    for k in range(len(order) - 1, 0, -1):
+        number = number * np.uint64(6364136223846793005) + _ONE
+        other = ((number >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32)
+        order[k], order[other] = order[other], order[k]
 
-    Returns how many those are, and the pairs' share of the duality gap before their steps.
+
+@kernel
+def step_rows(
+    pack: Pack, rows: PackRows, costs: Costs, order: np.ndarray, awake: np.ndarray
+) -> tuple[float, float]:
+    """Step these rows against every class, and mark as awake those that may step again.
+
+    Returns the shares of the duality gap, before their steps, of those that were awake and asleep.
     """
-    slab, n_awake, residual = rows.slab, 0, widened(zero_line())
+    slab = rows.slab
+    residual = found = widened(zero_line())
     for k in range(len(order)):
         fetch_rows(slab, order, k)
         prefetch(rows.offsets, PACK * order[min(k + 4, len(order) - 1)])
@@ -156,10 +169,12 @@ def step_rows(pack: Pack, rows: PackRows, costs: Costs, order: np.ndarray) -> tu
         moved = changes != 0
         if moved:
             _add(pack, slab, i, changes)
-        order[n_awake] = i
-        n_awake += (moved | near) != 0
-        residual = residual + widened(gaps)
-    return n_awake, lane_sum(residual)
+        if awake[i]:
+            residual = residual + widened(gaps)
+        else:
+            found = found + widened(gaps)
+        awake[i] = (moved | near) != 0
+    return lane_sum(residual), lane_sum(found)
 
 
 @inlined

@@ -101,20 +101,12 @@ class Solver(Protocol):
         """The state that it keeps between passes, which is what a checkpoint holds."""
 
     @property
-    def former_kinds(self) -> tuple[Kind[Any], ...]:
-        """What only older checkpoints hold, and `resume` turns into its `kinds`."""
-
-    @property
     def relayout(self) -> Relayout | None:
         """Takes over state that was saved in other blocks and slabs. Without it, those are kept."""
 
     @property
     def certificate_searches(self) -> bool:
         """Whether `certify` finds new duals. Then only the first pass is asked to."""
-
-    @property
-    def boldness(self) -> float:
-        """The first certificate is tried once the estimated gap nears this many times `tol`."""
 
     def needs(self, shape: Shape) -> Needs:
         """What the plan must allow for."""

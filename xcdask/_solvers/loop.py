@@ -46,12 +46,13 @@ def run_passes(
 ) -> Certificate:
     """Go on from `loop`, and keep it up to date. Seconds count from the clock's time `began`."""
     pacing, history, listener, stop_asked = loop.pacing, loop.history, fit.listener, False
+    tol = stopping.tol
     listener.begun(fit.plan, history)
     began -= history[-1]["seconds"] if history else 0
 
-    def review(tol: float) -> Certificate | None:
+    def review(within: float) -> Certificate | None:
         listener.certifying()
-        found = solver.certify(fit, Review(pacing.passes, pacing.estimate, tol))
+        found = solver.certify(fit, Review(pacing.passes, pacing.estimate, within))
         if not isinstance(found, Certificate):
             history[-1]["sampled_gap"] = found
             pacing.reviewed(found)
@@ -62,19 +63,18 @@ def run_passes(
 
     loop.finished = _is_over(loop, stopping)
     while not loop.finished:
-        aim = stopping.tol * (1 if pacing.certified_at else solver.boldness)
         searched = solver.certificate_searches and pacing.just_reviewed
-        searches = pacing.just_reviewed or pacing.search_due(aim)
+        searches = pacing.just_reviewed or pacing.search_due(tol)
         turn = Turn(pacing.passes + 1, searches and not searched, pacing.estimate)
         listener.pass_begun(turn.number, turn.searches, fit.plan)
         pacing.played(searches, *solver.play_pass(fit, turn))
         history.append({"pass": pacing.passes, "scan": searches, "estimated_gap": pacing.estimate})
         if pacing.certificate_overdue:
             loop.certificate = review(math.inf)
-        elif pacing.certificate_due(aim) or (
-            solver.certificate_searches and pacing.search_due(aim)
+        elif pacing.certificate_due(tol) or (
+            solver.certificate_searches and pacing.search_due(tol)
         ):
-            loop.certificate = review(stopping.tol)
+            loop.certificate = review(tol)
         else:
             loop.certificate = None
         history[-1]["seconds"] = time.perf_counter() - began
@@ -87,7 +87,7 @@ def run_passes(
     assert certificate is not None
     history[-1]["seconds"] = time.perf_counter() - began
     outcome: Outcome = "stopped by a callback" if stop_asked else "stopped short of tol"
-    listener.ended(history[-1], "converged" if certificate.gap <= stopping.tol else outcome)
+    listener.ended(history[-1], "converged" if certificate.gap <= tol else outcome)
     return certificate
 
 

@@ -1,8 +1,8 @@
 """The one-vs-rest SVM, whose classes are independent and each see every row.
 
-A pass steps a pack against few of the rows. The others meet it only in the certificate, which
-builds sparse weights from the duals, scans them as prediction does, and wakes the rows that have a
-loss. Its primal is that of those very weights, so what sparseness costs is inside the gap.
+Its passes are those of `Independent`. Its certificate builds sparse weights from the duals, and
+scans them as prediction does. The primal is that of those very weights, so what sparseness costs is
+inside the gap.
 """
 
 from dataclasses import dataclass
@@ -25,16 +25,14 @@ from ..certificate import Certificate
 from ..fit import Fit, Review, Turn
 from ..state import SETS, SHARED, SLAB, WEIGHTS
 from .solver import Independent
-from .state import WOKEN
-from .stepper import ClassProblems, Effort, Stepper, packs_of
+from .stepper import SETTLED, ClassProblems, Effort, Stepper, packs_of
 from .tasks import PackWriter
 
 _SPARSENESS = 0.4  # the share of the gap that may be spent on sparser weights
 _PATIENT_PASSES = 16  # after these the share falls, in case it is what holds the gap up
 _FEW_COLUMNS = 4096  # a pack that has no more keeps all its weights
 _LEAST = 0.04 / 2.5 ** np.arange(7)  # sizes under which to drop weights, for rows of length 1
-_SAMPLE = 2000  # rows that each pack meets in the first pass, besides its own
-_SETTLED = 0.3  # more sweeps would be wasted on rows that the next certificate adds to
+_AIM = 0.5  # of `tol`: a pass that starts near the end need take its residual no lower
 
 _DUAL = Kind("dual", float)  # the last pass's objective
 
@@ -45,11 +43,9 @@ class OneVsRestSolver(Independent):
 
     tol: float
 
-    certificate_searches = True
-
     @property
     def kinds(self) -> tuple[Kind[Any], ...]:
-        return *super().kinds, WOKEN, _DUAL
+        return *super().kinds, _DUAL
 
     def needs(self, shape: Shape) -> Needs:
         """Also a line of dropped weights for each column."""
@@ -57,11 +53,9 @@ class OneVsRestSolver(Independent):
         return needs._replace(column_bytes=needs.column_bytes + 4 * PACK)
 
     def play_pass(self, fit: Fit, turn: Turn) -> tuple[float, float]:
-        """The first pass has no scan to go by, and so starts from a sample of the rows."""
-        sample = _SAMPLE / fit.shape.class_rows.sum() if turn.searches else 0.0
-        effort = Effort(False, self.regulariser.sweeps, float(sample), _SETTLED)
+        settled = max(SETTLED, _AIM * self.tol / turn.gap if turn.gap > self.tol else 0)
+        effort = Effort(turn.searches, self.regulariser.sweeps, settled)
         residual, dual = self._step(fit, turn.number, effort)
-        fit.state.forget(WOKEN)
         fit.state.put(_DUAL(), dual)
         return residual, min(dual, self.loss.baseline(fit) - dual)
 
@@ -123,7 +117,7 @@ def _objective(stepper: Stepper, columns: np.ndarray) -> float:
 def _certify(
     state: TaskState, block: Block, problem: ClassProblems, thinning: _Thinning
 ) -> tuple[float, float]:
-    """Put a block's weights, and the rows that they wake. Returns its primal and its dual."""
+    """Put a block's weights. Returns its primal and its dual."""
     stepper, writer = Stepper(state, block, problem), PackWriter(state, block, problem.plan)
     dropped, level = line_aligned(np.zeros, problem.plan.n_columns, PACK), 1
     primal = dual = 0.0
@@ -138,12 +132,10 @@ def _certify(
         stepper.close(columns)
     firsts, numbers = writer.finish(), stepper.numbers
     del stepper, writer, dropped  # before the panels are built
-    return primal + _scan(state, block, problem, firsts, numbers), dual
+    return primal + _scan(state, problem, firsts, numbers), dual
 
 
-def _scan(
-    state: TaskState, block: Block, problem: ClassProblems, firsts: list[int], numbers: list[int]
-) -> float:
+def _scan(state: TaskState, problem: ClassProblems, firsts: list[int], numbers: list[int]) -> float:
     plan, shared, total = problem.plan, state.get(SHARED()), np.zeros(1)
     scale = np.ones(plan.n_classes, "f4")
     for first in firsts:
@@ -151,14 +143,8 @@ def _scan(
             for number in numbers:
                 slab, sets = state[SLAB(0, number)], state.get(SETS(0, number))
                 starts, own = sets[:2] if sets else (np.arange(len(slab.labels) + 1), slab.labels)
-                woken, key = np.zeros(len(slab.labels), "u8"), WOKEN(0, number, block.first)
-                if panel.first > block.first:
-                    woken |= state[key]
-                losses = Losses(
-                    starts, own, slab.sample_weights, problem.costs, block.first, woken, total
-                )
+                losses = Losses(starts, own, slab.sample_weights, problem.costs, total)
                 scan(slab.rows, Scorer([panel], scale, shared), [losses])
-                state.put(key, woken)
                 del slab, sets, starts, own, losses  # before the next slab is read
             del panel  # before the next one is built
     return float(total[0])

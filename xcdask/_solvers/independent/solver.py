@@ -33,9 +33,8 @@ class Independent:
     loss: OneVsRest
     regulariser: Uncoupled = Uncoupled()
 
-    former_kinds, relayout = (), None
+    relayout = None
     certificate_searches = False
-    boldness = 2.0  # its estimates run high, and a certificate costs less than a pass that searches
 
     @property
     def C(self) -> float:

@@ -21,8 +21,6 @@ class Offsets(NamedTuple):
 
 OFFSETS = Kind("duals", Offsets, ("team", "slab", "pack"))
 USUAL = Kind("state", np.ndarray, ("team", "slab"), travels=True)  # β_i. Absent if zero
-# uint64 for each row: a bit for each pack of the block in which the last certificate found a loss.
-WOKEN = Kind("woken", np.ndarray, ("team", "slab", "block"))
 BASELINE = Kind("baseline", float)  # a lower bound on its objective
 BASELINE_DUALS = Kind("baseline", np.ndarray, ("team", "slab"))
 USUAL_SUM = Kind("mass", float, ("team", "slab"))  # Σ β_i

@@ -20,16 +20,20 @@ from ..certificate import check_feasible
 from ..regularisers.strips import block_cells, load_block
 from ..regularisers.uncoupled import Uncoupled
 from ..state import SETS, SHARED, SLAB
-from .state import OFFSETS, USUAL, WOKEN, Offsets
+from .state import OFFSETS, USUAL, Offsets
+
+# A sweep takes the rows that are awake, and one in every *stride* of those that are asleep.
+_FIRST_STRIDES = 16, 4  # untrained weights would wake every row, so they meet samples first
+_PROBING_STRIDE = 32  # enough to tell whether much is being missed
+SETTLED = 0.1  # of a pack's first residual in a pass, at which its sweeps stop
 
 
 class Effort(NamedTuple):
     """What a pass does with each pack and slab."""
 
-    searches: bool  # steps every row, and not only those that were awake or had offsets
+    searches: bool  # begins with every row, and not only those that were awake or had offsets
     sweeps: int  # at most
-    sample: float = 0.0  # if not 0, also steps this share of the rows, and each pack's own
-    settled: float = 0.05  # stops sweeping once the residual is down to this share
+    settled: float = SETTLED
 
 
 class VectorRoles(NamedTuple):
@@ -57,7 +61,6 @@ class ClassProblems(NamedTuple):
         """All that a block's tasks read."""
         numbers = range(self.plan.teams[0].n_slabs)
         slabs: Keys = [kind(0, number) for kind in (SLAB, SETS, USUAL) for number in numbers]
-        slabs += [WOKEN(0, number, block.first) for number in numbers]
         offsets = [OFFSETS(0, n, part.first) for part in packs_of(block) for n in numbers]
         cells = block_cells(block, self.plan) if self.regulariser.has_priors else []
         return [SHARED(), *slabs, *offsets, *cells]
@@ -136,58 +139,47 @@ class Stepper:
         squares = packs.sum_squares(self.pack, columns, self._shared)
         return (squares + self.pack.n_classes * self._shared_square) / 2
 
-    def sum_duals(self, number: int) -> float:
-        """Raises if any is outside its bounds."""
-        total, excess = packs.sum_duals(
-            self.pack, self.rows(number), self.costs, *self.offsets(number)
-        )
-        check_feasible(excess)
+    def sum_duals(self, number: int, certifies: bool = True) -> float:
+        """For a certificate, raises if any is outside its bounds. A warm start's may be."""
+        rows, offsets = self.rows(number), self.offsets(number)
+        total, excess = packs.sum_duals(self.pack, rows, self.costs, *offsets)
+        check_feasible(excess if certifies else 0)
         return total
 
     def step(self, number: int, effort: Effort, rng: np.random.Generator) -> float:
-        """Returns a guess at the residual: the last sweep leaves out the rows that were asleep."""
+        """Returns an estimate of the pack's share of the duality gap, on this slab."""
         rows, (chosen, offsets) = self.rows(number), self.offsets(number)
-        rows.offsets[chosen] = offsets
-        awake, first, last = self._awake(number, chosen, effort.sample, rng), 0.0, 0.0
-        visited = self.seen(rows) if effort.searches else awake.copy()
-        for sweep in range(effort.sweeps):
-            if effort.searches and sweep == 0:
-                self._sweep(rows, awake, rng)  # so that the own rows have been stepped
-                awake = visited.copy()
-            awake, last = self._sweep(rows, awake, rng)
-            first = last if sweep == 0 else first
+        seen, awake = self.seen(rows), np.zeros(len(rows.usual), bool)
+        rows.offsets[chosen], awake[chosen] = offsets, True
+        visited = awake.copy()
+
+        def sweep(stride: int) -> tuple[float, float]:
+            # In one order: a run of sleeping rows alone would push all the scores one way.
+            interrupts.check()
+            taken = awake.copy()
+            taken[seen[rng.integers(stride) :: stride]] = True
+            packs.shuffle(order := np.flatnonzero(taken), int(rng.integers(2**63)))
+            residual, found = packs.step_rows(self.pack, rows, self.costs, order, awake)
+            np.logical_or(visited, awake, out=visited)
+            return residual, stride * found
+
+        if effort.searches and self._key(number) not in self._state:
+            for stride in _FIRST_STRIDES:
+                sweep(stride)
+        stride, first, last = 1 if effort.searches else _PROBING_STRIDE, 0.0, 0.0
+        for turn in range(effort.sweeps):
+            residual, missed = sweep(stride)
+            last = residual + missed
+            first = last if turn == 0 else first
             if last <= effort.settled * first:
                 break
-        marks, offsets = np.zeros(len(rows.usual), bool), np.empty(len(visited) * PACK, "f4")
-        marks[awake] = True
-        count = packs.move_out(rows.offsets, visited, marks, offsets)
+            stride = 1 if stride > 1 and missed > residual else _PROBING_STRIDE
+        kept = np.flatnonzero(visited)
+        offsets = np.empty(len(kept) * PACK, "f4")
+        count = packs.move_out(rows.offsets, kept, awake, offsets)
         offsets.resize(count * PACK, refcheck=False)
-        self._state.put(self._key(number), Offsets(visited[:count].copy(), offsets))
-        return float(np.sqrt(max(first * last, 0)))
-
-    def _awake(
-        self, number: int, chosen: np.ndarray, sample: float, rng: np.random.Generator
-    ) -> np.ndarray:
-        """The chosen rows; and after a certificate or in a sample, all that may need a step."""
-        rows, woken = self.rows(number), self._state.get(WOKEN(0, number, self._first))
-        if woken is None and not sample:
-            return chosen.copy()
-        marks = rows.usual > 0
-        marks[chosen] = True
-        if woken is not None:
-            marks |= woken & np.uint64(1 << (self.pack.first - self._first) // PACK) > 0
-        if sample:
-            marks[self.seen(rows, own=True)] = True
-            marks |= rng.random(len(marks)) < sample
-        return np.flatnonzero(marks)
-
-    def _sweep(
-        self, rows: PackRows, order: np.ndarray, rng: np.random.Generator
-    ) -> tuple[np.ndarray, float]:
-        interrupts.check()
-        rng.shuffle(order)
-        n_awake, residual = packs.step_rows(self.pack, rows, self.costs, order)
-        return order[:n_awake], residual
+        self._state.put(self._key(number), Offsets(kept[:count].copy(), offsets))
+        return last
 
     def _dense_lines(self) -> np.ndarray:
         assert self.dense is not None

@@ -29,7 +29,7 @@ def step_packs(
         stepper.add_offsets()
         for number in rng.permutation(stepper.numbers).tolist():
             residual += stepper.step(number, effort, rng)
-            dual += stepper.sum_duals(number)
+            dual += stepper.sum_duals(number, certifies=False)
         dual -= stepper.regulariser(columns := stepper.columns())
         stepper.close(columns)
     problem.regulariser.after_block(state, block, stepper.total)

@@ -24,7 +24,7 @@ from ..regularisers.squared_norm import SquaredNorm
 from ..stalls import faint_margins, warn_of_stall
 from ..state import NUMBERS, SLAB, VECTORS, WEIGHTS
 from ..tuning import TUNING
-from . import dual, merging, migration, primal, proximal, recentring, working_set
+from . import dual, merging, primal, proximal, recentring, working_set
 from .floors import CEILINGS, FLOORS
 from .losses import AllRivals
 from .match import Match, Outcome
@@ -61,8 +61,6 @@ class Tournament:
     regulariser: SquaredNorm = SquaredNorm()
 
     certificate_searches = True
-    boldness = 1.0
-    former_kinds = migration.KINDS
 
     @property
     def C(self) -> float:
@@ -85,15 +83,14 @@ class Tournament:
         if self.loss.n_worst(fit.plan.n_classes) and (cause := faint_margins(fit, self.C)):
             warn_of_stall(cause)
         self.regulariser.start(fit)
-        put_facts(fit, problem := self._problem(fit))
+        put_facts(fit, problem := self.problem(fit))
         merging.start_rows(fit, problem)
         problem = self._prepare(fit)
         _add_round(fit, problem, self._pass(fit, 0), 0, [(team, team) for team in fit.plan.teams])
         fit.state.compute()
 
     def resume(self, fit: Fit) -> None:
-        put_facts(fit, problem := self._problem(fit))
-        migration.migrate(fit, problem)
+        put_facts(fit, self.problem(fit))
         self._prepare(fit)
         fit.state.compute()
 
@@ -105,7 +102,7 @@ class Tournament:
                 fit.state.change("start", kind, partial(Csr.scaled, factor=factor))
             fit.state.change("start", ROWS, partial(_scaled_rows, factor=factor))
             self.regulariser.shrink(fit, factor)
-        working_set.admit(fit, self._problem(fit))
+        working_set.admit(fit, self.problem(fit))
 
     def play_pass(self, fit: Fit, turn: Turn) -> tuple[float, float]:
         """Returns the residual, and what the gap is divided by, as estimates."""
@@ -113,7 +110,7 @@ class Tournament:
 
         # 1. The small steps between passes: of the regulariser, the proximal term and the drift.
         self.regulariser.before_pass(fit, number)
-        terms, problem = self._pass(fit, number), self._problem(fit)
+        terms, problem = self._pass(fit, number), self.problem(fit)
         scales, step = terms.scales, terms.rules.proximal_step
         problem = proximal.follow_duals(fit, problem, step)
         recentring.recentre(fit, problem, step)
@@ -146,7 +143,7 @@ class Tournament:
 
     def certify(self, fit: Fit, review: Review) -> Certificate | float:
         """Most of the work is a search, so a certificate that fails is not wasted."""
-        problem, scales = self._problem(fit), self.regulariser.scales(fit)
+        problem, scales = self.problem(fit), self.regulariser.scales(fit)
         squares = search(fit, problem, review.gap, scales, [fit.seed, review.number])
         primal.score_listed(fit, problem, scales, [fit.seed, review.number])
         found = self._bounds(fit, problem, review.tol, scales, squares)
@@ -155,7 +152,7 @@ class Tournament:
         return found
 
     def model(self, fit: Fit, certificate: Certificate) -> Model:
-        fit.state.run("weights", self._problem(fit).block_jobs(_put_model, SOURCES, None))
+        fit.state.run("weights", self.problem(fit).block_jobs(_put_model, SOURCES, None))
         return fit.model(certificate.scale * self.regulariser.scales(fit))
 
     def _bounds(
@@ -179,25 +176,25 @@ class Tournament:
                 return gap
         return Certificate(*objectives(primal.exact_loss(fit, problem, scales), values))
 
-    def _problem(self, fit: Fit) -> Problem:
+    def problem(self, fit: Fit) -> Problem:
         """As the fit stands."""
         slabs = [(key.numbers[0], key.numbers[1]) for key in fit.state.keys(SLAB)]
         spreads = self.regulariser.favours_centring and not self.loss.several_labels
         return Problem(self.loss, spreads, fit.plan, slabs, VECTORS(0) not in fit.state)
 
     def _relayout(self, fit: Fit, blocks: Sequence[Block], saved: Parcels) -> None:
-        relayout(fit, self._problem(fit), blocks, saved)
+        relayout(fit, self.problem(fit), blocks, saved)
 
     def _prepare(self, fit: Fit) -> Problem:
         """Add the jobs that make whatever follows from the slabs and the state of its `kinds`."""
-        find_traits(fit, problem := self._problem(fit))
+        find_traits(fit, problem := self.problem(fit))
         put_own_rows(fit, problem)
         working_set.admit(fit, problem)
         if not (fit.plan.stores_weights or proximal.KAPPA() in fit.state):
             fit.state.forget(VECTORS)
         elif problem.rebuilds and fit.plan.stores_weights:
             proximal.store_weights(fit, problem, 1.0)
-        return self._problem(fit)
+        return self.problem(fit)
 
     def _pass(self, fit: Fit, number: int) -> _Pass:
         bounds, step = self.loss.bounds(fit.plan.n_classes), 1 / proximal.load_kappa(fit.state)

@@ -9,23 +9,24 @@ from typing import NamedTuple, Self
 
 from .._io.checkpoint import Checkpoint
 from .._io.temporary import TemporaryFolder
+from .._migrations import checkpoints
 from .._model.linear import Model
 from .._planning.plan import Plan, Workers
 from .._planning.planner import for_workers, strip_width
 from .._runtime.cluster import check_visible
 from .._runtime.fit_state import FitState
+from .._solvers.certificate import Certificate
+from .._solvers.events import Listener, Record
+from .._solvers.fit import Fit, Solver
+from .._solvers.loop import LoopState, Stopping, certify_again, run_passes
+from .._solvers.prepare.shuffle import shuffle
+from .._solvers.prepare.survey import Source
+from .._solvers.stalls import likely_stall, warn_of_stall
+from .._solvers.state import WEIGHTS
 from .._utils.memory import release_memory
 from .._utils.messages import Argument, Message
 from . import snapshot
-from .certificate import Certificate
-from .events import Listener, Record
-from .fit import Fit, Solver
-from .loop import LoopState, Stopping, certify_again, run_passes
-from .prepare.shuffle import shuffle
-from .prepare.survey import Source
 from .snapshot import Notes, Snapshot
-from .stalls import likely_stall, warn_of_stall
-from .state import WEIGHTS
 
 _NEGLIGIBLE = 1e-12  # of the objective
 
@@ -123,7 +124,7 @@ class Training:
     ) -> tuple[Fit, LoopState] | None:
         with checkpoint.generation(0) as trial:  # find out now, not after a pass
             check_visible(trial)
-        if (saved := snapshot.latest(checkpoint, (*solver.kinds, *solver.former_kinds))) is None:
+        if (saved := snapshot.latest(checkpoint, solver.kinds)) is None:
             return None
         if self._last:
             self._last[1].state.keep_only()
@@ -183,6 +184,8 @@ class Training:
             solver.relayout(fit, notes.blocks, saved.parcels)
         else:
             fit.state.restore(saved.parcels, fit.owner)
+        if notes.is_old:
+            checkpoints.migrate(solver, fit)
         solver.resume(fit)
         return fit
 

@@ -1,7 +1,6 @@
 """How the pickles of format versions 1 and 2 still load. They held our own classes, by name.
 
-Stores need nothing here, since each version of their format has only added to the last. This
-module is imported with the package, so it imports the rest only when a pickle needs it.
+This module is imported with the package, so it imports the rest only when a pickle needs it.
 """
 
 import sys
@@ -15,8 +14,8 @@ State = dict[str, Any]
 
 _GONE = {
     "_descent": {"Descent": "_model.descent:Descent"},
-    "_estimators.sets": {"TrainedSets": "_migrations:Fields"},
-    "_model.stored": {"Stored": "_migrations:Fields"},
+    "_estimators.sets": {"TrainedSets": "_migrations.pickles:Fields"},
+    "_model.stored": {"Stored": "_migrations.pickles:Fields"},
     "_plan": {"Plan": "_display.plan:ShownPlan", "Needs": "_planning.plan:Needs"},
     "_storage": {},
     "_storage.parcels": {"Held": "_io.parcels:Held"},
@@ -53,7 +52,7 @@ def register() -> None:
 
 def svm(estimator: Any, state: State) -> None:
     """Gather what an SVM held apart into one fitted model."""
-    from ._model.fitted import RESULTS, FittedModel, TrainedSets
+    from .._model.fitted import RESULTS, FittedModel, TrainedSets
 
     if "_model" in state:
         sets = state.pop("_sets", None)
@@ -71,7 +70,7 @@ def svm(estimator: Any, state: State) -> None:
 
 def transformer(estimator: Any) -> None:
     """Likewise for a `TextVectorizer` or a `TfidfTransformer`."""
-    from ._model.features import Text, Tfidf
+    from .._model.features import Text, Tfidf
 
     state = vars(estimator)
     if "_scaling" in state:
@@ -84,7 +83,7 @@ def transformer(estimator: Any) -> None:
 
 def served(state: State) -> Any:
     """The fitted model of a `ServingModel`, whose weights had stayed in their store."""
-    from ._model.fitted import FittedModel
+    from .._model.fitted import FittedModel
 
     if "_stored" not in state:
         return state["_fitted"]

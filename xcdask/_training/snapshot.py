@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 from .._io.checkpoint import Checkpoint, Manifest, is_unfinished
 from .._io.folders import Folder
 from .._io.parcels import Stored, store_as_array
+from .._migrations import checkpoints
 from .._planning.plan import Plan
 from .._planning.teams import Block, Run, Team
 from .._runtime.fit_state import FitState, Job, Parcels
 from .._runtime.keys import Key, Kind
 from .._runtime.task_state import TaskState
-from .certificate import Certificate
-from .loop import LoopState
-from .pacing import Pacing
+from .._solvers.certificate import Certificate
+from .._solvers.loop import LoopState
+from .._solvers.pacing import Pacing
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,7 @@ class Notes:
     @classmethod
     def from_json(cls, plain: dict[str, Any]) -> "Notes":
         """From what `to_json` gave."""
-        plain = {"strip_width": None, "fingerprint": plain.get("slabs")} | plain
-        plain.pop("slabs", None)
+        plain = checkpoints.notes(plain)
         certificate = plain.pop("certificate")
         plain["loop"] = LoopState(
             Pacing(**plain.pop("pacing")),
@@ -95,7 +95,7 @@ def latest(checkpoint: Checkpoint, kinds: tuple[Kind[Any], ...]) -> Snapshot | N
     if (manifest := checkpoint.latest()) is None:
         return None
     # Two kinds may share a name on disk, but then not their count of numbers.
-    known = {(kind.name, len(kind.numbers) or 1): kind for kind in kinds}
+    known = {(kind.name, len(kind.numbers) or 1): kind for kind in (*checkpoints.KINDS, *kinds)}
     parcels: Parcels = {}
     for (name, *numbers), parcel in manifest.parcels:
         if (kind := known.get((name, len(numbers)))) is None:

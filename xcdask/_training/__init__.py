@@ -1,0 +1,1 @@
+"""A solver run from start to end: from nothing, a checkpoint or an earlier fit."""
