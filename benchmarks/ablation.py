@@ -27,6 +27,7 @@ SWITCHES = {
     "quotas that follow τ": {"rivals_a_box": 0},
     "random rivals": {"random_rivals": 0},
     "a start for small C": {"least_start": 1},
+    "a start for copies": {"least_copies": 10**9},
     "bold labels": {"bold_passes": 0},
 }
 SETS = ["products", "clef", "bibtex"]

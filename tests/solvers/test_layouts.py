@@ -14,8 +14,11 @@ from tests.problems import awkward, tagged, text_like, weights
 from tests.reference import assert_optimal
 from xcdask._planning import plan, planner
 from xcdask._runtime import fit_state, task_state
-from xcdask._solvers.tournament import match
+from xcdask._solvers.tournament import dual, match
+from xcdask._solvers.tournament.floors import CEILINGS, FLOORS
+from xcdask._solvers.tournament.search import search
 from xcdask._solvers.tournament.solver import Tournament
+from xcdask._solvers.tournament.state import FOUND
 
 pytestmark = pytest.mark.slow
 
@@ -36,12 +39,12 @@ PROBLEMS = {
 }
 
 
-def fit_in(layout, model, X, y):
+def fit_in(layout, model, *data):
     with pytest.MonkeyPatch.context() as patch:
         for (place, name), value in LAYOUTS[layout].items():
             patch.setattr(place, name, value)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return model.fit(X, y)
+            return model.fit(*data)
 
 
 @pytest.mark.parametrize("layout", ["rebuilt", "slabs", "teams"])
@@ -53,6 +56,26 @@ def test_the_optimum_is_the_same(name, layout):
     teams = model.plan_.teams
     assert (sum(team.n_slabs for team in teams) > 2) == (layout != "rebuilt")
     assert (len(teams) > 2) == (layout == "teams" and name != "ranks")
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_copies_with_different_labels_start_with_their_duals_at_the_bound(layout, monkeypatch):
+    X, y = awkward()
+    X, s = X[[*[2] * 4, *range(4, 44), 2]], np.append([3, 2, 4, 5], np.ones(41))
+    y[-1], s[-1], bounds = y[0], 6, []  # a class has the row twice
+    prepare = Tournament._prepare
+
+    def certified(self, fit):
+        problem, scales = prepare(self, fit), self.regulariser.scales(fit)
+        squares = search(fit, problem, 1.0, scales, [0])
+        bounds.append(dual.exact_values(fit, problem, self.regulariser, squares))
+        fit.state.forget(FOUND, FLOORS, CEILINGS)
+        return problem
+
+    monkeypatch.setattr(Tournament, "_prepare", certified)
+    model = xcdask.WestonWatkinsSVC(C=0.5, random_state=0, tol=0.02, n_blocks=2)
+    assert_optimal(fit_in(layout, model, X, y, s), X, y, s)
+    assert bounds[0].dual == pytest.approx(4 * 3 * 0.5 * 2) and bounds[0].regulariser < 1e-9
 
 
 @pytest.mark.parametrize("first, second", [("rebuilt", "teams"), ("slabs", "rebuilt")])

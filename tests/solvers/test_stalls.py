@@ -47,8 +47,9 @@ def test_a_row_that_many_classes_share_does_not_stall():
 
 NEEDED_BY = {
     "a firmer tie in large classes": "large classes",
-    "a tie that follows τ": "a shared row",
-    "further turns": "a shared row",
+    "a tie that follows τ": "alike rows",
+    "further turns": "an intercept",
+    "a start for copies": "a shared row",
     "recentring": "alike rows",
     "the proximal term": "label sets at large C",
     "least own scores": "many classes",

@@ -20,6 +20,7 @@ class Tuning:
     bold_passes: int = 30  # for so long, a row's labels count on sharing each change
     pace: float = 1.4  # multiplier steps in a pass. At one in each of two rounds, they oscillate
     least_start: float = 0.5  # of a multiplier, where C is so small that every dual is at its bound
+    least_copies: int = 4  # classes with one row, for its duals to start at their bound
     recentring: float = 0.6  # the weights follow with a lag, so three times a full step diverges
     proximal: float = 3  # κ² over the duals' mean size. The passes change little from 2 to 4
     least_kappa: float = 2  # a smaller κ does not repay building V in every pass

@@ -25,6 +25,7 @@ from ..stalls import faint_margins, warn_of_stall
 from ..state import NUMBERS, SLAB, VECTORS, WEIGHTS
 from ..tuning import TUNING
 from . import dual, merging, primal, proximal, recentring, working_set
+from .copies import start_copies
 from .floors import CEILINGS, FLOORS
 from .losses import AllRivals
 from .match import Match, Outcome
@@ -85,6 +86,8 @@ class Tournament:
         self.regulariser.start(fit)
         put_facts(fit, problem := self.problem(fit))
         merging.start_rows(fit, problem)
+        if not (problem.n_worst or self.loss.several_labels):
+            start_copies(fit, problem)
         problem = self._prepare(fit)
         _add_round(fit, problem, self._pass(fit, 0), 0, [(team, team) for team in fit.plan.teams])
         fit.state.compute()
