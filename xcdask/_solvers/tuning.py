@@ -33,7 +33,7 @@ class Tuning:
     new_rivals: int = 20  # a search lists this many for any row
     least_new_rivals: int = 2  # and a scan this many, from any run of classes
     growth: int = 3  # and so many for each that has a dual
-    rivals_a_box: float = 12  # or so many for each dual at its bound that the row's τ would take
+    rivals_a_box: float = 12  # or so many for each further dual at its bound that its τ would take
     random_rivals: int = 40  # for a row whose unlisted rivals may score as much as its own class
 
     # A screen omits a weight that can only lower scores, if it is negligible. That loosens the

@@ -73,7 +73,8 @@ def put_floors(state: TaskState, place: Place, problem: Problem, own_scores: Key
     # Quotas grow with the rivals that a row has, or that its τ shows it to lack. At small C, or
     # with nothing in it but the intercept, a row can need thousands.
     n_boxes = sets.row_sums(rows["own"]) / facts.sample_weights / problem.box
-    sizes = np.fmax(TUNING.growth * n_active, TUNING.rivals_a_box * n_boxes) + TUNING.new_rivals
+    n_lacking = sets.row_sums(rows["own"] - rows["total"]) / facts.sample_weights / problem.box
+    sizes = np.fmax(TUNING.growth * n_active, TUNING.rivals_a_box * n_lacking) + TUNING.new_rivals
     sizes = np.minimum(sizes, problem.plan.n_classes).astype("i4")
     state.put(QUOTAS(*place), Quotas(sizes, np.fmin(n_boxes, sizes).astype("i4")))
     return int(sizes.sum(dtype="i8"))
