@@ -3,19 +3,19 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import dask
 import numpy as np
+from matplotlib.figure import Figure
 from sklearn.svm import LinearSVC
 
 import xcdask
 
 from . import trees
-from .datasets import Split, load, load_table, parser, warm_up
+from .datasets import Split, load, parser, warm_up
 from .measure import Cost, alone, measured
-from .report import publish, publish_hardware, published
+from .report import publish, publish_hardware, published, save_figure
 
 SETS = ["debdocs", "wordnet", "geonames", "aloi", "lshtc", "clef", "sector", "news20"]
 LARGE = {"wordnet": 8410, "debdocs": 10_276, "geonames": 115_122}
@@ -27,6 +27,7 @@ HEADLINE = {
     "napkinXC PLT": "",
     "LIBLINEAR one-vs-rest": "LIBLINEAR, timed on a sample of classes",
 }
+EARLY = {f"Weston-Watkins, tol = {tol}": tol for tol in (0.2, 0.7)}
 SAMPLED_CLASSES = 40
 MOST_TEST_ROWS = 30_000  # Omikuji takes milliseconds for each
 Row = tuple[Cost, float | None, str]  # with the accuracy and a note
@@ -93,12 +94,13 @@ def _runs(name: str, pecos: str | None) -> Iterator[tuple[Any, ...]]:
         return title, ours, model
 
     yield our("Weston-Watkins", xcdask.WestonWatkinsSVC())
-    if name in (*LARGE, "debfiles"):
+    if name in LARGE:
+        yield from (our(title, xcdask.WestonWatkinsSVC(tol=tol)) for title, tol in EARLY.items())
         yield "Omikuji", label_trees, trees.omikuji
         yield "Omikuji, one tree", label_trees, partial(trees.omikuji, n_trees=1)
         if pecos:
             yield "PECOS XR-Linear", label_trees, partial(trees.xr_linear, python=pecos)
-    if name in ("geonames", "debfiles"):
+    if name == "geonames":
         return
     yield our("Crammer-Singer", xcdask.CrammerSingerSVC())
     if name in ("debdocs", "wordnet"):  # too many weights for LIBLINEAR's Crammer-Singer
@@ -140,22 +142,39 @@ def _headline() -> Iterator[list[str]]:
         yield [HEADLINE[solver] or solver, *cells]
 
 
+def _plot() -> None:
+    """Likewise from the tables."""
+    curves = {
+        "xcdask, tol = 0.05, 0.2 and 0.7": ["Weston-Watkins", *EARLY],
+        "Omikuji, three trees and one": ["Omikuji", "Omikuji, one tree"],
+        "PECOS XR-Linear": ["PECOS XR-Linear"],
+    }
+    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    for name, axes in zip(LARGE, figure.subplots(1, len(LARGE)), strict=True):
+        table = {line[0]: line for line in published("benchmarks", name)}
+        for (label, solvers), marks in zip(curves.items(), ("o-", "s-", "^"), strict=True):
+            lines = [table[solver] for solver in solvers if solver in table]
+            seconds = [float(line[1].replace(",", "")) for line in lines]
+            axes.plot(seconds, [float(line[3]) for line in lines], marks, label=label)
+        axes.set(title=name, xlabel="seconds on one core", xlim=0)
+    figure.axes[0].set_ylabel("accuracy")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    save_figure(figure, "peers")
+
+
 def main() -> None:
-    """Write a table for each set, and the README's."""
+    """Write a table for each set, the README's, and the plot."""
     arguments = parser(__doc__)
     arguments.add_argument("--sets", nargs="*", default=SETS)
-    arguments.add_argument("--debfiles", type=Path, help="a folder with its train.csv and test.csv")
     arguments.add_argument("--pecos", help="the Python of an environment that has libpecos")
     options = arguments.parse_args()
-    sets = {name: partial(load, options.data / name) for name in options.sets}
-    if options.debfiles:
-        sets["debfiles"] = partial(load_table, options.debfiles)
-    for name, data in sets.items():
-        heading = f"`{name}`|seconds|peak MB|accuracy|notes"
-        publish("benchmarks", name, heading, _table(name, data(), options.pecos))
+    for name in options.sets:
+        lines = _table(name, load(options.data / name), options.pecos)
+        publish("benchmarks", name, f"`{name}`|seconds|peak MB|accuracy|notes", lines)
     publish_hardware("benchmarks", "compare")
     titles = (f"`{name}`, {n_classes:,} classes" for name, n_classes in LARGE.items())
     publish("../README", "headline", "|".join(["", *titles]), _headline())
+    _plot()
 
 
 if __name__ == "__main__":

@@ -25,7 +25,6 @@ RUNS = [
     *(("debdocs", WW, cores) for cores in (1, 8, 32)),
     *((name, WW, cores) for name in ("wordnet", "geonames") for cores in (1, 32)),
     *(("wordnet", "CrammerSingerSVC", cores) for cores in (1, 32)),
-    *(("wordnet", "OneVsRestSVC", cores) for cores in (1, 32)),
 ]
 SWEEP_TASKS = "pair-update", "merge", "recentre"
 SEARCH_TASKS = "outline", "screens", "search", "admit", "score"

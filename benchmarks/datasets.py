@@ -33,7 +33,7 @@ def _read(path: Path, n_features: int | None = None) -> tuple[sp.csr_matrix, np.
     return sp.csr_matrix(sp.vstack(chunks)), y.compute()
 
 
-def load(folder: Path, raw: bool = False) -> Split:
+def load(folder: Path) -> Split:
     """A folder's train.svm.gz and test.svm.gz: sublinear TF-IDF for text, and rows of length 1."""
     X, y = _read(folder / "train.svm.gz")
     X_test, y_test = _read(folder / "test.svm.gz", X.shape[1])
@@ -44,8 +44,6 @@ def load(folder: Path, raw: bool = False) -> Split:
         )
     used = np.unique(X.indices)
     X, X_test = X[:, used], X_test[:, used]
-    if raw:
-        return Split(X, y, X_test, y_test)
     counts = folder.name not in _NOT_COUNTS
     scale = TfidfTransformer(sublinear_tf=True).fit(X).transform if counts else normalize
     return Split(

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import dask
 import numpy as np
 from matplotlib.figure import Figure
 from sklearn.exceptions import ConvergenceWarning
@@ -20,7 +21,7 @@ import xcdask
 from .datasets import Split, load, parser, warm_up
 from .report import publish, publish_hardware, save_figure
 
-SETS = ("clef", "sector", "news20", "lshtc", "aloi raw", "aloi")
+SETS = ("clef", "sector", "news20", "lshtc", "aloi")
 TEXT_C, IMAGE_C = (0.1, 1, 10), (1, 3, 10, 30, 100)
 EXPONENTS = (1.5, 2, 4, 8)
 GAMMAS = (0, 0.25, 0.5, 0.75, 1)
@@ -67,9 +68,9 @@ class Trial(NamedTuple):
 
 
 def _trials(data: Path, name: str) -> Iterator[Trial]:
-    """`aloi` is the dearest set, so it gets one p, and its raw rows three models."""
-    trials = [Trial(name, model) for model in list(FLAT)[: 3 if name == "aloi raw" else None]]
-    exponents = {"aloi": (4,), "aloi raw": ()}.get(name, EXPONENTS)
+    """`aloi` is the dearest set, so it gets one p."""
+    trials = [Trial(name, model) for model in FLAT]
+    exponents = (4,) if name == "aloi" else EXPONENTS
     trials += [Trial(name, model, p) for model in NORMS for p in exponents]
     if (data / name / "hierarchy.txt").exists():
         trials += [Trial(name, model) for model in HIERARCHICAL]
@@ -90,12 +91,7 @@ def _grid(trial: Trial) -> np.ndarray:
 
 @cache
 def _split(data: Path, name: str) -> Split:
-    """Raw rows are all divided by one number, which only moves the range of C."""
-    if name != "aloi raw":
-        return load(data / name)
-    X, y, X_test, y_test = load(data / "aloi", raw=True)
-    length = np.sqrt(X.power(2).sum() / X.shape[0])
-    return Split(X / length, y, X_test / length, y_test)
+    return load(data / name)
 
 
 def _run(data: Path, trial: Trial) -> Result:
@@ -122,7 +118,7 @@ def _run(data: Path, trial: Trial) -> Result:
 
 
 def _published(name: str, model: str) -> str:
-    if name.startswith("aloi") and model in ALOI_ERRORS:
+    if name == "aloi" and model in ALOI_ERRORS:
         return f"error {ALOI_ERRORS[model]:.4f}"
     figures = CLEF_F1.get(model, ()) if name == "clef" else ()
     return ", ".join(f"{figure:.3f}" for figure in figures)
@@ -169,7 +165,7 @@ def _collapse(results: list[Result], data: Path) -> Iterator[list[Any]]:
 
 
 def _plot(results: list[Result]) -> None:
-    names = [name for name in SETS if not name.startswith("aloi")]
+    names = [name for name in SETS if name != "aloi"]
     figure = Figure(figsize=(10, 6), layout="constrained")
     grid = figure.subplots(3, len(names), sharex=True)
     for name, column in zip(names, grid.T, strict=True):
@@ -193,6 +189,7 @@ def main() -> None:
     arguments.add_argument("--sets", nargs="+", default=SETS)
     options = arguments.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)  # a shortfall shows in the table
+    dask.config.set(num_workers=1)
     results = json.loads(options.results.read_text()) if options.results.exists() else []
     for model in (xcdask.LpNormSVC(), xcdask.OneVsRestSVC()):
         warm_up(model)

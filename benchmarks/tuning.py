@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import dask
 import numpy as np
 
 import xcdask
@@ -60,6 +61,7 @@ def _prunings(data: Split) -> Iterator[list[Any]]:
 def main() -> None:
     """Write the two tables."""
     data = parser(__doc__).parse_args().data
+    dask.config.set(num_workers=1)
     lines = (line for name in ("wordnet", "news20") for line in _searches(name, load(data / name)))
     publish("benchmarks", "search", "|".join(["", *(f"C = {C}" for C in VALUES), "in all"]), lines)
     heading = "threshold|weights|MB saved|accuracy|ms for one row"
