@@ -24,6 +24,7 @@ from ..state import SLAB
 from ..tuning import TUNING
 from .slabs import FACTS, load_facts, load_rows
 from .state import BY_SLAB, DUALS, ROWS, Place, Problem, copy_records
+from .weights import PAIR_ENTRIES
 
 # `slab` counts among the problem's. In a group, `weight` is the least of its rows'.
 _COPY = np.dtype([("hash", "u8"), ("label", "i4"), ("slab", "i4"), ("row", "i4"), ("weight", "f4")])
@@ -103,7 +104,7 @@ def _put_duals(state: TaskState, block: Block, problem: Problem, parts: Keys) ->
         own = csr_array((duals, (copies["label"][here], rows)), (plan.n_classes, width))
         writer = Writer(state, DUALS(*place, block.first), plan.page_entries)
         sizes = (members[block.classes] @ np.diff(rivals.indptr)).astype("i8")
-        for run in runs_within(block, 2 * sizes, plan.run_entries):
+        for run in runs_within(block, PAIR_ENTRIES * sizes, plan.run_entries):
             writer.write(Csr.of(members[run.classes] @ rivals - own[run.classes]))
         writer.close()
 
