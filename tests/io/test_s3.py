@@ -1,6 +1,7 @@
 """Data, work files and checkpoints on a real S3 server, on loopback."""
 
 import gc
+import gc
 import json
 import shutil
 import socket
@@ -141,7 +142,9 @@ def test_no_bucket_is_made_and_a_prefix_is_enough(options, requests):
 def test_a_folder_that_is_collected_in_the_client_s_own_event_loop_is_removed(options):
     owners = [TemporaryFolder("s3://bucket/collected", options)]
     assert files(options, "bucket/collected")
-    owners[0].folder.fs.loop.call_soon_threadsafe(owners.clear)
+    loop = owners[0].folder.fs.loop
+    loop.call_soon_threadsafe(owners.clear)
+    loop.call_soon_threadsafe(gc.collect)  # the error of a failed request leaves it in a cycle
     wait_until(lambda: not files(options, "bucket/collected"))
 
 

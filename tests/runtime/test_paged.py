@@ -32,7 +32,7 @@ class Counted:
 def test_lines_come_back_and_each_page_is_read_once(density, page, is_pattern, written, taken):
     matrix = Csr.of(sp.random_array((N_LINES, 9), density=density, format="csr", dtype="f4", rng=0))
     matrix = matrix._replace(data=matrix.data[: 0 if is_pattern else None])
-    state = TaskState({}, None, Room(None, *[Allowance("ample", 10**9)] * 3))
+    state = TaskState({}, None, Room(None, *[Allowance("ample", 10**9)] * 3, 0, False))
     writer = Writer(state, KEY, page)
     for begin, end in pairwise(written):
         writer.write(matrix.between(begin, end))

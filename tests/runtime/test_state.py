@@ -1,4 +1,8 @@
+import platform
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import dask
 import numpy as np
@@ -83,10 +87,31 @@ def test_freed_memory_goes_back_well_before_the_allowance_is_full(
     share, n_releases, tmp_path, monkeypatch
 ):
     releases = []
-    monkeypatch.setattr("xcdask._runtime.bundles.release_memory", lambda: releases.append(1))
+    monkeypatch.setattr("xcdask._runtime.bundles.tidy_heap", releases.append)
     work = TemporaryFolder(tmp_path)
     plan = Plan((), (), 0, 0, 0, 0, concurrency=1, spare_bytes=8000, shared_memory=True)
     put = Job(lambda task: task.put(LINES(), Csr.empty(int(1000 * share))), [])
     FitState(work.folder, plan).run("put", [put])
     work.close()
     assert len(releases) == n_releases
+
+
+HOLES = """
+import numpy as np
+from benchmarks.measure import status
+from xcdask._utils.memory import tidy_heap
+
+tidy_heap(40 * 10**6)
+before = status("VmRSS")
+for n_arrays in (20, 200):
+    kept = [np.ones(10**6, "u1") for _ in range(n_arrays)].pop()  # above the others, on the heap
+    tidy_heap(40 * 10**6)
+    print((status("VmRSS") - before) // 10**6)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="is about glibc's allocator")
+def test_a_little_freed_memory_is_kept_for_the_next_task_and_much_is_returned():
+    printed = subprocess.check_output([sys.executable, "-c", HOLES], cwd=Path(__file__).parents[2])
+    after_little, after_much = map(int, printed.split())
+    assert after_much < 10 < after_little

@@ -15,6 +15,7 @@ _PAGES_A_RUN, _LONGEST_PAGE = 8, 2**18
 _CLASSES_A_COLUMN = 10
 _VERSIONS = 3  # of stored weights in a match: as it found them, and as two slabs in turn leave them
 _TINY = 10**6  # bytes of rows and weights
+_HEAP_SHARE = 0.03  # of the limit. The planner leaves twice as much unused
 
 
 class Shape(NamedTuple):
@@ -148,6 +149,11 @@ class Plan:
         is_streamed_past = any(team.n_slabs > 1 for team in self.teams)
         wanted = _VERSIONS * self.weights_bytes * (is_streamed_past and not self.needs.independent)
         return wanted if 2 * wanted <= self.allowances[0] else 0
+
+    @property
+    def heap_slack(self) -> int:
+        """How much freed memory each thread may keep."""
+        return int(_HEAP_SHARE * self.memory_limit / max(self.concurrency, 1))
 
     @property
     def threads(self) -> int:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from dask.task_spec import TaskRef
 
 from .._io.parcels import Held, Stored
-from .._utils.memory import keep_heap_small, release_memory
+from .._utils.memory import tidy_heap
 from .keys import Key
 from .resident import Resident
 from .task_state import Pages, Room, TaskState
@@ -93,9 +93,9 @@ def do(work: Work, room: Room, own: Bundle, *others: Any) -> Bundle:
             parcels[key] = pages
             files = tuple(page if isinstance(page, Stored) else None for page in pages)
             changes[key] = Entry(sum(page.nbytes for page in pages), files)
-    if any(entry and entry.files for entry in changes.values()) or room.staying.is_filling:
-        release_memory()  # it is short, and what was freed may not suit the next task's sizes
-        keep_heap_small()
+    has_spilled = any(entry and entry.files for entry in changes.values())
+    if has_spilled or room.staying.is_filling or room.on_workers:
+        tidy_heap(room.slack)
     return Bundle(parcels, Receipt(result, changes))
 
 

@@ -59,7 +59,8 @@ class FitState:
         whole = Allowance(f"{folder.url} {id(self)}", staying)
         first = whole._replace(nbytes=staying - plan.favoured_bytes)
         second = first if plan.shared_memory else Allowance(f"{first.name} shared", travelling)
-        self.folder, self._plan, self._room = folder, plan, Room(folder, first, second, whole)
+        self.folder, self._plan = folder, plan
+        self._room = Room(folder, first, second, whole, plan.heap_slack, bool(plan.processes))
         self._owners: dict[Key[Any], Hashable] = {}  # with what waiting jobs will write
         self._owned: dict[Hashable, set[Key[Any]]] = defaultdict(set)
         self._versions: dict[Hashable, Version] = {}

@@ -27,6 +27,8 @@ class Room(NamedTuple):
     staying: Allowance
     travelling: Allowance
     favoured: Allowance
+    slack: int  # freed bytes that a thread may keep for its next task
+    on_workers: bool  # which Dask starts with an allocator that keeps nothing
 
 
 class TaskState:

@@ -14,7 +14,9 @@ from .messages import Argument, Message
 
 _AUTO_SHARE = 0.5  # of a process's memory: Dask's workers begin to spill and pause above this
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-_M_MMAP_THRESHOLD, _HUGE_ARRAY = -3, 2**22  # as in malloc.h; and as NumPy has it
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # as in malloc.h
+_HUGE_ARRAY, _MOST_ON_HEAP = 2**22, 2**24  # NumPy asks for huge pages from the first size on
+_least_resident = 0  # since the heap was last tidied
 
 
 def release_memory() -> None:
@@ -23,14 +25,23 @@ def release_memory() -> None:
         _GLIBC.malloc_trim(0)
 
 
-def keep_heap_small() -> None:
-    """Have glibc map each large array by itself from now on, and so return it when it is freed.
+def tidy_heap(slack: int) -> None:
+    """Have glibc keep about so many freed bytes for a thread's next task, and return the rest.
 
-    Otherwise those of up to 32 MB leave holes between the parcels that stay. NumPy asks for huge
-    pages for them, with which the kernel fills the holes again, however often they are released.
+    Fresh pages can cost more than the work that fills them, so arrays should reuse the heap. But
+    large ones leave holes between the parcels that stay, and so are mapped by themselves.
     """
-    if _GLIBC:
-        _GLIBC.mallopt(_M_MMAP_THRESHOLD, _HUGE_ARRAY)
+    global _least_resident
+    if not _GLIBC:
+        return
+    largest = min(max(slack, _HUGE_ARRAY), _MOST_ON_HEAP)
+    _GLIBC.mallopt(_M_MMAP_THRESHOLD, largest)
+    _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2 * min(slack, largest))
+    process = psutil.Process()
+    _least_resident = min(_least_resident, resident := process.memory_info().rss)
+    if resident > _least_resident + slack:
+        release_memory()
+        _least_resident = process.memory_info().rss
 
 
 def parse_memory_limit(limit: Any) -> int | None:
