@@ -69,6 +69,11 @@ def test_less_memory_makes_more_teams_and_never_many_blocks():
     assert len(short.blocks) < 2 * len(short.teams) < 30 and short.spare_bytes < 20 * MB
 
 
+def test_one_thread_reads_each_slab_once_for_each_team_however_skewed_the_classes():
+    plan = make_plan(skewed(20_000), Needs(), Workers(1, 1, 150 * MB, True), None)
+    assert len(plan.blocks) == len(plan.teams) > 2
+
+
 def test_the_floor_that_a_refusal_names_is_enough():
     shape = skewed(100, n_columns=5_000_000)
     with pytest.raises(ValueError, match="below this fit's floor") as refusal:

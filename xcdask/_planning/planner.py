@@ -7,7 +7,7 @@ import numpy as np
 from .._utils.messages import Argument, Message
 from .._utils.sizes import ENTRY_BYTES, PACK, SCAN_BYTES
 from .plan import ROW_ENTRIES, Needs, Plan, Shape, Workers, gram_cost, megabytes, slabs_room
-from .teams import Block, Team, divided, fair_teams, total
+from .teams import Block, Team, consecutive_teams, divided, fair_teams, total
 
 _RESERVE = 20 * 10**6  # graphs, handles, Zarr's buffers and the allocator's slack
 _SLACK = 0.06  # of the limit is left unused, since sizes are estimates and a heap has holes
@@ -173,7 +173,7 @@ def _cut(shape: Shape, needs: Needs, workers: Workers, n_blocks: int, keeps_slab
     slabs = _own_slabs(shape, needs) if keeps_slabs else _TASK_SLABS
     room = min(_SLAB_SHARE * _TASK_SLABS * free, free - _TASK_BLOCKS * least_block) / slabs
     room = max(min(room, _LARGEST_SLAB), least_slab) / ENTRY_BYTES
-    teams = _teams(entries, weights, needs, n_blocks, room, keeps_slabs)
+    teams = _teams(entries, weights, needs, n_blocks, room, keeps_slabs, workers.threads)
     largest = max(total(entries, team.runs) / team.n_slabs for team in teams)
     slab_bytes = max(int(ENTRY_BYTES * largest / _DEALT), least_slab)
 
@@ -191,7 +191,13 @@ def _cut(shape: Shape, needs: Needs, workers: Workers, n_blocks: int, keeps_slab
 
 
 def _teams(
-    entries: np.ndarray, weights: np.ndarray, needs: Needs, n_blocks: int, room: float, kept: bool
+    entries: np.ndarray,
+    weights: np.ndarray,
+    needs: Needs,
+    n_blocks: int,
+    room: float,
+    kept: bool,
+    threads: int,
 ) -> tuple[Team, ...]:
     """With slabs of up to so many entries.
 
@@ -206,7 +212,10 @@ def _teams(
             needed = max(needed * _LONE_SLAB / _TASK_SLABS, 3)
             room = room * _TASK_SLABS / _LONE_SLAB
         n_teams = max(n_teams, min(int(np.ceil(needed)), _MOST_TEAMS))
-    team_runs = fair_teams(entries, n_teams)
+    if n_teams > _TEAMS and threads == 1:  # nothing waits, and each run of a team reads the rows
+        team_runs = consecutive_teams(entries, n_teams)
+    else:
+        team_runs = fair_teams(entries, n_teams)
     worthwhile = max(total(entries if needs.one_team else weights, runs) for runs in team_runs)
     slab = min(max(_SMALLEST_SLAB, worthwhile) if n_teams <= _TEAMS else room, _DEALT * room)
     return tuple(

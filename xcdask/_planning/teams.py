@@ -49,6 +49,11 @@ class Team(NamedTuple):
         return self.runs[0].first
 
 
+def consecutive_teams(sizes: np.ndarray, n_teams: int) -> list[tuple[Run, ...]]:
+    """The one run of each of some teams that are alike in their size alone."""
+    return [(Run(*part),) for part in divided(Run(0, len(sizes)), sizes, n_teams)]
+
+
 def fair_teams(sizes: np.ndarray, n_teams: int) -> list[tuple[Run, ...]]:
     """The runs of teams that are alike both in their number of classes and in their size.
 
