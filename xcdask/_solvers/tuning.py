@@ -11,12 +11,12 @@ from dataclasses import dataclass
 class Tuning:
     """There is one, which tests and benchmarks change in place."""
 
-    # The penalty that ties a row's τ to the sum of its duals is ρ = tie / (m^sharing √(τ q + ε)).
+    # The penalty that ties a row's τ to its duals is ρ = tie / (√(τ q + ε) + sharing (m − 1)).
     tie: float = 0.25  # more suits dense rows, and less suits text
-    sharing: float = 0.75  # a power of 1 does as well on text, but worse on dense rows
+    sharing: float = 0.4  # so m ρ, which shortens a block's steps, tends to tie / sharing
     least_size: float = 0.1  # ε: rows whose τ is smaller still are tied alike
     crowd: float = 4000  # rows of a class, past which ρ grows as the root of their number
-    tie_of_label_sets: float = 0.75  # many more of their duals are at a bound, and do not yield
+    tie_of_label_sets: float = 0.45  # many more of their duals are at a bound, and do not yield
     bold_passes: int = 30  # for so long, a row's labels count on sharing each change
     pace: float = 1.4  # multiplier steps in a pass. At one in each of two rounds, they oscillate
     least_start: float = 0.5  # of a multiplier, where C is so small that every dual is at its bound

@@ -40,7 +40,7 @@ def for_label_sets(
     squares = rules.proximal_step * facts.squares[owners].astype("f8")
     # A row's labels must share one penalty, or the projection would not be the best handing.
     mean_pulls = sets.row_sums(rows["own"])[owners] / n_labels[owners]
-    penalties = _rho(TUNING.tie_of_label_sets, players, mean_pulls * squares) * squares
+    penalties = _rho(TUNING.tie_of_label_sets, players - 1, mean_pulls * squares) * squares
     handing, slopes = handed(rows, totals, penalties[sets.places], sets), players * penalties
     mismatch = handing.point - sets.by_place(rows["own"])
     targets = sets.by_place(rows["multiplier"]) + penalties * mismatch
@@ -75,10 +75,12 @@ def _rho(tie: float, touching: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
     A multiplier moves by ρ_i times the row's mismatch, which is about as large as its duals. Those
     are tiny in a large class of alike rows, and huge where classes overlap. So ρ_i falls as they
-    grow, and the multipliers of both kinds of row move at a useful pace.
+    grow, and the multipliers of both kinds of row move at a useful pace. It also falls as more
+    blocks share the row, which keeps their steps long. A row with many rivals has both causes, and
+    its multiplier would lag far behind if they were multiplied.
     """
-    ties = tie * np.arange(touching.max(initial=0) + 1).clip(1) ** -TUNING.sharing
-    return ties.astype("f4")[touching] / np.sqrt(sizes + TUNING.least_size)
+    others = np.maximum(touching - 1, 0).astype("f4")
+    return tie / (np.sqrt(sizes + TUNING.least_size) + TUNING.sharing * others)
 
 
 def _crowding(labels: np.ndarray, n_slabs: int) -> np.ndarray:
