@@ -1,7 +1,6 @@
 """Data, work files and checkpoints on a real S3 server, on loopback."""
 
 import gc
-import gc
 import json
 import shutil
 import socket
