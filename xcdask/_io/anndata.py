@@ -10,8 +10,9 @@ import numpy as np
 import scipy.sparse as sp
 import zarr
 
+from .._kernels.arrays import csr_view
 from .chunks import CHUNK_VALUES
-from .csr import as_csr, csr_view, row_cuts
+from .csr import as_csr, row_cuts
 from .folders import DamagedStoreError, Folder
 from .groups import CSR_ARRAYS
 from .lazy import lazy_rows, unique

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .._kernels.arrays import csr_view
+
 
 def as_csr(chunk: Any) -> sp.csr_array:
     """Return a matrix as float32 CSR with sorted columns, no duplicates and no stored zeros.
@@ -32,18 +34,6 @@ def as_csr(chunk: Any) -> sp.csr_array:
     if not rows.data.all():
         rows = rows.copy()
         rows.eliminate_zeros()
-    return rows
-
-
-def csr_view(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int) -> sp.csr_array:
-    """Wrap buffers as they are: SciPy's constructor copies a small slice of a large array."""
-    rows = sp.csr_array((len(indptr) - 1, width), dtype=np.float32)
-    index_type = np.int32 if max(width, len(indptr), int(indptr[-1])) < 2**31 else np.int64
-    if indices.dtype == np.int64:
-        index_type = np.int64
-    rows.indptr = np.ascontiguousarray(indptr, dtype=index_type)
-    rows.indices = np.ascontiguousarray(indices[: indptr[-1]], dtype=index_type)
-    rows.data = np.ascontiguousarray(data[: indptr[-1]])
     return rows
 
 

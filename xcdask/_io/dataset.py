@@ -10,12 +10,13 @@ import dask.array as da
 import numpy as np
 import scipy.sparse as sp
 
+from .._kernels.arrays import csr_view
 from .._utils.label_sets import UNEVEN, LabelSets, form_of
 from .._utils.labels import Coded, coded
 from .._utils.queries import NAMES, column_names
 from . import anndata
 from .chunks import CHUNK_VALUES, fixed_width, row_chunks
-from .csr import csr_view, row_cuts, row_slice
+from .csr import row_cuts, row_slice
 from .folders import METADATA, Address, Folder, Options
 from .groups import Record, read_csr, read_group, write_csr, write_group
 from .lazy import delayed_chunks, lazy_array, lazy_rows

@@ -12,8 +12,8 @@ import scipy.sparse as sp
 import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 
+from .._kernels.arrays import csr_view
 from .._utils.labels import coded
-from .csr import csr_view
 from .folders import DamagedStoreError, Folder
 from .retries import retried
 

@@ -10,6 +10,18 @@ from scipy.sparse import csr_array
 ROW_STATE = np.dtype([("total", "f8"), ("own", "f4"), ("multiplier", "f4"), ("least", "f4")])
 
 
+def csr_view(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int) -> csr_array:
+    """Wrap buffers as they are: SciPy's constructor copies a small slice of a large array."""
+    rows = csr_array((len(indptr) - 1, width), dtype=np.float32)
+    index_type = np.int32 if max(width, len(indptr), int(indptr[-1])) < 2**31 else np.int64
+    if indices.dtype == np.int64:
+        index_type = np.int64
+    rows.indptr = np.ascontiguousarray(indptr, dtype=index_type)
+    rows.indices = np.ascontiguousarray(indices[: indptr[-1]], dtype=index_type)
+    rows.data = np.ascontiguousarray(data[: indptr[-1]])
+    return rows
+
+
 class Compressed(Protocol):
     """Anything whose entries are in lines."""
 
@@ -62,8 +74,7 @@ class Csr(NamedTuple):
 
     def matrix(self, width: int) -> csr_array:
         """To SciPy, sharing the entries."""
-        indptr = self.indptr.astype("i4" if self.indptr[-1] < 2**31 else "i8")
-        return csr_array((self.data, self.indices.view("i4"), indptr), (len(indptr) - 1, width))
+        return csr_view(self.data, self.indices.view("i4"), self.indptr, width)
 
     def scaled(self, factor: float) -> "Csr":
         """A copy with every value times the factor."""

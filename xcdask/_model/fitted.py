@@ -10,10 +10,11 @@ import numpy as np
 import scipy.sparse as sp
 from dask.system import CPU_COUNT
 
-from .._io.csr import as_csr, csr_view
+from .._io.csr import as_csr
 from .._io.folders import Address, Options
 from .._io.parcels import Held
 from .._io.saved_model import VERSION, read_model, weights_of, write_model
+from .._kernels.arrays import csr_view
 from .._kernels.columns import ColumnMap
 from .._planning.plan import Workers
 from .._planning.planner import scoring_concurrency

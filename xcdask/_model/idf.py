@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .._io.csr import as_csr, csr_view
+from .._io.csr import as_csr
+from .._kernels.arrays import csr_view
 from .._utils.messages import Argument, Either, Message
 
 

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .._io.csr import csr_view
 from .._io.tables.layout import Layout
+from .._kernels.arrays import csr_view
 from .._utils.tally import Tally, check_room
 from .idf import IdfTable
 

@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from ..._kernels.arrays import csr_view
 from ..._utils.messages import Message
-from ..csr import as_csr, csr_view, select_columns
+from ..csr import as_csr, select_columns
 from . import scanner
 from .labels import INTEGER, WORD, kind_of, read_labels
 from .pieces import Piece

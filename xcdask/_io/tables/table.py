@@ -10,10 +10,10 @@ import dask.array as da
 import numpy as np
 import scipy.sparse as sp
 
+from ..._kernels.arrays import csr_view
 from ..._utils.memory import limit_for
 from ..._utils.messages import Argument, Message
 from .. import dataset, parcels
-from ..csr import csr_view
 from ..folders import Address, Folder, Options
 from ..groups import Record, read_group, write_group
 from ..lazy import lazy_array, lazy_rows, unique

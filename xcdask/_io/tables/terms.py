@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from ..._kernels.arrays import csr_view
 from ..._kernels.jit import kernel
-from ..csr import csr_view
 from .folding import FOLDINGS, GAP, LETTER, SIGN, VERSION, kind_of
 
 _SPACE, _NEWLINE = b" \n"
