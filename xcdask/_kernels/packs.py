@@ -134,16 +134,6 @@ def add_rows(pack: Pack, slab: Slab, chosen: np.ndarray, offsets: np.ndarray) ->
 
 
 @kernel
-def shuffle(order: np.ndarray, seed: int) -> None:
-    """Fisher-Yates, several times as fast as NumPy's."""
-    number = np.uint64(seed)
-    for k in range(len(order) - 1, 0, -1):
-        number = number * np.uint64(6364136223846793005) + _ONE
-        other = ((number >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32)
-        order[k], order[other] = order[other], order[k]
-
-
-@kernel
 def step_rows(
     pack: Pack, rows: PackRows, costs: Costs, order: np.ndarray, awake: np.ndarray
 ) -> tuple[float, float]:

@@ -141,6 +141,13 @@ def _fill_queue(
         end = work.ends[c] = end + count
 
 
+@kernel
+def shuffle(order: np.ndarray, seed: np.uint64) -> None:
+    """In place, and several times as fast as NumPy's."""
+    for k in range(len(order)):
+        seed = _insert(order, k, order[k], seed)
+
+
 @inlined
 def _insert(queue: np.ndarray, count: int, item: int, seed: np.uint64) -> np.uint64:
     """Put an item at a random place among so many (Fisher-Yates, with Knuth's generator)."""

@@ -43,10 +43,11 @@ def migrate(solver: Solver, fit: Fit) -> None:
     """Add the jobs that turn the restored state into the solver's own kinds."""
     state = fit.state
     if isinstance(solver, Tournament):
-        put_facts(fit, problem := solver.problem(fit))
+        problem = solver.problem(fit)
         if state.keys(WEIGHTS):
             state.add("restore", problem.block_jobs(_vectors, [WEIGHTS], [VECTORS]))
         if state.keys(_PULLS):
+            put_facts(fit, problem)
             state.add("restore", problem.slab_jobs(_rows, [*FACTS, _PULLS], [ROWS]))
     state.forget(*(kind for kind in KINDS if kind not in solver.kinds))
 

@@ -8,6 +8,7 @@ import numpy as np
 from ..._kernels import packs
 from ..._kernels.open_class import squared_norm
 from ..._kernels.packs import Costs, Pack, PackRows
+from ..._kernels.queue import shuffle
 from ..._kernels.simd import line_aligned
 from ..._kernels.slab_sets import SlabSets
 from ..._planning.plan import Plan
@@ -158,7 +159,7 @@ class Stepper:
             interrupts.check()
             taken = awake.copy()
             taken[seen[rng.integers(stride) :: stride]] = True
-            packs.shuffle(order := np.flatnonzero(taken), int(rng.integers(2**63)))
+            shuffle(order := np.flatnonzero(taken), rng.integers(2**63, dtype="u8"))
             residual, found = packs.step_rows(self.pack, rows, self.costs, order, awake)
             np.logical_or(visited, awake, out=visited)
             return residual, stride * found
