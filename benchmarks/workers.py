@@ -11,13 +11,14 @@ from .report import publish, publish_hardware
 from .stored import fit
 
 
-def _speed_ups(folder: Path) -> Iterator[list[Any]]:
+def _speed_ups(name: str, folder: Path) -> Iterator[list[Any]]:
     places = {"1 thread": (1, 0), "2 threads": (2, 0), "2 worker processes": (1, 2)}
-    runs = {name: alone(fit, folder, *how) for name, how in places.items()}
-    for name, run in runs.items():
+    runs = {place: alone(fit, folder, *how) for place, how in places.items()}
+    for place, run in runs.items():
         speed_up = runs["1 thread"].seconds / run.seconds
         yield [
-            name,
+            f"`{name}`",
+            place,
             f"{run.seconds:.1f}",
             f"{speed_up:.2f}",
             len(run.history),
@@ -33,17 +34,17 @@ def _traffic(folder: Path) -> Iterator[list[Any]]:
 
 
 def main() -> None:
-    """Write a table of seconds for `debdocs`, and one of bytes for `wordnet`."""
+    """Write a table of seconds for a short fit and a long one, and one of bytes for `wordnet`."""
     data = parser(__doc__).parse_args().data
-    with tempfile.TemporaryDirectory() as name:
-        heading = "`debdocs` on|seconds|speed-up|passes|accuracy"
-        publish(
-            "benchmarks", "workers", heading, _speed_ups(store(data / "debdocs", Path(name, "a")))
-        )
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def stored(name: str) -> Path:
+            return store(data / name, Path(scratch, name))
+
+        rows = [row for name in ("debdocs", "geonames") for row in _speed_ups(name, stored(name))]
+        publish("benchmarks", "workers", "set|on|seconds|speed-up|passes|accuracy", rows)
         heading = "threads a worker|blocks|passes|MB on the network|MB of files|MB in all"
-        publish(
-            "benchmarks", "traffic", heading, _traffic(store(data / "wordnet", Path(name, "b")))
-        )
+        publish("benchmarks", "traffic", heading, _traffic(stored("wordnet")))
     publish_hardware("benchmarks", "workers")
 
 
