@@ -18,7 +18,13 @@ from .report import publish
 
 # The values that switch each off.
 SWITCHES = {
-    "a tie that follows τ": {"least_size": 1e4, "tie": 25, "tie_of_label_sets": 45, "sharing": 40},
+    "a tie that follows τ": {
+        "least_size": 1e4,
+        "large_size": float("inf"),
+        "tie": 25,
+        "tie_of_label_sets": 45,
+        "sharing": 40,
+    },
     "a firmer tie in large classes": {"crowd": float("inf")},
     "further turns": {"most_turns": 0},
     "recentring": {"recentring": 0},

@@ -11,10 +11,12 @@ from dataclasses import dataclass
 class Tuning:
     """There is one, which tests and benchmarks change in place."""
 
-    # The penalty that ties a row's τ to its duals is ρ = tie / (√(τ q + ε) + sharing (m − 1)).
+    # The penalty that ties a row's τ to its duals is, for s = τ q,
+    # ρ = tie / (√(s + ε) √(1 + s / large_size) + sharing (m − 1)).
     tie: float = 0.25  # more suits dense rows, and less suits text
     sharing: float = 0.4  # so m ρ, which shortens a block's steps, tends to tie / sharing
     least_size: float = 0.1  # ε: rows whose τ is smaller still are tied alike
+    large_size: float = 100  # past it ρ falls as 1 / τ, or a row with hundreds of rivals stalls
     crowd: float = 4000  # rows of a class, past which ρ grows as the root of their number
     tie_of_label_sets: float = 0.45  # many more of their duals are at a bound, and do not yield
     bold_passes: int = 30  # for so long, a row's labels count on sharing each change

@@ -80,7 +80,8 @@ def _rho(tie: float, touching: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     its multiplier would lag far behind if they were multiplied.
     """
     others = np.maximum(touching - 1, 0).astype("f4")
-    return tie / (np.sqrt(sizes + TUNING.least_size) + TUNING.sharing * others)
+    falls = np.sqrt(sizes + TUNING.least_size) * np.sqrt(1 + sizes / TUNING.large_size)
+    return tie / (falls + TUNING.sharing * others)
 
 
 def _crowding(labels: np.ndarray, n_slabs: int) -> np.ndarray:
